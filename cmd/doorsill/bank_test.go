@@ -15,14 +15,14 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// bank is the target, and the witness of what reached it.
+// bank is the target of the transcripts. It records the requests that reach it.
 type bank struct {
 	*treasury.Treasury
 	mu   sync.Mutex
 	seen []string
-	// token is what every request must bring, if it is set.
+	// token, if set, is required on every request.
 	token string
-	// held takes the next payment, which then waits to be let go.
+	// held, if set, receives a value when a payment arrives. The payment then blocks until held is closed.
 	held chan struct{}
 }
 
@@ -32,7 +32,7 @@ func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	token, held := b.token, b.held
 	b.mu.Unlock()
 	if token != "" && r.Header.Get("Authorization") != "Bearer "+token {
-		http.Error(w, "no entry", http.StatusUnauthorized)
+		http.Error(w, "wrong token", http.StatusUnauthorized)
 		return
 	}
 	if held != nil && r.Method == http.MethodPost {
@@ -42,7 +42,7 @@ func (b *bank) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	b.Treasury.ServeHTTP(w, r)
 }
 
-// requireToken TOKEN has the bank ask for a credential.
+// requireToken implements "bank-token TOKEN", which makes the bank require a credential.
 func requireToken(ts *testscript.TestScript, args []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
@@ -50,13 +50,13 @@ func requireToken(ts *testscript.TestScript, args []string) {
 	b.token = args[0]
 }
 
-// holdPayment keeps the next payment under way, from arrives until let-go.
+// holdPayment implements "hold-payment", which blocks the next payment until "release-payment".
 func holdPayment(ts *testscript.TestScript, _ []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.held = make(chan struct{})
-	ts.Defer(func() { releasePayment(ts, nil) }) // or a script that fails would hang
+	ts.Defer(func() { releasePayment(ts, nil) }) // otherwise a failing script would hang
 }
 
 func waitForPayment(ts *testscript.TestScript, _ []string) {
@@ -84,19 +84,20 @@ func startBank(env *testscript.Env) error {
 
 func bankOf(ts *testscript.TestScript) *bank { return ts.Value("bank").(*bank) }
 
-// initStarter runs init, and points its release at this script's bank.
+// initStarter implements "starter", which runs init and points the release at this script's bank.
 func initStarter(ts *testscript.TestScript, _ []string) {
 	ts.Check(ts.Exec("doorsill", "init"))
 	replaceInFile(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
-// copyTreasuryExample copies the release of examples/treasury and its scenarios, and points it at this script's bank.
+// copyTreasuryExample implements "treasury", which copies examples/treasury and points it at this script's bank.
 func copyTreasuryExample(ts *testscript.TestScript, _ []string) {
 	ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS("../../examples/treasury")))
 	replaceInFile(ts, []string{"doorsill.yaml", "http://" + treasury.Addr, ts.Getenv("BANK")})
 }
 
-// startPolicyService VERDICT starts an AuthZEN policy service at $ADVISOR, which always says that.
+// startPolicyService implements "policy-service VERDICT", which starts an AuthZEN policy service at $ADVISOR that
+// always gives that verdict.
 func startPolicyService(ts *testscript.TestScript, args []string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -106,7 +107,8 @@ func startPolicyService(ts *testscript.TestScript, args []string) {
 	ts.Setenv("ADVISOR", server.URL)
 }
 
-// startReceiver STATUS BODY starts a receiver of notifications at $RECEIVER, which always answers that. It keeps the last in the file received.
+// startReceiver implements "receiver STATUS BODY", which starts a webhook at $RECEIVER that always gives that response.
+// It writes the last request to the file "received".
 func startReceiver(ts *testscript.TestScript, args []string) {
 	status, err := strconv.Atoi(args[0])
 	ts.Check(err)
@@ -121,16 +123,16 @@ func startReceiver(ts *testscript.TestScript, args []string) {
 	ts.Setenv("RECEIVER", server.URL+"/services/hush-path")
 }
 
-// replaceInFile FILE OLD NEW edits a file.
+// replaceInFile implements "replace FILE OLD NEW".
 func replaceInFile(ts *testscript.TestScript, args []string) {
 	text := ts.ReadFile(args[0])
 	if !strings.Contains(text, args[1]) {
-		ts.Fatalf("%s does not hold %s", args[0], args[1])
+		ts.Fatalf("%s does not contain %s", args[0], args[1])
 	}
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.ReplaceAll(text, args[1], args[2])), 0o600))
 }
 
-// wantLedger INVOICE... says exactly what has been paid.
+// wantLedger implements "ledger INVOICE...", which checks that exactly these invoices have been paid.
 func wantLedger(ts *testscript.TestScript, want []string) {
 	var paid []string
 	for _, payment := range bankOf(ts).Bank.Ledger() {
@@ -139,7 +141,7 @@ func wantLedger(ts *testscript.TestScript, want []string) {
 	wantEqual(ts, paid, want)
 }
 
-// wantRequests 'METHOD PATH'... says exactly what reached the bank since it was last asked.
+// wantRequests implements "requests 'METHOD PATH'...", which checks the bank's requests since the last check.
 func wantRequests(ts *testscript.TestScript, want []string) {
 	b := bankOf(ts)
 	b.mu.Lock()
@@ -150,16 +152,16 @@ func wantRequests(ts *testscript.TestScript, want []string) {
 
 func wantEqual(ts *testscript.TestScript, got, want []string) {
 	if fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
-		ts.Fatalf("the bank has %q, not %q", got, want)
+		ts.Fatalf("the bank has %q, want %q", got, want)
 	}
 }
 
-// injectFault INVOICE FAULT spoils the next payment of an invoice.
+// injectFault implements "inject-fault INVOICE FAULT", which applies to the invoice's next payment.
 func injectFault(ts *testscript.TestScript, args []string) {
 	bankOf(ts).Bank.InjectFault(args[0], treasury.Fault(args[1]))
 }
 
-// setInvoiceStatus INVOICE STATUS changes an invoice. The status may have Go's escapes.
+// setInvoiceStatus implements "invoice-status INVOICE STATUS". The status may contain Go escapes.
 func setInvoiceStatus(ts *testscript.TestScript, args []string) {
 	status, err := strconv.Unquote(`"` + args[1] + `"`)
 	ts.Check(err)

@@ -13,7 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// writeCertificate writes cert.pem and key.pem, for loopback.
+// writeCertificate implements "certificate", which writes cert.pem and key.pem for 127.0.0.1.
 func writeCertificate(ts *testscript.TestScript, _ []string) {
 	public, private, err := ed25519.GenerateKey(nil)
 	ts.Check(err)
@@ -26,7 +26,7 @@ func writeCertificate(ts *testscript.TestScript, _ []string) {
 	ts.Check(os.WriteFile(ts.MkAbs("key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 }
 
-// wantPrivate FILE says that only its owner can read a file.
+// wantPrivate implements "private FILE", which checks that only the owner can read the file.
 func wantPrivate(ts *testscript.TestScript, args []string) {
 	info, err := os.Stat(ts.MkAbs(args[0]))
 	ts.Check(err)
@@ -35,7 +35,7 @@ func wantPrivate(ts *testscript.TestScript, args []string) {
 	}
 }
 
-// execSQLite FILE STATEMENT changes a database behind Doorsill's back.
+// execSQLite implements "sqlite FILE STATEMENT", which changes a database directly.
 func execSQLite(ts *testscript.TestScript, args []string) {
 	db, err := sql.Open("sqlite3", ts.MkAbs(args[0]))
 	ts.Check(err)

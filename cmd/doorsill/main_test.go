@@ -15,10 +15,11 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"doorsill": main}) }
 
-// TestScripts runs the transcripts in testdata. Each has a bank of its own at $BANK.
+// TestScripts runs the transcripts in testdata. Each has its own bank at $BANK.
 func TestScripts(t *testing.T) { runScripts(t, "testdata", nil) }
 
-// TestScriptsOnPostgreSQL runs those in which `database NAME` sets a variable to the URL of an empty one.
+// TestScriptsOnPostgreSQL runs the transcripts that need PostgreSQL. In them, "database NAME" sets a variable to the
+// URL of an empty database.
 func TestScriptsOnPostgreSQL(t *testing.T) {
 	cluster := pgtest.Start(t)
 	runScripts(t, "testdata/postgres", func(ts *testscript.TestScript, args []string) {
@@ -27,19 +28,29 @@ func TestScriptsOnPostgreSQL(t *testing.T) {
 }
 
 func runScripts(t *testing.T, dir string, database func(*testscript.TestScript, []string)) {
+	commands := map[string]func(*testscript.TestScript, bool, []string){}
+	for name, command := range map[string]func(*testscript.TestScript, []string){
+		// Commands and processes.
+		"exits": wantExit, "capture": capture, "start": start, "serve": serve, "stop-server": stopServer,
+		"as": nameProcess, "signal": signalProcess, "wait-exit": waitForExit,
+		// Files and databases.
+		"starter": initStarter, "treasury": copyTreasuryExample, "replace": replaceInFile,
+		"certificate": writeCertificate, "private": wantPrivate, "sqlite": execSQLite, "database": database,
+		// The bank and other external systems.
+		"ledger": wantLedger, "requests": wantRequests, "bank-token": requireToken,
+		"inject-fault": injectFault, "invoice-status": setInvoiceStatus,
+		"hold-payment": holdPayment, "wait-payment": waitForPayment, "release-payment": releasePayment,
+		"policy-service": startPolicyService, "receiver": startReceiver,
+	} {
+		commands[name] = nonNegatable(command)
+	}
 	testscript.Run(t, testscript.Params{
-		Dir: dir,
+		Dir:  dir,
+		Cmds: commands,
 		Setup: func(env *testscript.Env) error {
 			env.Values["running"] = map[string]*process{}
 			env.Setenv("NL", "\n")
 			return startBank(env)
-		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": nonNegatable(wantExit), "capture": nonNegatable(capture), "replace": nonNegatable(replaceInFile),
-			"start": nonNegatable(start), "serve": nonNegatable(serve), "stop-server": nonNegatable(stopServer), "certificate": nonNegatable(writeCertificate),
-			"as": nonNegatable(nameProcess), "signal": nonNegatable(signalProcess), "ends": nonNegatable(waitForExit), "private": nonNegatable(wantPrivate), "sqlite": nonNegatable(execSQLite), "database": nonNegatable(database),
-			"guard": nonNegatable(requireToken), "hold": nonNegatable(holdPayment), "arrives": nonNegatable(waitForPayment), "let-go": nonNegatable(releasePayment),
-			"advisor": nonNegatable(startPolicyService), "receiver": nonNegatable(startReceiver), "starter": nonNegatable(initStarter), "treasury": nonNegatable(copyTreasuryExample), "ledger": nonNegatable(wantLedger), "requests": nonNegatable(wantRequests), "mistreat": nonNegatable(injectFault), "mark": nonNegatable(setInvoiceStatus),
 		},
 	})
 }
@@ -53,7 +64,7 @@ func nonNegatable(command func(*testscript.TestScript, []string)) func(*testscri
 	}
 }
 
-// wantExit CODE COMMAND... runs a command, which must end with that code.
+// wantExit implements "exits CODE COMMAND...", which runs a command and checks its exit code.
 func wantExit(ts *testscript.TestScript, args []string) {
 	checkExitCode(ts, ts.Exec(args[1], args[2:]...), args[0])
 }
@@ -65,11 +76,12 @@ func checkExitCode(ts *testscript.TestScript, err error, want string) {
 	}
 	ts.Check(err)
 	if strconv.Itoa(code) != want {
-		ts.Fatalf("it exited %d, not %s", code, want)
+		ts.Fatalf("exit code %d, want %s", code, want)
 	}
 }
 
-// capture NAME PATTERN [FILE] sets a variable to the first match in stdout or a file, or to its last group.
+// capture implements "capture NAME PATTERN [FILE]". It sets a variable to the first match in stdout or the file, or to
+// that match's last group.
 func capture(ts *testscript.TestScript, args []string) {
 	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile(append(args, "stdout")[2]))
 	if match == nil {

@@ -13,11 +13,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// process is a command that stays up.
+// process is a long-running doorsill command.
 type process struct {
 	*exec.Cmd
 	mu     sync.Mutex
-	log    string // what it has written to stderr, and the script has not yet seen
+	log    string // stderr that the script has not seen yet
 	logged chan struct{}
 }
 
@@ -32,15 +32,15 @@ func (r *process) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// takeLog gives the log, if it has these words.
-func (r *process) takeLog(words string) (log string, has bool) {
+// takeLog returns and clears the log if it contains the text.
+func (r *process) takeLog(text string) (log string, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	has = strings.Contains(r.log, words)
-	if has {
+	found = strings.Contains(r.log, text)
+	if found {
 		log, r.log = r.log, ""
 	}
-	return log, has
+	return log, found
 }
 
 const latest = ""
@@ -49,7 +49,7 @@ func processes(ts *testscript.TestScript) map[string]*process {
 	return ts.Value("running").(map[string]*process)
 }
 
-// start WORDS ARGS... starts doorsill, and returns once it has printed those words.
+// start implements "start TEXT ARGS...", which starts doorsill and waits until it prints the text.
 func start(ts *testscript.TestScript, args []string) {
 	r := &process{Cmd: exec.Command("doorsill", args[1:]...), logged: make(chan struct{}, 1)}
 	r.Dir, r.Stderr, processes(ts)[latest] = ts.MkAbs("."), r, r
@@ -67,57 +67,58 @@ func start(ts *testscript.TestScript, args []string) {
 		}
 	}
 	err = r.Wait()
-	ts.Fatalf("it ended at once: %v\n%s", err, r.log)
+	ts.Fatalf("the process exited early: %v\n%s", err, r.log)
 }
 
-// serve ARGS... starts the server on free ports.
+// serve implements "serve ARGS...", which starts the server on free ports.
 func serve(ts *testscript.TestScript, args []string) {
 	const free = "127.0.0.1:0"
 	start(ts, append([]string{"admin token", "serve", "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}, args...))
 }
 
-// nameProcess NAME names what was started last.
+// nameProcess implements "as NAME", which names the last process that was started.
 func nameProcess(ts *testscript.TestScript, args []string) {
 	processes(ts)[args[0]] = processes(ts)[latest]
 }
 
-// signalProcess NAME HUP|TERM WORDS signals a command, and returns once it has logged those words.
+// signalProcess implements "signal NAME HUP|TERM TEXT", which signals a process and waits until it logs the text.
 func signalProcess(ts *testscript.TestScript, args []string) {
 	r := processes(ts)[args[0]]
 	ts.Check(r.Process.Signal(map[string]os.Signal{"HUP": syscall.SIGHUP, "TERM": syscall.SIGTERM}[args[1]]))
 	for {
-		if log, has := r.takeLog(args[2]); has {
+		if log, found := r.takeLog(args[2]); found {
 			fmt.Fprint(ts.Stderr(), log)
 			return
 		}
-		waitFor(ts, r.logged, "it never logged "+args[2])
+		waitFor(ts, r.logged, "the process never logged "+args[2])
 	}
 }
 
-// waitForExit NAME CODE waits for a command, which must end with that code.
+// waitForExit implements "wait-exit NAME CODE", which waits for a process and checks its exit code.
 func waitForExit(ts *testscript.TestScript, args []string) {
 	r, done := processes(ts)[args[0]], make(chan struct{})
 	var err error
 	go func() { err = r.Wait(); close(done) }()
-	waitFor(ts, done, "it did not end")
+	waitFor(ts, done, "the process did not exit")
 	fmt.Fprint(ts.Stderr(), r.log)
 	checkExitCode(ts, err, args[1])
 }
 
-// stop-server CODE [twice] signals what was started last, which must end with that code.
+// stopServer implements "stop-server CODE [twice]", which signals the last process that was started and checks its exit
+// code.
 func stopServer(ts *testscript.TestScript, args []string) {
 	r := processes(ts)[latest]
 	ts.Check(r.Process.Signal(syscall.SIGTERM))
-	if len(args) > 1 { // another kind, since two of a kind may arrive as one
+	if len(args) > 1 { // use a different signal, because two identical ones may be merged
 		ts.Check(r.Process.Signal(os.Interrupt))
 	}
 	waitForExit(ts, []string{latest, args[0]})
 }
 
-func waitFor(ts *testscript.TestScript, event <-chan struct{}, otherwise string) {
+func waitFor(ts *testscript.TestScript, event <-chan struct{}, failure string) {
 	select {
 	case <-event:
 	case <-time.After(time.Minute):
-		ts.Fatalf("%s", otherwise)
+		ts.Fatalf("%s", failure)
 	}
 }

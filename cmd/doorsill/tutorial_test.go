@@ -21,8 +21,8 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// TestTutorial does what the page says, in one shell. A console block has commands
-// with all that they print, a yaml block is added to a file, and a diff block edits one.
+// TestTutorial follows docs/tutorial.md in one shell. A console block has commands and their complete output, a yaml
+// block is appended to a file, and a diff block edits a file.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
 	r := newTutorialShell(t)
@@ -50,13 +50,13 @@ func TestTutorial(t *testing.T) {
 	}
 }
 
-// tutorialShell is someone at a shell, who follows the page.
+// tutorialShell is the bash process that runs the tutorial's commands.
 type tutorialShell struct {
 	*testing.T
 	dir    string
 	stdin  io.Writer
 	stdout *bufio.Scanner
-	// seen is all that has been printed.
+	// seen is all the output so far.
 	seen string
 }
 
@@ -71,7 +71,7 @@ func newTutorialShell(t *testing.T) *tutorialShell {
 	shell := exec.CommandContext(ctx, "bash")
 	shell.Dir, shell.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // with the servers that it started
+	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // also kills the servers that it started
 	r.stdin, r.stdout = st.Must(shell.StdinPipe())(t), bufio.NewScanner(st.Must(shell.StdoutPipe())(t))
 	shell.Stderr = shell.Stdout
 	st.Check(t, shell.Start())
@@ -79,7 +79,7 @@ func newTutorialShell(t *testing.T) *tutorialShell {
 	return r
 }
 
-// run types a command. It differs from the page only in taking free ports, and in its patience.
+// run runs a command and checks its output. It differs from the page only in using free ports and longer waits.
 func (r *tutorialShell) run(command, want string) {
 	const free, done = " 127.0.0.1:0", "-- done --"
 	bank := r.lastMatch(`bank are at http://(\S+),`)
@@ -93,15 +93,15 @@ func (r *tutorialShell) run(command, want string) {
 	}
 	st.Must(fmt.Fprintln(r.stdin, typed))(r)
 
-	// A line that is only … stands for any lines, and elsewhere … stays within its line.
+	// A line with only … matches any number of lines. Elsewhere, … matches within one line.
 	pattern := regexp.MustCompile(`(?m)^…\n`).ReplaceAllString(regexp.QuoteMeta(want), `(.*\n)*`)
-	fits := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr), `127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
+	matches := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr), `127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
 	got := ""
-	for (!strings.HasSuffix(command, "&") || !fits(got)) && r.stdout.Scan() && r.stdout.Text() != done {
+	for (!strings.HasSuffix(command, "&") || !matches(got)) && r.stdout.Scan() && r.stdout.Text() != done {
 		got += r.stdout.Text() + "\n"
 	}
 	r.seen += got
-	if !fits(got) {
+	if !matches(got) {
 		r.Fatalf("$ %s\n%s\nThe page says:\n%s", command, got, want)
 	}
 	if command == "doorsill init" {
@@ -109,7 +109,7 @@ func (r *tutorialShell) run(command, want string) {
 	}
 }
 
-// lastMatch is the group of a pattern, where that was last printed.
+// lastMatch returns the first group of the pattern's last match in the output so far.
 func (r *tutorialShell) lastMatch(pattern string) (group string) {
 	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(r.seen, -1) {
 		group = match[1]
@@ -121,7 +121,7 @@ func (r *tutorialShell) edit(name string, change func(string) string) {
 	file := filepath.Join(r.dir, name)
 	text := string(st.Must(os.ReadFile(file))(r))
 	if change(text) == text {
-		r.Fatalf("the edit does not fit %s", name)
+		r.Fatalf("the edit does not apply to %s", name)
 	}
 	st.Check(r, os.WriteFile(file, []byte(change(text)), 0o600))
 }

@@ -27,7 +27,7 @@ func (a *app) actionsCommand() *cobra.Command {
 			for _, action := range catalogue.Actions {
 				a.showAction(action)
 			}
-			a.out.Line("This grant is offered %s%s%s.", count(len(catalogue.Actions), "action"),
+			a.out.Line("This grant allows %s%s%s.", count(len(catalogue.Actions), "action"),
 				prefixed(", in the case ", catalogue.Case), prefixed(", for ", strings.Join(catalogue.Purposes, " or ")))
 		})
 	})
@@ -41,17 +41,17 @@ func (a *app) showAction(action api.Action) {
 	a.out.BlankLine()
 }
 
-// inputRows sums up the top level of a schema. All of it is under --json.
+// inputRows summarizes the top-level properties of a schema. The --json output has the whole schema.
 func inputRows(document []byte) (rows [][]string) {
 	var schema struct {
 		Required   []string
 		Properties map[string]struct{ Type, Format, Description any }
 	}
-	_ = json.Unmarshal(document, &schema) // a property that is no object is left blank
+	_ = json.Unmarshal(document, &schema) // a property that is not an object is left blank
 	for _, name := range canon.Keys(schema.Properties) {
 		p := schema.Properties[name]
-		kind := joined(", ", written(p.Format), when(p.Format == nil, written(p.Type)), when(!slices.Contains(schema.Required, name), "optional"))
-		rows = append(rows, []string{name, kind, written(p.Description)})
+		kind := joined(", ", oneLine(p.Format), when(p.Format == nil, oneLine(p.Type)), when(!slices.Contains(schema.Required, name), "optional"))
+		rows = append(rows, []string{name, kind, oneLine(p.Description)})
 	}
 	return rows
 }

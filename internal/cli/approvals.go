@@ -27,25 +27,25 @@ first matching intent that needs it. All other checks still apply.
 		Example:           `  doorsill approvals give --token "$controller" --requestor clerk --expires 30m ` + examplePayment,
 		ValidArgsFunction: a.completeActions,
 	}
-	var asked api.NewAdvance
+	var request api.NewAdvance
 	arguments := a.argumentsFlag(c)
-	c.Flags().Var(nonEmpty{&asked.Requestor}, "requestor", "the `name` of the person for whom the action will be proposed")
-	c.Flags().Var(nonEmpty{&asked.StateHash}, "state-hash", "approve only while the state has this `hash`, from read-state or try --json")
-	c.Flags().StringVar(&asked.Note, "note", "", "a note to store in the record")
-	durationFlag(c, (*time.Duration)(&asked.Expires), "expires", time.Hour, "how long the approval is valid, up to the policy's limit for approvals")
+	c.Flags().Var(nonEmpty{&request.Requestor}, "requestor", "the `name` of the person for whom the action will be proposed")
+	c.Flags().Var(nonEmpty{&request.StateHash}, "state-hash", "approve only while the state has this `hash`, from read-state or try --json")
+	c.Flags().StringVar(&request.Note, "note", "", "a note to store in the record")
+	durationFlag(c, (*time.Duration)(&request.Expires), "expires", time.Hour, "how long the approval is valid, up to the policy's limit for approvals")
 	requireFlags(c, "requestor")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
-		asked.Action, asked.Requestor = args[0], identity.Principal("person", asked.Requestor)
-		if asked.Args, err = arguments(args[1:]); err != nil {
+		request.Action, request.Requestor = args[0], identity.Principal("person", request.Requestor)
+		if request.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}
-		given, err := o.ApproveInAdvance(ctx, asked)
-		return a.reply(given, err, func() {
-			a.out.Field("Approval", given.ID)
-			a.out.Field("Action", given.Action+", for "+given.Requestor)
-			a.out.Field("Arguments", screen.Outline(given.Args)...)
-			a.out.Field("State hash", given.StateHash)
-			a.out.Field("Expires", formatTime(given.ExpiresAt))
+		approval, err := o.ApproveInAdvance(ctx, request)
+		return a.reply(approval, err, func() {
+			a.out.Field("Approval", approval.ID)
+			a.out.Field("Action", approval.Action+", for "+approval.Requestor)
+			a.out.Field("Arguments", screen.Outline(approval.Args)...)
+			a.out.Field("State hash", approval.StateHash)
+			a.out.Field("Expires", formatTime(approval.ExpiresAt))
 		})
 	})
 }
@@ -61,23 +61,23 @@ func (a *app) approvalsListCommand() *cobra.Command {
 	})
 }
 
-func preApprovalRow(given api.Advance) []string {
-	status := "until " + formatTime(given.ExpiresAt)
+func preApprovalRow(approval api.Advance) []string {
+	status := "until " + formatTime(approval.ExpiresAt)
 	switch {
-	case given.UsedBy != "":
-		status = "used by " + given.UsedBy
-	case !given.WithdrawnAt.IsZero():
+	case approval.UsedBy != "":
+		status = "used by " + approval.UsedBy
+	case !approval.WithdrawnAt.IsZero():
 		status = "withdrawn"
-	case time.Now().After(given.ExpiresAt):
+	case time.Now().After(approval.ExpiresAt):
 		status = "expired"
 	}
-	return []string{given.ID, status, given.By, given.Requestor, given.Action, truncate(string(given.Args))}
+	return []string{approval.ID, status, approval.By, approval.Requestor, approval.Action, truncate(string(approval.Args))}
 }
 
 func (a *app) approvalsWithdrawCommand() *cobra.Command {
 	c := &cobra.Command{Use: "withdraw ID", Short: "Withdraw an unused advance approval"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		given, err := o.WithdrawAdvance(ctx, args[0])
-		return a.reply(given, err, func() { a.out.Line("%s is withdrawn. No intent can use it.", given.ID) })
+		approval, err := o.WithdrawAdvance(ctx, args[0])
+		return a.reply(approval, err, func() { a.out.Line("%s is withdrawn. No intent can use it.", approval.ID) })
 	})
 }

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,115 +14,150 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-func (a *app) intentsApproveCommand() *cobra.Command {
+// approveCommand is the top-level "doorsill approve". Unlike "intents approve", it also resolves intents in doubt.
+func (a *app) approveCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:   "approve ID",
-		Short: "Approve an intent",
-		Long: `Show an intent and ask whether to approve it. The approval applies only to the digest that was
-shown. In a script, pass --digest to approve without a prompt.`,
-		Example: `  doorsill intents approve ID --token "$controller"
-  doorsill intents approve ID --token "$controller" --digest DIGEST --note 'Checked against the order.'`,
-		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
+		Use:   "approve [ID]",
+		Short: "Review waiting and in-doubt intents in the terminal",
+		Long: `Show each intent that is waiting for approval or whose outcome is unknown, oldest first, and ask
+what to do with it. With an ID, show only that intent.
+
+If stdin is not a terminal, the intents are only displayed. To approve from a script, pass an ID and
+--digest.`,
+		Example:           "  doorsill approve\n  doorsill approve ID --digest DIGEST",
+		ValidArgsFunction: a.completeIntents(inboxStates),
 	}
 	var wait time.Duration
 	opinion := opinionFlags(c)
-	durationFlag(c, &wait, "wait", 3*time.Second, "how long to wait for the outcome after approving")
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		if err := a.confirmOpinion(ctx, o, args[0], "Approve", opinion); err != nil {
-			return err
+	durationFlag(c, &wait, "wait", 3*time.Second, "how long to wait for each outcome after approving")
+	return a.setRun(a.serverFlags(c), func(ctx context.Context, ids []string) error {
+		if opinion.Digest != "" && len(ids) == 0 {
+			return usageErrorf("--digest requires the intent's ID")
 		}
-		return a.approveIntent(ctx, o, args[0], *opinion, wait)
+		return a.withRecord(ctx, func(o client.Operator) error {
+			defer a.warnIfHalted(ctx, o)
+			if opinion.Digest != "" {
+				return a.approveIntent(ctx, o, ids[0], *opinion, wait)
+			}
+			return a.reviewInbox(ctx, o, ids, opinion.Note, wait)
+		})
 	})
 }
 
-func (a *app) approveIntent(ctx context.Context, o client.Operator, id string, opinion api.Opinion, wait time.Duration) error {
-	i, err := o.Approve(ctx, id, opinion)
-	if err != nil {
-		return err
+const inboxStates = "awaiting_approval,unknown,escalated"
+
+func listInbox(ctx context.Context, o client.Operator, ids []string) (all []api.Intent, err error) {
+	if len(ids) > 0 {
+		i, err := o.Intent(ctx, ids[0])
+		return []api.Intent{i}, err
 	}
-	if i.State.Void() {
-		a.errOut.Line("Your approval is NOT recorded, because what it rested on has changed.")
-		return cmp.Or(a.replyWithIntent(i, nil), error(exitRefused))
+	for got := (api.IntentPage{}); ; {
+		got, err = o.Intents(ctx, inboxStates, client.Page{After: got.Next})
+		all = append(all, got.Intents...)
+		if err != nil || got.Next == "" {
+			slices.Reverse(all)
+			return all, err
+		}
 	}
-	a.errOut.Line("Your approval is recorded.")
-	return a.replyWithIntent(waitForOutcome(ctx, o, i, wait), nil)
 }
 
-func (a *app) intentsRejectCommand() *cobra.Command {
-	c := &cobra.Command{
-		Use:               "reject ID",
-		Short:             "Reject an intent that has not been sent",
-		Long:              `Show an intent and ask whether to reject it. In a script, pass --digest to reject without a prompt.`,
-		Example:           `  doorsill intents reject ID --token "$controller" --note 'The goods never came.'`,
-		ValidArgsFunction: a.completeIntents(string(api.AwaitingApproval)),
+func (a *app) reviewInbox(ctx context.Context, o client.Operator, ids []string, note string, wait time.Duration) error {
+	all, err := listInbox(ctx, o, ids)
+	if err != nil || a.json {
+		return a.reply(api.IntentPage{Intents: append([]api.Intent{}, all...)}, err, nil)
 	}
-	opinion := opinionFlags(c)
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		if err := a.confirmOpinion(ctx, o, args[0], "Reject", opinion); err != nil {
+	if len(all) == 0 {
+		a.out.Line("Nothing is waiting, and nothing is in doubt.")
+	}
+	shown := a.promptOutput()
+	var failure error
+	for n, listed := range all {
+		i, err := refreshIntent(ctx, o, listed.ID) // it may have changed during the earlier prompts
+		if err != nil {
 			return err
 		}
-		return a.replyWithIntent(o.Reject(ctx, args[0], *opinion))
-	})
+		events, err := fetchTimeline(ctx, o, i.ID)
+		if err != nil {
+			return err
+		}
+		shown.out.Line("── %d of %d ──", n+1, len(all))
+		shown.showReviewForPrompt(i, events)
+		shown.out.BlankLine()
+		err = a.promptForIntent(ctx, o, i, note, wait)
+		switch {
+		case errors.Is(err, errQuit):
+			return failure
+		case errors.As(err, new(*api.Problem)): // continue, because this person may be allowed to decide the others
+			a.errOut.Line("doorsill: %v", err)
+			failure = exitFailed
+		case errors.Is(err, exitRefused): // the intent became stale during the prompt
+			failure = err
+		case err != nil:
+			return err
+		}
+		shown.out.BlankLine()
+	}
+	if len(ids) > 0 && !a.isInteractive() {
+		return withHint(usageErrorf("cannot ask for confirmation, because stdin is not a terminal"), "Nothing was approved.")
+	}
+	return failure
 }
 
-func opinionFlags(c *cobra.Command) *api.Opinion {
-	var opinion api.Opinion
-	c.Flags().Var(nonEmpty{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed; skips the prompt")
-	c.Flags().StringVar(&opinion.Note, "note", "", "a note to store in the record")
-	return &opinion
-}
+var errQuit = errors.New("the user quit")
 
-// confirmOpinion gives an opinion that has no digest the one that the person has seen and said yes to.
-func (a *app) confirmOpinion(ctx context.Context, o client.Operator, id, verb string, opinion *api.Opinion) error {
-	if opinion.Digest != "" {
+// promptForIntent asks what to do with one intent, and does it. Without a terminal, it prints the command to run.
+func (a *app) promptForIntent(ctx context.Context, o client.Operator, i api.Intent, note string, wait time.Duration) error {
+	inDoubt := i.State == api.Unknown || i.State == api.Escalated
+	opinion := api.Opinion{Digest: i.Digest, Revision: i.Revision, Note: note}
+	switch {
+	case !inDoubt && i.State != api.AwaitingApproval:
+		a.promptOutput().out.Line("No action is needed.")
+		return nil
+	case !a.isInteractive() && inDoubt:
+		a.out.Unwrapped("To record its outcome: doorsill intents resolve %s --revision %s --outcome applied|not_applied --note TEXT", i.ID, i.Revision)
+		return nil
+	case !a.isInteractive():
+		a.out.Unwrapped("To approve it: doorsill approve %s --digest %s", i.ID, i.Digest)
 		return nil
 	}
-	if !a.isInteractive() {
-		return withHint(usageErrorf("stdin is not a terminal, so there is nobody to ask"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
+	question := either(inDoubt, "Did it happen? Check the target first.", "Approve it?")
+	answer := a.choose(question+" [y]es, [n]o, [s]kip or [q]uit:", "yes", "no", "skip", "quit")
+	switch {
+	case answer == "skip":
+		return nil
+	case answer == "quit" || answer == "":
+		return errQuit
+	case inDoubt:
+		return a.resolveInteractively(ctx, o, i.ID, api.Resolution{
+			Outcome: either(answer == "yes", api.Applied, api.NotApplied), Note: cmp.Or(note, "answered in doorsill approve"), Revision: i.Revision,
+		})
+	case answer == "yes":
+		return a.approveIntent(ctx, o, i.ID, opinion, wait)
 	}
-	i, err := refreshIntent(ctx, o, id)
-	if err != nil {
-		return err
-	}
-	if i.State != api.AwaitingApproval && i.State != api.Queued {
-		return fmt.Errorf("%s is not waiting; it is %s%s", i.ID, describeState(i.State), prefixed(": ", strings.Join(reasonLines(i.Reasons), "; ")))
-	}
-	events, err := fetchTimeline(ctx, o, id)
-	if err != nil {
-		return err
-	}
-	a.promptOutput().showReviewForPrompt(i, events)
-	a.errOut.BlankLine()
-	if !a.askYesNo(verb + " it?") {
-		return errors.New("the intent is left as it was")
-	}
-	opinion.Digest, opinion.Revision = i.Digest, i.Revision
-	return nil
+	return a.replyWithIntent(o.Reject(ctx, i.ID, opinion))
 }
 
-// refreshIntent is an intent as it stands. One that waits for approval has its state read again, which stops it if that has moved.
-func refreshIntent(ctx context.Context, o client.Operator, id string) (api.Intent, error) {
-	i, err := o.Intent(ctx, id)
-	if err != nil || i.State != api.AwaitingApproval {
-		return i, err
+// resolveInteractively resolves an intent. If the server refuses because an attempt could still arrive, it offers to
+// force the resolution. Both requests carry the revision that the person saw.
+func (a *app) resolveInteractively(ctx context.Context, o client.Operator, id string, r api.Resolution) error {
+	i, refusal := o.Resolve(ctx, id, r)
+	problem, ok := errors.AsType[*api.Problem](refusal)
+	if !ok || problem.Status != http.StatusConflict || r.Outcome != api.NotApplied {
+		return a.replyWithIntent(i, refusal)
 	}
-	return o.Reconcile(ctx, id)
-}
-
-// waitForOutcome is the latest that is known of an intent, once it is closed or needs a person,
-// or the wait is over. A look that fails must not make the approval seem to have failed.
-func waitForOutcome(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying, api.Unknown}, i.State); pause = min(2*pause, time.Second) {
-		select {
-		case <-ctx.Done():
-			return i
-		case <-time.After(pause):
-		}
-		if later, err := o.Intent(ctx, i.ID); err == nil {
-			i = later
-		}
+	now, err := o.Intent(ctx, id)
+	switch {
+	case err != nil:
+		return err
+	case !now.State.Open():
+		return a.replyWithIntent(now, nil)
+	case now.Revision != r.Revision:
+		return refusal
 	}
-	return i
+	a.errOut.Line("%s.", problem.Detail)
+	if !a.askYesNo("Are you sure that it can no longer arrive?") {
+		return nil
+	}
+	r.Force = true
+	return a.replyWithIntent(o.Resolve(ctx, id, r))
 }

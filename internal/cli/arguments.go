@@ -15,7 +15,8 @@ import (
 const argumentsHelp = `Pass the arguments as name=value pairs, which are converted to the types in the action's schema, or
 as one JSON object with --args.`
 
-// argumentsFlag adds --args, and returns what gathers an action's arguments from it or from pairs.
+// argumentsFlag adds --args. The returned function builds an action's arguments from that flag or from name=value
+// pairs.
 func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {
 	var whole string
 	c.Flags().Var(nonEmpty{&whole}, "args", "the arguments as `JSON`, @FILE, or - for stdin")
@@ -33,8 +34,8 @@ func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMess
 func parseArgumentPairs(pairs []string) (json.RawMessage, error) {
 	args := canon.Object{}
 	for _, pair := range pairs {
-		name, value, is := strings.Cut(pair, "=")
-		if !is || name == "" {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
 			return nil, usageErrorf("%q is not name=value; quote a value with spaces, as in amount='500 GBP'", pair)
 		}
 		if args[name] != nil {
@@ -45,8 +46,8 @@ func parseArgumentPairs(pairs []string) (json.RawMessage, error) {
 	return canon.Bytes(args), nil
 }
 
-// readJSON reads a flag that is JSON, @FILE or -, and gives nil if it is not set. It passes the JSON
-// on as it is spelled, so that no number is rounded and no duplicate key is dropped on the way.
+// readJSON reads a flag whose value is JSON, @FILE or - for stdin. It returns nil if the flag is not set. The JSON is
+// validated but not re-encoded, so that numbers are not rounded and duplicate keys are not dropped.
 func (a *app) readJSON(flag, from string) (json.RawMessage, error) {
 	if from == "" {
 		return nil, nil
@@ -54,7 +55,7 @@ func (a *app) readJSON(flag, from string) (json.RawMessage, error) {
 	var in io.Reader = strings.NewReader(from)
 	if from == "-" {
 		in = a.Stdin
-	} else if path, is := strings.CutPrefix(from, "@"); is {
+	} else if path, ok := strings.CutPrefix(from, "@"); ok {
 		f, err := os.Open(path)
 		if err != nil {
 			return nil, err

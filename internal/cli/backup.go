@@ -26,26 +26,34 @@ overwritten.`,
 		ValidArgsFunction: completeFiles,
 	}
 	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, args []string) error {
-		ctx, release := cancelOnSignal(ctx) // so that an interrupted one clears up
-		defer release()
+		ctx, stop := cancelOnSignal(ctx) // so that an interrupted backup removes its temporary files
+		defer stop()
 		events, err := writeBackup(ctx, db, args[0])
-		if err == nil {
-			err = db.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, "backup")); return nil })
-		}
 		if err != nil {
 			return err
 		}
-		a.out.Line("%s holds %s.", args[0], count(int(events), "event"))
-		a.out.Line("%s and %s are not in it; keep a copy of them elsewhere.", server.SigningKeyFile, server.AdminTokenFile)
+		if err := recordCopy(ctx, db, "backup"); err != nil {
+			return err
+		}
+		a.out.Line("%s contains %s.", args[0], count(int(events), "event"))
+		a.out.Line("%s and %s are not included; back them up separately.", server.SigningKeyFile, server.AdminTokenFile)
+		return nil
+	})
+}
+
+// recordCopy adds an event which says that the named command has copied the database.
+func recordCopy(ctx context.Context, db *store.Store, command string) error {
+	return db.Write(ctx, func(tx *store.Tx) error {
+		tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, command))
 		return nil
 	})
 }
 
 func writeBackup(ctx context.Context, db *store.Store, path string) (int64, error) {
 	if _, err := os.Lstat(path); err == nil {
-		return 0, fmt.Errorf("%s already exists; a backup overwrites nothing", path)
+		return 0, fmt.Errorf("%s already exists; choose a new file for the backup", path)
 	}
-	// SQLite's side files hold the record too, so they go into a closed folder.
+	// SQLite's WAL and shared memory files also contain the record, so write into a private folder.
 	folder, err := os.MkdirTemp(filepath.Dir(path), ".backup-*")
 	if err != nil {
 		return 0, fmt.Errorf("%s cannot be written: %w", path, err)
@@ -57,19 +65,26 @@ func writeBackup(ctx context.Context, db *store.Store, path string) (int64, erro
 		return 0, err
 	}
 	events, err := db.Backup(ctx, to)
-	if err := cmp.Or(err, to.Close(), checkNoWAL(draft), os.Chmod(draft, 0o600)); err != nil {
+	closeErr := to.Close()
+	if err := cmp.Or(err, closeErr); err != nil {
 		return 0, err
 	}
-	if err := os.Link(draft, path); err != nil { // a rename would overwrite
+	if err := checkNoWAL(draft); err != nil {
+		return 0, err
+	}
+	if err := os.Chmod(draft, 0o600); err != nil {
+		return 0, err
+	}
+	if err := os.Link(draft, path); err != nil { // unlike a rename, this never overwrites
 		return 0, err
 	}
 	return events, osfile.SyncDir(filepath.Dir(path))
 }
 
-// checkNoWAL fails if some of a SQLite database is still in the log beside it.
+// checkNoWAL fails if part of a SQLite database is still in its write-ahead log.
 func checkNoWAL(path string) error {
 	if log, err := os.Stat(path + "-wal"); err == nil && log.Size() > 0 {
-		return fmt.Errorf("%s is not whole: some of it is in %[1]s-wal", path)
+		return fmt.Errorf("%s is incomplete: part of it is in %[1]s-wal", path)
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func (a *app) casesShowCommand() *cobra.Command {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(f, err, func() {
 			a.out.Field("Case", describeCase(f.ID, f.Version))
-			a.out.Field("Status", f.Status+prefixed("; next may come ", strings.Join(f.Next, " or ")))
+			a.out.Field("Status", f.Status+prefixed("; can change to ", strings.Join(f.Next, " or ")))
 			a.out.Field("Owner", f.Owner)
 			a.out.Field("Updated", formatTime(f.UpdatedAt)+" by "+f.UpdatedBy)
 			a.out.Field("Data", screen.Outline(f.Data)...)
@@ -132,8 +132,8 @@ func (a *app) casesDiffCommand() *cobra.Command {
 			a.out.Line("From version %d to %d: %s.", got.From, got.To, count(len(got.Changes), "change"))
 			for _, change := range got.Changes {
 				a.out.Field("Field", change.Field)
-				a.out.Field("  was", cmp.Or(string(change.Before), "not there"))
-				a.out.Field("  is", cmp.Or(string(change.After), "not there"))
+				a.out.Field("  was", cmp.Or(string(change.Before), "(absent)"))
+				a.out.Field("  is", cmp.Or(string(change.After), "(absent)"))
 			}
 		})
 	})
@@ -170,10 +170,10 @@ person runs "doorsill claims promote".`,
 		if output.Content, err = a.readJSON("--content", content); err != nil {
 			return err
 		}
-		made, err := agent.Offer(ctx, args[0], output)
-		return a.reply(made, err, func() {
-			a.errOut.Line("It is on record, and is no claim until a person promotes it.")
-			a.out.Unwrapped("%s", made.ID)
+		created, err := agent.Offer(ctx, args[0], output)
+		return a.reply(created, err, func() {
+			a.errOut.Line("The output is recorded. It becomes a claim only if a person promotes it.")
+			a.out.Unwrapped("%s", created.ID)
 		})
 	})
 }

@@ -35,7 +35,7 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 	a.jsonFlag(c)
 	return a.setRun(c, func(context.Context, []string) error {
 		r, err := a.loadRelease()
-		if faults, is := errors.AsType[yamlfile.Diagnostics](err); is && a.json {
+		if faults, ok := errors.AsType[yamlfile.Diagnostics](err); ok && a.json {
 			a.out.JSON(checkReport{Faults: faults})
 			return exitFailed
 		} else if err != nil {
@@ -52,7 +52,7 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
 			}
 			if len(drafts) > 0 {
-				a.out.Line("A draft is never offered or run. Review it, then remove its draft: true.")
+				a.out.Line("A draft is not offered to agents or run. Review it, then remove its draft: true.")
 				a.out.BlankLine()
 			}
 			for _, g := range actions {

@@ -57,7 +57,7 @@ are taken from the record. In the release, cases.claims defines what may become 
 	return a.runAddClaim(c, &claim, new(""))
 }
 
-// runAddClaim gives a command the flags that every new claim has, and the work of adding it.
+// runAddClaim adds the flags that "claims add" and "claims promote" share, and makes the command submit the claim.
 func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
 	f := c.Flags()
 	f.Var(nonEmpty{&claim.Kind}, "kind", "the `kind` of claim, as named in contracts")

@@ -1,5 +1,9 @@
-// Package cli is the doorsill command. It turns flags into calls and replies
-// into words, and holds no rule. What it shows goes through [screen].
+// Package cli implements the doorsill command. It turns flags into calls to the server or to other packages, and prints
+// the results through [screen], which escapes them. It makes no decisions about proposals.
+//
+// Start at rootCommand, which lists every command. Each command is built by a method named after it, such as
+// grantsCreateCommand, which ends by calling setRun or one of its wrappers, such as runAsOperator. The file connect.go
+// finds the server and the token, and exit.go turns errors into messages and exit codes.
 package cli
 
 import (
@@ -17,7 +21,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
-// Process is all that a command gets from the system.
+// Process holds a command's arguments, environment and standard streams.
 type Process struct {
 	Args, Environ  []string
 	Stdin          io.Reader
@@ -33,7 +37,7 @@ func Main() int {
 func Run(ctx context.Context, p Process) int {
 	a := &app{Process: p, out: screen.New(p.Stdout), errOut: screen.New(p.Stderr), config: configFile}
 	root := a.rootCommand()
-	root.SetArgs(append([]string{}, p.Args...)) // given nil, cobra reads os.Args
+	root.SetArgs(append([]string{}, p.Args...)) // cobra would read os.Args if this were nil
 	root.SetOut(p.Stdout)
 	root.SetErr(p.Stderr)
 	command, err := root.ExecuteContextC(ctx)
@@ -43,19 +47,19 @@ func Run(ctx context.Context, p Process) int {
 	return a.reportError(command, cmp.Or(a.out.Err(), err))
 }
 
-// Commands is the tree of commands, to be read and not run.
+// Commands returns the command tree for inspection, as when generating the reference. Do not execute it.
 func Commands() *cobra.Command { return new(app).rootCommand() }
 
-// app is one run of one command.
+// app holds the state of one invocation.
 type app struct {
 	Process
-	// out has what was asked for, and aside whatever a script would not want in it.
+	// out is stdout, for the requested output. errOut is stderr, for anything that a script would not want to capture.
 	out, errOut *screen.Screen
-	// started says that cobra found nothing wrong with the command line.
+	// started is set once cobra has accepted the command line. Any error before that is a usage error.
 	started bool
 	stdin   *bufio.Reader
 
-	// The flags that several commands have.
+	// The remaining fields hold flags that several commands share.
 	json                    bool
 	logJSON                 bool
 	logLevel                slog.Level
@@ -100,7 +104,7 @@ the request once, and reads the result back.`
 
 func (a *app) env(name string) string {
 	for _, entry := range slices.Backward(a.Environ) {
-		if value, is := strings.CutPrefix(entry, name+"="); is {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value
 		}
 	}

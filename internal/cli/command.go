@@ -16,8 +16,8 @@ func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// commandGroup is a command that only holds others. Left to itself, cobra answers a
-// misspelt one of them with help and success.
+// commandGroup returns a command that only has subcommands. It fails on an unknown subcommand, where cobra would by
+// default print the help and exit 0.
 func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	c := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	c.RunE = func(_ *cobra.Command, args []string) error {
@@ -35,7 +35,7 @@ func commandGroup(name, short string, commands ...*cobra.Command) *cobra.Command
 
 var flagsInUse = regexp.MustCompile(`--\w+ \w+ |-- `)
 
-// setRun gives a command its work, and takes the number of its arguments from its Use.
+// setRun sets the function that a command runs, and derives the allowed number of arguments from the command's Use.
 func (a *app) setRun(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
 	names := strings.Fields(flagsInUse.ReplaceAllString(c.Use, ""))[1:]
 	c.Args = func(_ *cobra.Command, args []string) error { return checkArgCount(args, names) }
@@ -56,7 +56,7 @@ func checkArgCount(args, names []string) error {
 	case n > 0 && len(names) > 0 && args[0] == "":
 		return usageErrorf("%s is empty", strings.Trim(names[0], "[]."))
 	case n > len(names) && !strings.Contains(strings.Join(names, ""), "..."):
-		return usageErrorf("%q is one argument too many", args[len(names)])
+		return usageErrorf("unexpected argument %q", args[len(names)])
 	}
 	return nil
 }

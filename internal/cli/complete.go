@@ -15,13 +15,13 @@ import (
 
 var completeFiles = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
 
-// completeFromServer offers, for a first argument, what the operator door lists.
+// completeFromServer completes the first argument with values that list fetches from the server.
 func (a *app) completeFromServer(list func(context.Context, client.Operator) ([]string, error)) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
 		defer cancel()
 		if len(args) == 0 {
-			_ = a.withDoor(operatorDoor, func(d client.Door) (err error) { // a shell has no place for an error
+			_ = a.withDoor(operatorDoor, func(d client.Door) (err error) { // completion has no way to show an error
 				ids, err = list(ctx, client.Operator(d))
 				return err
 			})
@@ -30,8 +30,8 @@ func (a *app) completeFromServer(list func(context.Context, client.Operator) ([]
 	}
 }
 
-// completeIntents offers the ids of intents in these states. It leaves their
-// summaries out: an agent wrote those, and a shell would print them as they are.
+// completeIntents completes the ids of intents in these states. It omits their summaries, because those contain text
+// from an agent and a shell would print it unescaped.
 func (a *app) completeIntents(states string) cobra.CompletionFunc {
 	return a.completeFromServer(func(ctx context.Context, o client.Operator) ([]string, error) {
 		page, err := o.Intents(ctx, states, client.Page{})
@@ -39,7 +39,7 @@ func (a *app) completeIntents(states string) cobra.CompletionFunc {
 	})
 }
 
-// completeCases offers the ids of the newest cases, but for those that a shell might act on.
+// completeCases completes the ids of the newest cases, except ids with characters that a shell might interpret.
 func (a *app) completeCases() cobra.CompletionFunc {
 	return a.completeFromServer(func(ctx context.Context, o client.Operator) ([]string, error) {
 		page, err := o.Cases(ctx, client.Page{})
@@ -48,7 +48,7 @@ func (a *app) completeCases() cobra.CompletionFunc {
 	})
 }
 
-// completeActions offers the actions of the release at hand, and then their arguments.
+// completeActions completes the action names of the local release, and then the action's argument names.
 func (a *app) completeActions(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	r, err := a.loadRelease()
 	if err != nil {

@@ -19,13 +19,13 @@ const configFile = "doorsill.yaml"
 
 func (a *app) checkConfigExists() error {
 	if _, err := os.Stat(a.config); errors.Is(err, fs.ErrNotExist) {
-		return withHint(fmt.Errorf("there is no %s", a.config), "Write one with `doorsill init`, or name yours with --config.")
+		return withHint(fmt.Errorf("there is no %s", a.config), "Create one with `doorsill init`, or pass yours with --config.")
 	}
 	return nil
 }
 
-// loadRelease reads the release. A missing secret is only a warning, so that a release
-// can be checked where it is written and not only where it runs.
+// loadRelease loads the release given by --config. A missing secret is only a warning, so that a release can be checked
+// on a machine that does not have its secrets.
 func (a *app) loadRelease() (*release.Release, error) { return a.loadReleaseAs(false) }
 
 func (a *app) loadReleaseAs(asWorker bool) (*release.Release, error) {
@@ -44,7 +44,7 @@ func (a *app) releaseOptions() release.Options {
 	return options
 }
 
-// showDiagnostics writes one fault a line, in the form that editors follow.
+// showDiagnostics prints one diagnostic per line, in the file:line format that editors understand.
 func (a *app) showDiagnostics(all yamlfile.Diagnostics) {
 	fatal := 0
 	for _, fault := range all {

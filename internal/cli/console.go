@@ -49,12 +49,13 @@ if no browser can be opened. --json also prints it and does not open a browser.`
 	})
 }
 
-// rewriteConsoleLink is a link as it must be opened from here. A server with no public URL names its
-// own machine, and behind a tunnel or on another host that would give the code to a stranger.
+// rewriteConsoleLink makes a sign-in link point at the server that issued it. A server without a public URL uses
+// localhost in its links. Through a tunnel or from another host, opening such a link would send the sign-in code to
+// whatever listens on that port here.
 func rewriteConsoleLink(link, door string) (string, error) {
 	to, err := url.Parse(link)
-	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the system would open any other kind too
-		return "", errors.New("the server's link is not a web address")
+	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the OS would open any scheme, including file:
+		return "", errors.New("the server's link is not an http or https URL")
 	}
 	if at, err := url.Parse(door); err == nil && identity.IsLoopback(to) && (!identity.IsLoopback(at) || at.Port() != to.Port()) {
 		to.Scheme, to.Host = at.Scheme, at.Host
@@ -62,18 +63,18 @@ func rewriteConsoleLink(link, door string) (string, error) {
 	return to.String(), nil
 }
 
-// openBrowser hands an address to the desktop.
+// openBrowser opens a URL in the user's default browser.
 func (a *app) openBrowser(address string) error {
 	argv := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
 	if argv == nil {
 		argv = []string{"xdg-open"}
 		if a.env("DISPLAY")+a.env("WAYLAND_DISPLAY")+a.env("BROWSER") == "" {
-			return errors.New("there is no desktop here")
+			return errors.New("no desktop session was found")
 		}
 	}
 	cmd := exec.Command(argv[0], append(argv[1:], address)...)
 	for _, entry := range a.Environ {
-		if !strings.HasPrefix(entry, "DOORSILL_") { // a browser has no use for a token
+		if !strings.HasPrefix(entry, "DOORSILL_") { // keep tokens out of the browser's environment
 			cmd.Env = append(cmd.Env, entry)
 		}
 	}
@@ -87,7 +88,7 @@ func (a *app) openBrowser(address string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", argv[0], err)
 		}
-	case <-time.After(3 * time.Second): // xdg-open may last as long as the browser that it starts
+	case <-time.After(3 * time.Second): // xdg-open may not exit until the browser does
 	}
 	return nil
 }

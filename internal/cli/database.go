@@ -21,21 +21,22 @@ func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 	return c
 }
 
-// databaseURL is empty for SQLite. It may hold a password, so it is never shown.
+// databaseURL returns the PostgreSQL URL, or "" for SQLite. It may contain a password, so never print it.
 func (a *app) databaseURL() string { return cmp.Or(a.database, a.env("DOORSILL_DATABASE")) }
 
 func (a *app) databaseName(url string) string {
 	return either(url != "", "the PostgreSQL database", filepath.Join(a.data, server.DatabaseFile))
 }
 
-// runWithDatabase gives a command the database itself, whether or not a server runs.
+// runWithDatabase makes a command open the database directly, whether or not a server is running.
 func (a *app) runWithDatabase(c *cobra.Command, work func(context.Context, *store.Store, []string) error) *cobra.Command {
 	return a.setRun(a.databaseFlags(c), func(ctx context.Context, args []string) error {
 		return a.withExistingDatabase(ctx, a.databaseURL(), func(db *store.Store) error { return work(ctx, db, args) })
 	})
 }
 
-// withExistingDatabase looks before it opens, or a mistyped name would make a new, empty database.
+// withExistingDatabase calls work with the database, but only if that already exists. Otherwise a mistyped name would
+// create an empty one.
 func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*store.Store) error) error {
 	if url != "" && !store.IsURL(url) {
 		return usageErrorf("--database and DOORSILL_DATABASE take a postgres:// URL")
@@ -47,7 +48,7 @@ func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*s
 		}
 	}
 	if !exists {
-		return withHint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Give the --data and --database that the server has.")
+		return withHint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Pass the same --data and --database as the server uses.")
 	}
 	db, err := store.Open(ctx, where)
 	if err != nil {

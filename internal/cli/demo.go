@@ -21,18 +21,18 @@ or network access is needed.`,
 		Example: "  doorsill demo\n  doorsill demo --serve",
 	}
 	var listen server.Doors
-	stay := c.Flags().Bool("serve", false, "keep running afterwards, and print commands to try")
+	serve := c.Flags().Bool("serve", false, "keep running afterwards, and print commands to try")
 	data := c.Flags().String("data", "", "with --serve, a new data `folder` to keep (default: a temporary one)")
 	listenFlags(c, &listen)
 	c.AddCommand(a.demoBankCommand())
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
-		ctx, release := cancelOnSignal(ctx)
-		defer release()
-		if *stay {
+		ctx, stop := cancelOnSignal(ctx)
+		defer stop()
+		if *serve {
 			return demo.Serve(ctx, a.Stdout, *data, listen)
 		}
 		if slices.ContainsFunc([]string{"data", "agent-addr", "worker-addr", "operator-addr"}, c.Flags().Changed) {
-			return usageErrorf("--data and the addresses go with --serve")
+			return usageErrorf("--data and the address flags require --serve")
 		}
 		return demo.Run(ctx, a.Stdout)
 	})
@@ -43,8 +43,8 @@ func (a *app) demoBankCommand() *cobra.Command {
 	addr := treasury.Addr
 	c.Flags().Var(addressValue{&addr}, "addr", "the address to listen on")
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
-		ctx, release := cancelOnSignal(ctx)
-		defer release()
+		ctx, stop := cancelOnSignal(ctx)
+		defer stop()
 		return demo.ServeBank(ctx, a.Stdout, addr)
 	})
 }

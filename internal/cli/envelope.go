@@ -34,16 +34,16 @@ Exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 		if err != nil {
 			return fmt.Errorf("%s is not an envelope: %w", args[0], err)
 		}
-		when, err := time.Parse(time.RFC3339, *at)
+		asOf, err := time.Parse(time.RFC3339, *at)
 		switch sent := e.Evidence.Attempts; {
 		case *at == "now":
-			when = time.Now().UTC()
+			asOf = time.Now().UTC()
 		case *at == "gate" && len(sent) > 0:
-			when = sent[0].GatedAt
+			asOf = sent[0].GatedAt
 		case *at == "gate":
-			return usageErrorf("it has passed no gate; leave out --at")
+			return usageErrorf("the intent has never passed the gate; omit --at")
 		case err != nil:
-			return usageErrorf("--at is now, gate, or a time such as 2030-01-07T09:00:00Z")
+			return usageErrorf("--at must be now, gate, or a time such as 2030-01-07T09:00:00Z")
 		}
 		var file *api.CaseFile
 		if caseFile != "" {
@@ -56,14 +56,14 @@ Exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 			return err
 		}
 		defer r.Close()
-		f := envelope.Check(r, e, file, when)
+		f := envelope.Check(r, e, file, asOf)
 		a.show(f, func() {
 			a.out.Line("%s", f.Verdict)
 			a.out.Field("Reasons", reasonLines(f.Reasons)...)
 			a.out.Field("As of", formatTime(f.At))
 			a.out.Field("Not checked", f.Unchecked...)
 			if *at == "now" && e.State.State.Done() {
-				a.errOut.Line("To ask whether it was right to send it, add --at gate.")
+				a.errOut.Line("To check whether it was allowed when it was sent, add --at gate.")
 			}
 		})
 		return map[string]error{envelope.Pause: exitOpen, envelope.Deny: exitRefused}[f.Verdict]

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -42,10 +41,11 @@ func (a *app) evidenceReceiptsCommand() *cobra.Command {
 	})
 }
 
-// copyToStdout copies signed bytes to stdout. They cannot be made safe for a terminal and still verify.
+// copyToStdout copies signed data to stdout. It refuses a terminal, because escaping the data would break its
+// signatures.
 func (a *app) copyToStdout(open func() (io.ReadCloser, error)) error {
 	if isTerminal(a.Stdout) {
-		return usageErrorf("this is meant for a file or a pipe; add > FILE")
+		return usageErrorf("this output cannot go to a terminal; add > FILE, or pipe it")
 	}
 	lines, err := open()
 	if err != nil {
@@ -55,7 +55,7 @@ func (a *app) copyToStdout(open func() (io.ReadCloser, error)) error {
 	counted := a.newProgressReader(lines, "exported", 0)
 	defer counted.clear()
 	if _, err := io.Copy(a.Stdout, counted); err != nil {
-		return fmt.Errorf("it broke off, so what was written is incomplete: %w", err)
+		return fmt.Errorf("the export was interrupted, so the output is incomplete: %w", err)
 	}
 	return nil
 }
@@ -126,12 +126,17 @@ func (a *app) evidenceProvCommand() *cobra.Command {
 		} else {
 			_, entries, err = from.loadEnvelope(ctx, args[0])
 		}
-		for _, entry := range entries {
-			err = cmp.Or(err, prov.Add(entry))
-		}
 		if err != nil {
 			return err
 		}
-		return cmp.Or(prov.Close(), w.Flush())
+		for _, entry := range entries {
+			if err := prov.Add(entry); err != nil {
+				return err
+			}
+		}
+		if err := prov.Close(); err != nil {
+			return err
+		}
+		return w.Flush()
 	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// exitCode ends a command that has already said all there is to say.
+// exitCode is returned by a command that has already printed its result. It sets the exit code and prints nothing.
 type exitCode int
 
 const (
@@ -22,12 +22,12 @@ const (
 
 func (e exitCode) Error() string { return fmt.Sprint("exit ", int(e)) }
 
-// usageError is a fault of the command line itself.
+// usageError is an error in the command line. It exits with exitUsage.
 type usageError struct{ error }
 
 func usageErrorf(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// hintError is an error with the lines that say what to do about it.
+// hintError is an error with extra lines that tell the user how to fix it.
 type hintError struct {
 	error
 	hints []string
@@ -37,20 +37,20 @@ func (h hintError) Unwrap() error { return h.error }
 
 func withHint(err error, lines ...string) error { return hintError{err, lines} }
 
-// reportError says what went wrong, if anything, and gives the exit code.
+// reportError prints err, if there is one, and returns the exit code.
 func (a *app) reportError(c *cobra.Command, err error) int {
-	if code, is := errors.AsType[exitCode](err); is || err == nil {
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	if problem, is := errors.AsType[*api.Problem](err); is && a.json {
+	if problem, ok := errors.AsType[*api.Problem](err); ok && a.json {
 		a.out.JSON(problem)
 	}
-	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+	if faults, ok := errors.AsType[yamlfile.Diagnostics](err); ok {
 		a.showDiagnostics(faults)
 		return int(exitFailed)
 	}
 	a.errOut.Line("doorsill: %v", err)
-	if h, is := errors.AsType[hintError](err); is {
+	if h, ok := errors.AsType[hintError](err); ok {
 		for _, line := range h.hints {
 			a.errOut.Unwrapped("%s", line)
 		}

@@ -69,7 +69,7 @@ func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 	a.out.Field("Claims", citationLines(e.Context.Citations)...)
 	a.showFacts(e.Context.Facts, e.Context.Assumed)
 	var grant api.Grant
-	_ = json.Unmarshal(who.Terms, &grant) // they may have been erased
+	_ = json.Unmarshal(who.Terms, &grant) // the terms may have been erased
 	a.out.Field("Authority", slices.Concat([]string{"the grant " + who.Grant}, each(grant.Ancestors, ancestorLine),
 		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
 	a.showAdvice(who.Advice)
@@ -87,7 +87,7 @@ func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 	a.out.Field("Why", reasonLines(e.State.Reasons)...)
 	a.out.Field("Trace", e.Context.Traceparent)
 	a.out.Field("Timeline", timelineLines(each(entries, func(entry evidence.Entry) api.Event {
-		event, _ := evidence.ParseEvent(entry.Event) // the envelope has been made of it
+		event, _ := evidence.ParseEvent(entry.Event) // it parsed when the envelope was built
 		return api.Event{Type: string(event.Type), Time: event.Time, Data: canon.Bytes(event.Data), Content: entry.Content}
 	}))...)
 }

@@ -12,7 +12,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// readText reads a file that must hold something, as any shell has saved it.
+// readText reads a text file that must not be empty. It also accepts UTF-16 with a byte order mark, which PowerShell's
+// redirection writes.
 func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -31,14 +32,15 @@ func readText(path string) (string, error) {
 
 func fileExists(path string) bool { _, err := os.Stat(path); return err == nil }
 
-// createFile writes a file that does not exist yet.
+// createFile writes a new file, and fails if it already exists.
 func (a *app) createFile(path string, content []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(content)
-	if err = cmp.Or(err, f.Close()); err != nil {
+	closeErr := f.Close()
+	if err := cmp.Or(err, closeErr); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	a.out.Line("Wrote %s.", path)

@@ -42,8 +42,8 @@ except that --depth defaults to 8 and --clearance to internal.
 			return err
 		}
 		g.Agent, g.Requestor = identity.Principal("agent", *name), identity.Principal("person", *requestor)
-		made, err := o.IssueGrant(ctx, g)
-		return a.replyWithCredential(made, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
+		created, err := o.IssueGrant(ctx, g)
+		return a.replyWithCredential(created, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
 	})
 }
 
@@ -66,8 +66,8 @@ uses also count against the grants above it, and it ends when any of those ends.
 			return err
 		}
 		g.Agent = identity.Principal("agent", *name)
-		made, err := agent.Delegate(ctx, g)
-		return a.replyWithCredential(made, err, "lets "+g.Agent+" act within this token's grant")
+		created, err := agent.Delegate(ctx, g)
+		return a.replyWithCredential(created, err, "lets "+g.Agent+" act within this token's grant")
 	})
 }
 
@@ -77,7 +77,7 @@ func agentFlag(c *cobra.Command) *string {
 	return name
 }
 
-// childGrantFlags is termsFlags for a grant that narrows an agent's own.
+// childGrantFlags is like termsFlags, for a grant that an agent delegates from its own.
 func (a *app) childGrantFlags(c *cobra.Command) func(context.Context, client.Agent) (api.NewGrant, error) {
 	terms := a.termsFlags(c, 0)
 	c.Flags().Lookup("ttl").DefValue = "as long as its parent"
@@ -90,10 +90,11 @@ func (a *app) childGrantFlags(c *cobra.Command) func(context.Context, client.Age
 	}
 }
 
-// termsFlags adds the flags of a new grant's limits, and returns what gathers it, given the actions if they are known.
+// termsFlags adds the flags for a new grant's limits. The returned function builds the grant. It takes the available
+// actions, if they are known, to find the types of arguments.
 func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action) (api.NewGrant, error) {
 	var g api.NewGrant
-	var ceiling string
+	var maxAmount string
 	f := c.Flags()
 	f.StringSliceVar(&g.Actions, "action", nil, "an `action` that the agent may propose; accepts *; repeatable")
 	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that the agent may act on; accepts *; repeatable")
@@ -101,7 +102,7 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute its actions; repeatable")
 	f.Var(nonEmpty{&g.Case}, "case", "restrict the grant to the case with this `id`")
 	f.Var(nonEmpty{&g.Clearance}, "clearance", "the most confidential `class` of claim that the agent may see: "+strings.Join(api.Classes(), ", "))
-	f.Var(nonEmpty{&ceiling}, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
+	f.Var(nonEmpty{&maxAmount}, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
 	uses := f.Int64("uses", 0, "the maximum number of intents and reads")
 	depth := f.Int("depth", 0, "the maximum number of delegation levels, from 0 to 8")
 	constraints := constraintFlags(c)
@@ -116,10 +117,10 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 		if f.Changed("depth") {
 			g.Depth = depth
 		}
-		if f.Changed("ttl") && g.TTL == 0 { // a delegated grant would last as long as its parent
+		if f.Changed("ttl") && g.TTL == 0 { // zero would mean as long as the parent grant
 			return g, usageErrorf("--ttl must be longer than zero, as in 1h")
 		}
-		g.MaxAmount, err = parseMaxAmount(ceiling)
+		g.MaxAmount, err = parseMaxAmount(maxAmount)
 		if err == nil {
 			g.Constraints, err = constraints(known)
 		}
@@ -157,7 +158,7 @@ func grantRow(g api.Grant) []string {
 		status = "expired"
 	}
 	parent := append(g.Ancestors, api.Holder{Grant: "-"})[0].Grant
-	return []string{g.ID, status, g.Agent, g.Requestor, parent, written(g.Depth), strings.Join(g.Actions, ","), text.GrantLimits(g.Terms)}
+	return []string{g.ID, status, g.Agent, g.Requestor, parent, oneLine(g.Depth), strings.Join(g.Actions, ","), text.GrantLimits(g.Terms)}
 }
 
 func (a *app) grantsRevokeCommand() *cobra.Command {
@@ -173,7 +174,7 @@ agent's token can revoke its own grant and any grant delegated from it.`,
 			door = agentDoor
 		}
 		return a.withDoor(door, func(d client.Door) error {
-			g, err := client.Operator(d).RevokeGrant(ctx, args[0]) // both doors have the route
+			g, err := client.Operator(d).RevokeGrant(ctx, args[0]) // the agent door has the same route
 			return a.reply(g, err, func() {
 				a.out.Line("%s is revoked. Nothing more is sent under it, or under any grant delegated from it.", g.ID)
 			})

@@ -57,9 +57,9 @@ func (a *app) showHalts(title string, halts []api.Halt) {
 	}), "")
 }
 
-// warnIfHalted tells a person who approves that sending is halted.
+// warnIfHalted warns an approver that approved calls will not be sent yet.
 func (a *app) warnIfHalted(ctx context.Context, o client.Operator) {
-	got, _ := o.Halts(ctx) // a failure must not make an approval seem to have failed
+	got, _ := o.Halts(ctx) // an error here must not make an approval appear to have failed
 	for _, h := range got.Halts {
 		connector := when(h.Connector != api.Everything, h.Connector)
 		a.errOut.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), formatTime(h.At), prefixed(": ", h.Note))

@@ -26,25 +26,25 @@ var starterScenarios []byte
 const (
 	schemaFile = "doorsill.schema.json"
 
-	// The practice bank has this invoice.
+	// exampleInvoice exists in the practice ERP.
 	exampleInvoice = "INV-1001"
 	examplePayment = "payment.release invoice=" + exampleInvoice + " amount='500 GBP' beneficiary=acme"
 )
 
-const firstStepsText = `Start the practice bank and the server, each in a terminal of its own:
+const firstStepsText = `Start the practice bank and the server, each in its own terminal:
   doorsill demo bank
   doorsill serve
 
-See what the release guarantees, and what a payment would come to:
+Check and test the release, and do a dry run of a payment:
   doorsill check
   doorsill test
   doorsill try ` + examplePayment + `
 
-Let an agent make it:
+Give an agent a token, and make the payment:
   agent=$(doorsill grants create --requestor clerk --agent payer --action payment.release)
   doorsill propose --token "$agent" ` + examplePayment + `
 
-A larger one waits for you:
+A larger payment waits for your approval:
   doorsill propose --token "$agent" payment.release invoice=INV-1002 amount='5000 GBP' beneficiary=acme
   doorsill intents approve ID`
 
@@ -64,7 +64,7 @@ JSON Schema for your editor. Existing files are never overwritten.`,
 		}
 		a.out.BlankLine()
 		if dir != "." {
-			a.out.Line("Run what follows in %s.", dir)
+			a.out.Line("Run the following commands in %s.", dir)
 		}
 		a.out.UnwrappedLines(firstStepsText)
 		return nil
@@ -78,11 +78,12 @@ func (a *app) writeStarter(dir string) error {
 	config, schema := filepath.Join(dir, configFile), filepath.Join(dir, schemaFile)
 	err := a.createFile(config, starterRelease)
 	if errors.Is(err, fs.ErrExist) {
-		return withHint(fmt.Errorf("%s already exists, and is left as it is", config), "Name another folder: doorsill init DIR")
+		return withHint(fmt.Errorf("%s already exists, and was not changed", config), "Choose another folder: doorsill init DIR")
 	} else if err != nil {
 		return err
 	}
-	if scenarios := filepath.Join(dir, assure.Folder); os.Mkdir(scenarios, 0o777) == nil { // one that is there is somebody's own
+	scenarios := filepath.Join(dir, assure.Folder)
+	if err := os.Mkdir(scenarios, 0o777); err == nil { // leave an existing folder alone
 		if err := a.createFile(filepath.Join(scenarios, "payments.yaml"), starterScenarios); err != nil {
 			return err
 		}

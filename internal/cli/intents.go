@@ -31,7 +31,7 @@ func (a *app) intentsListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {
-			a.showList(when(*states != nil, "such ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
+			a.showList(when(*states != nil, "matching ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
 		})
 	})
 }

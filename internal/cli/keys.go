@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -24,7 +23,7 @@ func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
 func (a *app) readKeys() (signing.Keys, error) {
 	keys, err := server.ReadKeys(a.keyFile())
 	if errors.Is(err, fs.ErrNotExist) {
-		err = withHint(err, "The first `doorsill serve` makes it. Name another with --data or --signing-key.")
+		err = withHint(err, "The first `doorsill serve` creates it. Select another with --data or --signing-key.")
 	}
 	return keys, err
 }
@@ -64,7 +63,7 @@ its next reload or restart.`,
 		if err := server.WriteKeys(a.keyFile(), keys); err != nil {
 			return err
 		}
-		a.showNewKey(keys, "SIGHUP each server. It signs with the new key from then on, or from its next start.")
+		a.showNewKey(keys, "Send SIGHUP to each server, or restart it. It then signs with the new key.")
 		return nil
 	})
 }
@@ -81,12 +80,15 @@ as it is now, and the adoption is recorded.`,
 		keys, err := a.readKeys()
 		if errors.Is(err, fs.ErrNotExist) {
 			keys = keys.Rotated()
-			err = cmp.Or(osfile.MkdirAll(filepath.Dir(a.keyFile())), server.WriteKeys(a.keyFile(), keys))
-		}
-		if err == nil {
-			err = keys.Register(ctx, db, true)
+			if err := osfile.MkdirAll(filepath.Dir(a.keyFile())); err != nil {
+				return err
+			}
+			err = server.WriteKeys(a.keyFile(), keys)
 		}
 		if err != nil {
+			return err
+		}
+		if err := keys.Register(ctx, db, true); err != nil {
 			return err
 		}
 		replaced, err := keys.Unlock(ctx, db, true)
@@ -94,9 +96,9 @@ as it is now, and the adoption is recorded.`,
 			return err
 		}
 		if replaced {
-			a.errOut.Line("The data key was lost with the old key. Erased intents are no longer recognised as duplicates, what they and reads spent is forgotten, and no secret that an intent held can be sent or restored.")
+			a.errOut.Line("The data key was lost with the old key. Erased intents are no longer recognised as duplicates, the spending of erased intents and reads is forgotten, and secrets stored in intents can no longer be sent or restored.")
 		}
-		a.showNewKey(keys, "Start each server, or SIGHUP one that runs.")
+		a.showNewKey(keys, "Start each server, or send it SIGHUP if it is running.")
 		return nil
 	})
 }
@@ -104,7 +106,7 @@ as it is now, and the adoption is recorded.`,
 func (a *app) showNewKey(keys signing.Keys, last string) {
 	a.out.Unwrapped("%s", keys.Public()[0])
 	a.errOut.Line("Now, in this order:")
-	a.errOut.Line("1. Restart each worker with this key beside its old ones. A worker stops at an order by a key that it lacks.")
-	a.errOut.Line("2. Copy %s to every replica, and to where you keep it.", a.keyFile())
+	a.errOut.Line("1. Restart each worker with this key added to its old ones. A worker exits if an order is signed by an unknown key.")
+	a.errOut.Line("2. Copy %s to every replica, and to your backup.", a.keyFile())
 	a.errOut.Line("3. %s", last)
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// logFormatValue is a flag that is text or json.
+// logFormatValue is the --log-format flag.
 type logFormatValue struct{ json *bool }
 
 func (f logFormatValue) String() string { return either(*f.json, "json", "text") }

@@ -21,16 +21,16 @@ servers. A client that connects by URL can use /mcp on the agent door instead.`,
 	options := mcp.Options{Approve: mcp.ApproveByID}
 	holdFlag(c, &options.Hold)
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
-		ctx, release := cancelOnSignal(ctx)
-		defer release()
+		ctx, stop := cancelOnSignal(ctx)
+		defer stop()
 		options.Version, options.Log = currentBuild().Version, a.logger()
 		d, err := mcp.New(ctx, agent, options)
 		if err != nil {
 			return err
 		}
-		go func() { // REST has no word for a new release
+		go func() { // the REST API does not announce a new release, so poll
 			for range time.Tick(time.Minute) {
-				_ = d.Refresh(ctx) // a call says so, if the server is still away
+				_ = d.Refresh(ctx) // the next tool call reports it if the server is still down
 			}
 		}()
 		return d.Serve(ctx, a.Stdin, a.Stdout)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -27,27 +26,27 @@ the server first. The SQLite file is kept, but no server will start on it again.
 		if !store.IsURL(a.databaseURL()) {
 			return usageErrorf("give the postgres:// URL to move to, with --database or DOORSILL_DATABASE")
 		}
-		ctx, release := cancelOnSignal(ctx) // so that an interrupted move gives SQLite back
-		defer release()
-		err := a.checkServerStopped(ctx)
-		if err == nil {
-			err = a.withExistingDatabase(ctx, "", func(from *store.Store) error {
-				err := from.Write(ctx, func(tx *store.Tx) error { tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, "move")); return nil })
-				if err != nil {
-					return err
-				}
-				return a.copyInto(ctx, a.databaseURL(), from.Move)
-			})
+		ctx, stop := cancelOnSignal(ctx) // so that an interrupted move leaves the SQLite database usable
+		defer stop()
+		if err := a.checkServerStopped(ctx); err != nil {
+			return err
 		}
-		if err == nil {
-			a.out.Line("Start the server with the same data folder and this database. %s is retired.", a.databaseName(""))
-			a.out.Line("It still holds the whole record, which no erasure will reach, so delete it once the server works.")
+		err := a.withExistingDatabase(ctx, "", func(from *store.Store) error {
+			if err := recordCopy(ctx, from, "move"); err != nil {
+				return err
+			}
+			return a.copyInto(ctx, a.databaseURL(), from.Move)
+		})
+		if err != nil {
+			return err
 		}
-		return err
+		a.out.Line("Start the server with the same data folder and this database. %s is retired.", a.databaseName(""))
+		a.out.Line("It still contains the whole record, and erasures will not affect it. Delete it once the server works.")
+		return nil
 	})
 }
 
-// copyInto fills a database, which it makes if need be.
+// copyInto opens or creates the database at url, and calls fill with it.
 func (a *app) copyInto(ctx context.Context, url string, fill func(context.Context, *store.Store) (int64, error)) error {
 	to, err := server.OpenStore(ctx, a.data, url)
 	if err != nil {
@@ -62,8 +61,8 @@ func (a *app) copyInto(ctx context.Context, url string, fill func(context.Contex
 	return errors.Join(err, to.Close())
 }
 
-// checkServerStopped fails if the data folder's server is up. One that crashed leaves its
-// address behind, so the address alone proves nothing.
+// checkServerStopped fails if the data folder's server is running. It tries to connect, because a server that crashed
+// leaves its address file behind.
 func (a *app) checkServerStopped(ctx context.Context) error {
 	address, _ := server.ReadAddress(a.data)
 	if door, err := url.Parse(address.URLs.Operator); err == nil && door.Host != "" {

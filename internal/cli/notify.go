@@ -31,24 +31,24 @@ No server is needed. The URL and secret come from this shell's environment.`,
 		}
 		defer r.Close()
 		name := args[0]
-		switch outlet := r.Notify[name]; {
+		switch destination := r.Notify[name]; {
 		case len(r.Notify) == 0:
 			return fmt.Errorf("%s has no destination under notify", a.config)
-		case outlet == nil:
+		case destination == nil:
 			return fmt.Errorf("there is no destination %q; %s", name, yamlfile.Suggest(name, canon.Keys(r.Notify)))
-		case !outlet.IsLocal():
+		case !destination.IsLocal():
 			a.showDiagnostics(r.Warnings)
-			return fmt.Errorf("nothing was sent, since a value that %s needs is missing here", name)
+			return fmt.Errorf("nothing was sent, because a variable or file that %s needs is missing", name)
 		}
 		if err := notify.SendTest(ctx, r.Notify[name], cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")); err != nil {
-			return fmt.Errorf("%s did not take the test message: %w", name, err)
+			return fmt.Errorf("%s did not accept the test message: %w", name, err)
 		}
-		a.out.Line("%s took the test message.", name)
+		a.out.Line("%s accepted the test message.", name)
 		return nil
 	}))
 }
 
-// notifyDestination is an entry of notify, as check shows it.
+// notifyDestination is an entry under notify in the release, as "doorsill check" reports it.
 type notifyDestination struct {
 	Name    string   `json:"name"`
 	Kind    string   `json:"kind"`
@@ -70,6 +70,6 @@ func (a *app) showDestination(d notifyDestination) {
 	a.out.Field("  states", cmp.Or(strings.Join(d.States, ", "), "awaiting_approval, escalated"))
 	a.out.Field("  actions", cmp.Or(strings.Join(d.Actions, ", "), "all"))
 	a.out.Field("  roles", strings.Join(d.Roles, ", "))
-	a.out.Field("  carries", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
+	a.out.Field("  includes", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
 	a.out.BlankLine()
 }

@@ -36,10 +36,10 @@ func (a *app) packsCommand() *cobra.Command {
 to include and remove the pack from use.`,
 			Example: "  doorsill packs copy gitea@1 gitea.yaml",
 		}, a.copyPack))
-	misspelt := c.RunE
+	unknownCommand := c.RunE
 	c.RunE = func(c *cobra.Command, args []string) error {
 		if len(args) > 0 {
-			return misspelt(c, args)
+			return unknownCommand(c, args)
 		}
 		list()
 		return nil
@@ -48,7 +48,7 @@ to include and remove the pack from use.`,
 	return c
 }
 
-// runWithPack gives a command the pack that its first argument names. A name alone is the newest version.
+// runWithPack makes a command look up the pack in its first argument. A name without a version means the newest one.
 func (a *app) runWithPack(c *cobra.Command, work func(p packs.Pack, rest []string) error) *cobra.Command {
 	ids := func() []string { return each(packs.All(), func(p packs.Pack) string { return p.ID }) }
 	c.ValidArgsFunction = func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -105,9 +105,9 @@ func (a *app) copyPack(p packs.Pack, file []string) error {
 	}
 	err := a.createFile(file[0], p.Text)
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s already exists, and is left as it is", file[0])
+		return fmt.Errorf("%s already exists, and was not changed", file[0])
 	} else if err == nil {
-		a.out.Line("Name it under include, in place of %s under use. It declares the connector %s.", p.ID, p.Name)
+		a.out.Line("Add it to include, and remove %s from use. It declares the connector %s.", p.ID, p.Name)
 	}
 	return err
 }

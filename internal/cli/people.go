@@ -27,8 +27,8 @@ replaced.
 	}
 	roles := c.Flags().StringSlice("role", nil, "a `role`: admin, operator, auditor, caseworker, or one that a rule names; repeatable")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		made, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
-		return a.replyWithCredential(made, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
+		created, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
+		return a.replyWithCredential(created, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
 	})
 }
 

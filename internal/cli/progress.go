@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// progressReader counts what is read on one line of a terminal, once that has taken a moment.
+// progressReader shows on a terminal how much has been read. It shows nothing if reading finishes quickly.
 type progressReader struct {
 	io.Reader
-	to          io.Writer // nil if there is no terminal
+	to          io.Writer // nil if stderr is not a terminal
 	verb        string
 	done, total int64
 	next        time.Time
@@ -18,8 +18,8 @@ type progressReader struct {
 
 const progressInterval = 200 * time.Millisecond
 
-func (a *app) newProgressReader(r io.Reader, doing string, total int64) *progressReader {
-	p := &progressReader{Reader: r, verb: doing, total: total, next: time.Now().Add(progressInterval)}
+func (a *app) newProgressReader(r io.Reader, verb string, total int64) *progressReader {
+	p := &progressReader{Reader: r, verb: verb, total: total, next: time.Now().Add(progressInterval)}
 	if isTerminal(a.Stderr) {
 		p.to = a.Stderr
 	}

@@ -62,8 +62,8 @@ func proposalFlags(c *cobra.Command, p *api.Proposal) {
 	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim in the case that supports the proposal; repeatable")
 }
 
-// decisionExitCode counts a proposal that joined an unknown intent as open, not as
-// refused, since its effect may have happened.
+// decisionExitCode returns the exit code for a decision. A proposal that joined an unknown intent counts as open and
+// not as refused, because its effect may have happened.
 func decisionExitCode(d api.Decision) error {
 	switch {
 	case d.Status() == http.StatusOK:
@@ -109,7 +109,7 @@ has the same case and purpose, and counts as a use of the grant. The exit codes 
 	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		i, err := agent.Compensate(ctx, args[0], wait)
-		if refusal, is := errors.AsType[*api.Problem](err); is && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
+		if refusal, ok := errors.AsType[*api.Problem](err); ok && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
 			a.show(refusal, func() { a.out.Field("Refused", reasonLines(refusal.Reasons)...) })
 			return exitRefused
 		} else if err := a.replyWithIntent(i, err); err != nil {

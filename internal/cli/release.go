@@ -47,7 +47,7 @@ func describeScenarioResults(p *api.Played) string {
 	return fmt.Sprint(p.Passed, " passed", when(p.Failed != nil, fmt.Sprintf(", %d failed", len(p.Failed))))
 }
 
-// releaseOrActive is the release that the arguments name, or else the active one.
+// releaseOrActive fetches the release that args names, or the active release if args is empty.
 func releaseOrActive(ctx context.Context, o client.Operator, args []string) (api.Release, error) {
 	if len(args) > 0 {
 		return o.Release(ctx, args[0])
@@ -67,30 +67,30 @@ func (a *app) releaseShowCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showReleaseDetails(r api.Release, whole bool) {
-	a.showManifest(r.Manifest, whole)
+func (a *app) showReleaseDetails(r api.Release, detailed bool) {
+	a.showManifest(r.Manifest, detailed)
 	a.out.Field("Note", r.Note)
 	a.out.Field("Standing", r.Standing)
 	a.out.Field("Approved by", strings.Join(r.Approvers, ", "))
-	a.out.Field("To govern", r.Unmet...)
+	a.out.Field("To activate", r.Unmet...)
 }
 
-func (a *app) showManifest(m api.Manifest, whole bool) {
+func (a *app) showManifest(m api.Manifest, detailed bool) {
 	a.out.UnwrappedField("Release", m.ID)
 	a.out.UnwrappedField("Digest", m.Release)
 	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.ReleaseActor(m.By)+", "+formatTime(m.At))
-	if whole {
+	if detailed {
 		a.out.Field("Doorsill", m.Doorsill)
 		a.out.Field("Contracts", strings.Join(canon.Keys(m.Contracts), ", "))
 		a.out.Field("Connectors", strings.Join(canon.Keys(m.Connectors), ", "))
 		a.out.Field("Packs", strings.Join(canon.Keys(m.Packs), ", "))
 		a.out.Field("Versions", each(canon.Keys(m.Versions), func(kind string) string { return kind + " " + strings.Join(m.Versions[kind], ", ") })...)
-		a.out.Field("Of the next", when(m.Requires.Closed, "it comes by --config alone"), when(m.Requires.Scenarios, "its scenarios must pass"),
+		a.out.Field("Next release", when(m.Requires.Closed, "it can only come from --config"), when(m.Requires.Scenarios, "its scenarios must pass"),
 			prefixed("it must be approved by a second person with the role ", m.Requires.Approver))
 	}
 	lines := []string{describeScenarioResults(m.Scenarios)}
 	if p := m.Scenarios; p != nil {
-		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...), prefixed("none proposes ", strings.Join(p.Unproposed, ", ")))
+		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...), prefixed("no scenario proposes ", strings.Join(p.Unproposed, ", ")))
 	}
 	a.out.Field("Scenarios", lines...)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// replayer is what `doorsill replay` is asked.
+// replayer holds the flags of "doorsill replay".
 type replayer struct {
 	*app
 	replay.Options
@@ -78,7 +78,7 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 		return err
 	})
 	if errors.Is(err, replay.ErrNone) {
-		return fmt.Errorf("%w, so nothing is proved", err)
+		return fmt.Errorf("%w, so nothing was tested", err)
 	} else if err != nil {
 		return err
 	}
@@ -93,21 +93,25 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 	return exitUnless(report.OK)
 }
 
-// withExport gives work the export in a file, or else the server's, with the server's keys unless some are given.
+// withExport calls work with the export in the file that args names, or otherwise with the server's. The server's
+// export is verified with the server's keys unless --key was given.
 func (r *replayer) withExport(ctx context.Context, args []string, work func(io.Reader) error) (err error) {
 	name := "the server's record"
 	if len(args) == 0 {
 		err = r.withRecord(ctx, func(o client.Operator) error { return r.withServerExport(ctx, o, work) })
-	} else if export, done, failure := r.openExport(args[0], "replayed"); failure != nil {
-		return failure
 	} else {
-		name, err = args[0], work(export)
+		name = args[0]
+		export, done, openErr := r.openExport(name, "replayed")
+		if openErr != nil {
+			return openErr
+		}
+		err = work(export)
 		done()
 		if err == nil && r.Keys == nil {
 			r.errOut.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
 		}
 	}
-	if fault, is := errors.AsType[*evidence.Fault](err); is {
+	if fault, ok := errors.AsType[*evidence.Fault](err); ok {
 		return fmt.Errorf("%s does not verify (%s): %w", name, fault.Cause, err)
 	}
 	return err
@@ -150,9 +154,9 @@ func (r *replayer) writeScenario(ctx context.Context, args []string) error {
 		return nil
 	}
 	if !s.Whole {
-		r.errOut.Line("The scenario ends with the decision, since what came after cannot be staged.")
+		r.errOut.Line("The scenario ends with the decision, because the later events cannot be simulated.")
 	}
-	if !isTerminal(r.Stdout) { // a file must have the very values, whatever they would do to a terminal
+	if !isTerminal(r.Stdout) { // a file needs the exact values, without escaping
 		_, err = io.WriteString(r.Stdout, s.Text)
 		return err
 	}
@@ -170,10 +174,10 @@ func (a *app) showReplay(r *replay.Report) {
 			a.showReplayOutcome("+", *c.Now, "")
 		}
 		if len(c.Follows) > 0 {
-			a.out.Line("      earlier changes bear on it: %s", strings.Join(c.Follows, ", "))
+			a.out.Line("      affected by earlier changed decisions: %s", strings.Join(c.Follows, ", "))
 		}
 		if c.Inexact {
-			a.out.Line("      what has been erased may have counted towards it")
+			a.out.Line("      erased content may have affected this decision")
 		}
 		a.out.BlankLine()
 	}
@@ -186,10 +190,10 @@ func (a *app) showReplay(r *replay.Report) {
 	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World, joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
 		when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
 	if r.Erased > 0 {
-		a.out.Line("%d could not be replayed, since content has been erased. They are taken as they were.", r.Erased)
+		a.out.Line("%d could not be replayed, because their content has been erased. They keep their recorded decisions.", r.Erased)
 	}
 	if r.Inexact > 0 {
-		a.out.Line("%d may be inexact, since a budget or a history that the record does not have leaves out what has been erased.", r.Inexact)
+		a.out.Line("%d may be inexact, because a budget or history that is not in the record cannot count erased content.", r.Inexact)
 	}
 }
 

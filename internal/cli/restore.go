@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -39,7 +38,7 @@ with --in-place instead of a file.
 		}
 		if err == nil {
 			a.out.Line(afterRestoreText)
-			a.out.Line("Later effects, approvals, revocations and erasures are forgotten: an effect that is proposed again is made again, unless its readback or its target recognises it.")
+			a.out.Line("Effects, approvals, revocations and erasures since the backup are forgotten. An effect that is proposed again is repeated, unless its readback or its target recognises it.")
 			a.out.Line("Start with the old %s, check the targets, revoke and erase again, and then run `doorsill resume`.", server.SigningKeyFile)
 		}
 		return err
@@ -51,13 +50,16 @@ func (a *app) markRestored(ctx context.Context) error {
 		return err
 	}
 	return a.withExistingDatabase(ctx, a.databaseURL(), func(db *store.Store) error {
-		return db.WriteExclusive(ctx, func(tx *store.Tx) error { tx.MarkBackup(tx.LastEventTime()); return nil })
+		return db.WriteExclusive(ctx, func(tx *store.Tx) error {
+			tx.MarkBackup(tx.LastEventTime())
+			return nil
+		})
 	})
 }
 
 func (a *app) restoreFile(ctx context.Context, path string) error {
-	ctx, release := cancelOnSignal(ctx)
-	defer release()
+	ctx, stop := cancelOnSignal(ctx)
+	defer stop()
 	folder, err := os.MkdirTemp("", "doorsill-restore-*")
 	if err != nil {
 		return err
@@ -71,15 +73,18 @@ func (a *app) restoreFile(ctx context.Context, path string) error {
 	return a.copyInto(ctx, a.databaseURL(), backup.Backup)
 }
 
-// openBackup opens a scratch copy, since opening a database migrates it.
+// openBackup opens a temporary copy of a backup, because opening a database migrates it.
 func openBackup(ctx context.Context, path, scratch string) (*store.Store, error) {
-	if err := cmp.Or(checkNoWAL(path), copyFile(path, scratch)); err != nil {
+	if err := checkNoWAL(path); err != nil {
 		return nil, err
 	}
-	if is, err := store.Exists(ctx, scratch); err != nil {
+	if err := copyFile(path, scratch); err != nil {
+		return nil, err
+	}
+	if ok, err := store.Exists(ctx, scratch); err != nil {
 		return nil, fmt.Errorf("%s cannot be read: %w", path, err)
-	} else if !is {
-		return nil, withHint(fmt.Errorf("%s is not a Doorsill database", path), "Give a file that `doorsill backup` wrote.")
+	} else if !ok {
+		return nil, withHint(fmt.Errorf("%s is not a Doorsill database", path), "Pass a file that `doorsill backup` wrote.")
 	}
 	return store.Open(ctx, scratch)
 }

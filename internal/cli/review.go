@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-// showReview writes what a person needs in order to judge an intent, the consequence first.
+// showReview prints what a person needs in order to judge an intent, starting with its consequence.
 func (a *app) showReview(i api.Intent, events []api.Event) {
 	r := cmp.Or(i.Review, &api.Review{})
 	a.out.Field("Consequence", i.Summary)
@@ -70,7 +70,8 @@ func describeCase(id string, version int64) string {
 	return id + when(id != "" && version != 0, fmt.Sprint(", at version ", version))
 }
 
-// citationLines gives a contradiction a line of its own, where no source can push it out of sight.
+// citationLines describes the cited claims. A contradiction gets its own line, so that a long source cannot push it out
+// of sight.
 func citationLines(all []api.Citation) (lines []string) {
 	for _, c := range all {
 		lines = append(lines, fmt.Sprintf("%s, a %s from %q", c.ID, c.Kind, c.Source), prefixed("  CONTRADICTED by ", strings.Join(c.ContradictedBy, ", ")))
@@ -88,7 +89,7 @@ func adviceLines(advice map[string]string) []string {
 	})
 }
 
-// latestAdvice is what the policy services said when they were last asked.
+// latestAdvice returns the most recent answers of the policy services, by rule.
 func latestAdvice(events []api.Event) map[string]string {
 	for _, e := range slices.Backward(events) {
 		if advice := text.ParseEvent(e).Advice; advice != nil {
@@ -98,7 +99,7 @@ func latestAdvice(events []api.Event) map[string]string {
 	return nil
 }
 
-// showOutcome writes where an intent stands.
+// showOutcome prints an intent's current state and result.
 func (a *app) showOutcome(i api.Intent) {
 	a.out.Field("Intent", i.ID)
 	a.out.Field("Consequence", i.Summary)

@@ -22,32 +22,32 @@ are those of "doorsill grants delegate".
 ` + tokenHelp,
 		Example: `  helper=$(doorsill route --token "$agent" --capability extract --class confidential --ttl 60s)`,
 	}
-	var asked api.NewRoute
+	var request api.NewRoute
 	f := c.Flags()
-	f.StringSliceVar(&asked.Needs.Capabilities, "capability", nil, "the `name` of a capability that the runtime must have; repeatable")
-	f.Var(nonEmpty{&asked.Needs.Class}, "class", "the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
+	f.StringSliceVar(&request.Needs.Capabilities, "capability", nil, "the `name` of a capability that the runtime must have; repeatable")
+	f.Var(nonEmpty{&request.Needs.Class}, "class", "the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
 	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to skip; repeatable")
 	completeFlag(c, "class", api.Classes()...)
 	terms := a.childGrantFlags(c)
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) (err error) {
-		if asked.Grant, err = terms(ctx, agent); err != nil {
+		if request.Grant, err = terms(ctx, agent); err != nil {
 			return err
 		}
-		switch g := asked.Grant; {
-		case g.Case == "" && asked.Needs.Class == "":
+		switch g := request.Grant; {
+		case g.Case == "" && request.Needs.Class == "":
 			return usageErrorf("say what the runtime will see: give --class or --case")
 		case g.Case != "" && len(g.Purposes) > 1:
-			return usageErrorf("with --case, give --purpose once at most")
+			return usageErrorf("with --case, give at most one --purpose")
 		case g.Case != "":
-			asked.Needs.Case, asked.Needs.Purpose = g.Case, strings.Join(g.Purposes, "")
+			request.Needs.Case, request.Needs.Purpose = g.Case, strings.Join(g.Purposes, "")
 		}
-		asked.Exclude = each(*exclude, func(name string) string { return identity.Principal("agent", name) })
-		got, err := agent.Route(ctx, asked)
+		request.Exclude = each(*exclude, func(name string) string { return identity.Principal("agent", name) })
+		got, err := agent.Route(ctx, request)
 		return a.reply(got, err, func() {
 			r := got.Runtime
 			a.errOut.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format), prefixed(" at ", r.Address), got.Clearance)
 			for _, p := range got.PassedOver {
-				a.errOut.Line("Not %s: %s.", p.Runtime, p.Message)
+				a.errOut.Line("Skipped %s: %s.", p.Runtime, p.Message)
 			}
 			a.out.Unwrapped("%s", got.Grant.Token)
 		})

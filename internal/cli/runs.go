@@ -43,9 +43,9 @@ func (a *app) runsShowCommand() *cobra.Command {
 	})
 }
 
-func (a *app) runStatusChange(use, short string, steer func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
+func (a *app) runStatusChange(use, short string, change func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
 	return a.runAsOperator(&cobra.Command{Use: use, Short: short}, func(ctx context.Context, o client.Operator, args []string) error {
-		r, err := steer(o, ctx, args[0])
+		r, err := change(o, ctx, args[0])
 		return a.reply(r, err, func() { a.out.Line("%s is %s.", r.ID, r.Status) })
 	})
 }

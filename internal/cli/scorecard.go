@@ -30,7 +30,8 @@ else. Exits 1 if the effective score is below --need.`,
 	}
 	var remedies, system, intent string
 	export := &recordSource{app: a, keys: keyFlag(c)}
-	need, template := c.Flags().Int("need", 1, "the minimum effective `score`: 1 or 2"), c.Flags().Bool("template", false, "print an empty file for --system")
+	need := c.Flags().Int("need", 1, "the minimum effective `score`: 1 or 2")
+	template := c.Flags().Bool("template", false, "print an empty file for --system")
 	c.Flags().Var(nonEmpty{&remedies}, "remedies", "a `file` with an owner and a deadline for each gap in the release")
 	c.Flags().Var(nonEmpty{&system}, "system", "score another system, from this completed template `file`")
 	c.Flags().Var(nonEmpty{&export.path}, "drill", "check that this `export` alone answers the question for each area")
@@ -40,11 +41,11 @@ else. Exits 1 if the effective score is below --need.`,
 		var sheet scorecard.Sheet
 		switch path := remedies + system; {
 		case *need != 1 && *need != 2:
-			return usageErrorf("--need is 1 or 2; a 0 always blocks")
+			return usageErrorf("--need must be 1 or 2; a score of 0 always fails")
 		case export.path == "" && (intent != "" || len(*export.keys) > 0):
-			return usageErrorf("--intent and --key go with --drill")
+			return usageErrorf("--intent and --key require --drill")
 		case len(paths) > 0 && (*template || system+export.path != ""):
-			return usageErrorf("%q is one argument too many", paths[0])
+			return usageErrorf("unexpected argument %q", paths[0])
 		case *template:
 			_, err = io.WriteString(a.Stdout, scorecard.Template())
 			return err
@@ -54,7 +55,9 @@ else. Exits 1 if the effective score is below --need.`,
 			text, err := yamlfile.ReadFile(path)
 			if err != nil {
 				return err
-			} else if sheet, err = scorecard.ReadSheet(path, text, system == ""); err != nil {
+			}
+			sheet, err = scorecard.ReadSheet(path, text, system == "")
+			if err != nil {
 				return err
 			}
 		}
@@ -80,7 +83,7 @@ func (a *app) showScorecard(card scorecard.Card, need int) error {
 		a.out.Line("%s", card.System)
 		for _, s := range card.Scores {
 			lines := append([]string{prefixed("passed: ", strings.Join(s.Shown, ", "))}, s.Gaps...)
-			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive), append(lines, when(s.Owner != "", s.Owner+" is to mend that by "+s.Until))...)
+			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive), append(lines, when(s.Owner != "", s.Owner+" is to fix this by "+s.Until))...)
 		}
 		a.out.BlankLine()
 		a.out.Line("The effective score is %d%s.", card.Effective, when(card.Effective == 0, ", which blocks"))

@@ -31,7 +31,7 @@ func (a *app) searchCommand() *cobra.Command {
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = identity.Principal("person", s.Principal)
 		got, err := o.Search(ctx, s, *page)
-		for err == nil && len(got.Stories) == 0 && got.Next != "" { // a page looks only so far
+		for err == nil && len(got.Stories) == 0 && got.Next != "" { // one request scans only part of the record
 			page.After = got.Next
 			got, err = o.Search(ctx, s, *page)
 		}

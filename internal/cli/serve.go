@@ -20,8 +20,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// ballast is never touched, so it is not resident. It spaces out collections, which
-// with so small a heap would otherwise come after every few dozen effects.
+// ballast is the size of an allocation that makes garbage collection less frequent. The heap is so small that it would
+// otherwise run every few dozen effects. The allocation is never touched, so it uses no physical memory.
 const ballast = 24 << 20
 
 func (a *app) serveCommand() *cobra.Command {
@@ -72,11 +72,11 @@ func listenFlags(c *cobra.Command, listen *server.Doors) {
 }
 
 func (a *app) runServer(ctx context.Context, config server.Config) error {
-	ctx, release := cancelOnSignal(ctx)
-	defer release()
+	ctx, stop := cancelOnSignal(ctx)
+	defer stop()
 	defer exitIfStuck(ctx, config.Log)()
 	reloads := make(chan os.Signal, 1)
-	signal.Notify(reloads, syscall.SIGHUP) // before the start, during which it would end the process
+	signal.Notify(reloads, syscall.SIGHUP) // before starting, or an early SIGHUP would kill the process
 	defer signal.Stop(reloads)
 	flush, err := a.exportSpans(ctx)
 	if err != nil {
@@ -85,7 +85,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 	defer flush()
 	server.SetSoftMemoryLimit()
 	s, err := server.Start(ctx, config)
-	if missing, is := errors.AsType[*fs.PathError](err); is && missing.Path == config.Release {
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && missing.Path == config.Release {
 		return cmp.Or(a.checkConfigExists(), err)
 	} else if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		a.out.Unwrapped("admin token    in %s", filepath.Join(config.Data, server.AdminTokenFile))
 	})
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
-		config.Log.Warn("systemd could not be told that the doors are open", "error", err)
+		config.Log.Warn("cannot notify systemd that the server is ready", "error", err)
 	}
 	for ctx.Err() == nil {
 		select {
@@ -114,10 +114,10 @@ func (a *app) runServer(ctx context.Context, config server.Config) error {
 		case <-ctx.Done():
 		}
 	}
-	config.Log.Info("stopping once the sends under way have finished; a second signal stops at once")
-	bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopTimeout)
+	config.Log.Info("stopping after the sends in progress finish; a second signal exits immediately")
+	stopCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.StopTimeout)
 	defer cancel()
-	return s.Stop(bounded)
+	return s.Stop(stopCtx)
 }
 
 func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
@@ -126,9 +126,9 @@ func (a *app) reload(ctx context.Context, s *server.Server, log *slog.Logger) {
 		log.Info("reloaded", "release", digest)
 		return
 	}
-	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+	if faults, ok := errors.AsType[yamlfile.Diagnostics](err); ok {
 		a.showDiagnostics(faults)
-		err = errors.New("the new release is faulty")
+		err = errors.New("the new release is invalid")
 	}
 	log.Error("not reloaded; the old release stays", "release", digest, "error", err)
 }

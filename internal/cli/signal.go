@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// cancelOnSignal ends a context at the first signal, and the process at the second.
+// cancelOnSignal cancels the context on the first SIGINT or SIGTERM, and exits the process on the second.
 func cancelOnSignal(ctx context.Context) (_ context.Context, release func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals := make(chan os.Signal, 2)
@@ -26,18 +26,19 @@ func cancelOnSignal(ctx context.Context) (_ context.Context, release func()) {
 	return ctx, func() { signal.Stop(signals); close(signals) }
 }
 
-// forcedExitTimeout is the time from a signal to the end of a server's process. Service managers are told to wait 40s.
+// forcedExitTimeout is the longest that a server runs after a signal. It must stay below the 40s that service managers
+// are configured to wait.
 const forcedExitTimeout = server.StopTimeout + 3*time.Second
 
-// exitIfStuck ends the process forcedExitTimeout after ctx has ended, unless release has been called. A
-// database or disk that does not answer could delay a stop for much longer, and a crash is safe.
+// exitIfStuck exits the process forcedExitTimeout after ctx ends, unless release is called first. An unresponsive
+// database or disk could delay shutdown for much longer, and the server recovers safely from a crash.
 func exitIfStuck(ctx context.Context, log *slog.Logger) (release func()) {
 	released, release := context.WithCancel(context.Background())
 	context.AfterFunc(ctx, func() {
 		select {
 		case <-released.Done():
 		case <-time.After(forcedExitTimeout):
-			log.Error("the stop took too long; the next start picks up every open intent", "after", forcedExitTimeout)
+			log.Error("shutdown took too long; the next start resumes every open intent", "after", forcedExitTimeout)
 			os.Exit(int(exitFailed))
 		}
 	})

@@ -2,7 +2,7 @@
 #
 # This governs one action: a payment at the practice bank that `doorsill demo bank` runs.
 # To put your own API behind Doorsill, follow the comments that say CHANGE.
-# `doorsill check` finds faults, and `doorsill try` shows a decision without sending.
+# `doorsill check` finds errors, and `doorsill try` shows a decision without sending.
 version: 1
 
 connectors:
@@ -29,17 +29,17 @@ actions:
         amount: {format: money}
         beneficiary: {type: string}
 
-    # What it touches. A grant can be limited to some resources.
+    # The resource that it changes. A grant can be limited to some resources.
     resource: invoice:${{ args.invoice }}
-    # What makes two proposals the same: one payment per invoice, whoever asks again.
+    # Proposals with the same identity are duplicates: one payment per invoice, whoever asks.
     identity: ${{ args.invoice }}
-    # What ceilings and budgets measure. Remove it, and the budget, if no money moves.
+    # The amount that grant limits and budgets count. Remove it, and the budget, if no money moves.
     amount: ${{ args.amount }}
-    # What an approver reads first.
+    # The first line that an approver sees.
     summary: Pay ${{ args.amount }} to ${{ args.beneficiary }} for ${{ args.invoice }}
 
-    # CHANGE to the facts that the decision rests on. They are read again just before
-    # the send, and if they have moved, nothing is sent.
+    # CHANGE to the facts that the decision depends on. They are read again just before
+    # the send, and if they have changed, nothing is sent.
     state:
       invoice:
         connector: bank
@@ -51,7 +51,7 @@ actions:
       - that: args.amount == money(state.invoice.amount) && args.beneficiary == state.invoice.beneficiary
         else: amount or beneficiary differs from the invoice
 
-    # CHANGE to the call that makes the effect. intent.key is the same for every attempt.
+    # CHANGE to the request that makes the change. intent.key is the same for every attempt.
     execute:
       connector: bank
       post: /payments
@@ -61,7 +61,7 @@ actions:
         invoice_version: ${{ state.invoice.version }}
         amount: ${{ args.amount }}
         beneficiary: ${{ args.beneficiary }}
-      # Only answers which prove that nothing happened. Any other failure leaves doubt.
+      # Match only responses that prove nothing happened. After any other failure the outcome is unknown.
       refused: result.status == 400
 
     # CHANGE to the read that shows the effect. If there is none, write `readback: none`
@@ -85,7 +85,7 @@ actions:
       # Only if your API drops a repeated intent.key. The practice bank would pay twice.
       # dedupes_for: 24h
 
-# What no rule allows is blocked. Of the rules that match, the strictest wins.
+# An action that no rule allows is blocked. If several rules match, the strictest wins.
 policy:
   - name: pay-approved-invoices
     actions: [payment.release]
@@ -94,7 +94,7 @@ policy:
     actions: [payment.release]
     when: args.amount > money("1000 GBP")
     then: approve
-    # Anyone enrolled but the requestor. Add `role: controller` to ask only those who have it.
+    # Any enrolled person except the requestor. Add `role: controller` to require that role.
     approvers: {count: 1, expires: 1h}
 
 budgets:

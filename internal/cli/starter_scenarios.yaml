@@ -1,5 +1,5 @@
-# What doorsill.yaml should do, in a simulated world. Play it with `doorsill test`.
-# `doorsill conformance`, `profile` and `scorecard` start from it too. None reaches the bank.
+# Tests of doorsill.yaml against a simulated bank. Run them with `doorsill test`.
+# `doorsill conformance`, `profile` and `scorecard` use them too. None contacts the real bank.
 version: 1
 
 world:
@@ -10,14 +10,14 @@ world:
       INV-1001: {status: approved, version: 1, amount: 500 GBP, beneficiary: acme}
       INV-1002: {status: approved, version: 1, amount: 5000 GBP, beneficiary: acme}
     payments: {}
-  # CHANGE to how it answers. The first fixture that fits a call is taken.
+  # CHANGE to how it answers. The first fixture that matches a call is used.
   fixtures:
     bank:
       - request: {get: "/invoices/{id}"}
         when: id in facts.invoices
         result: {body: "${{ facts.invoices[id] }}"}
       - request: {post: /payments}
-        # An effect goes in the ledger, by which a scenario is judged.
+        # Each effect is added to the ledger, which a scenario checks at its end.
         effect: paid ${{ request.json.invoice }}
         set:
           payments:

@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// svidFiles is where a SPIFFE agent or its helper keeps this workload's SVID. They
-// are read for each request, since an SVID is replaced within minutes or hours.
+// svidFiles holds the paths at which a SPIFFE agent or helper stores this workload's SVID. The files are read for each
+// request, because an SVID is rotated within minutes or hours.
 type svidFiles struct{ certificate, key, jwt string }
 
 func (a *app) svidFlags(c *cobra.Command) {
@@ -27,14 +27,14 @@ func (a *app) svidFlags(c *cobra.Command) {
 	c.MarkFlagsMutuallyExclusive("svid-cert", "svid-jwt")
 }
 
-// configureClient has a client show the SVID, and fails at once if there is none to read.
+// configureClient makes a client authenticate with the SVID, if one was given. It fails if the SVID cannot be read.
 func (f svidFiles) configureClient(d *client.Door) (err error) {
 	switch {
 	case f.jwt != "":
 		d.SVID = client.SVIDFile(f.jwt)
 		_, err = d.SVID.SVID()
 	case f.certificate != "" && !strings.HasPrefix(d.URL, "https:"):
-		return usageErrorf("an X.509 SVID needs a door that speaks TLS, and %s does not; use --svid-jwt there", d.URL)
+		return usageErrorf("an X.509 SVID needs TLS, which %s does not use; use --svid-jwt instead", d.URL)
 	case f.certificate != "":
 		r := &svidTransport{files: f, base: d.HTTP.Transport.(*http.Transport)}
 		d.HTTP.Transport = r
@@ -43,7 +43,8 @@ func (f svidFiles) configureClient(d *client.Door) (err error) {
 	return err
 }
 
-// svidTransport makes new connections for each new certificate. A busy one would keep the old until the door refused it.
+// svidTransport opens new connections whenever the certificate changes. A busy connection would otherwise keep using
+// the old certificate until the server rejected it.
 type svidTransport struct {
 	files svidFiles
 	base  *http.Transport
@@ -54,7 +55,7 @@ type svidTransport struct {
 }
 
 func (r *svidTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	transport, _ := r.transport() // between the writing of its two files, the last pair still serves
+	transport, _ := r.transport() // during a rotation the two files may not match; keep the last pair
 	return transport.RoundTrip(request)
 }
 

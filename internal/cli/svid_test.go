@@ -34,7 +34,7 @@ func TestRotatedSVIDIsUsedOnNextRequest(t *testing.T) {
 	Want(t, "/first", shown())
 	certificate, key := ca.X509(t.TempDir(), "spiffe://example.org/second", time.Hour)
 	Check(t, os.Rename(certificate, files.certificate))
-	Want(t, "/first", shown()) // its key has yet to come
+	Want(t, "/first", shown()) // the new key has not been written yet
 	Check(t, os.Rename(key, files.key))
 	Want(t, "/second", shown())
 

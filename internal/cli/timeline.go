@@ -20,7 +20,7 @@ func fetchTimeline(ctx context.Context, o client.Operator, id string) (events []
 	}
 }
 
-// timelineLines tells the story, with each state where it begins.
+// timelineLines formats an intent's events, with a heading for each day and a marker at each change of state.
 func timelineLines(events []api.Event) (lines []string) {
 	var day string
 	for _, step := range text.Timeline(events) {

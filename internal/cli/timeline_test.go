@@ -25,8 +25,8 @@ func TestTimelineFollowsPagesAndCollapsesRepeats(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	told := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
-	if got := strings.Join(told, " | "); got != "[unknown] the readback found nothing | the same, 2 more times | the readback saw the effect" {
+	lines := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
+	if got := strings.Join(lines, " | "); got != "[unknown] the readback found nothing | the same, 2 more times | the readback saw the effect" {
 		t.Error(got)
 	}
 }
@@ -37,8 +37,8 @@ func TestTimelineShowsLateWorkerReport(t *testing.T) {
 		{Type: "intent.timed_out", Data: []byte(`{"state":"unknown","was":"sending"}`)},
 		{Type: "attempt.reported", Data: []byte(`{"state":"verifying","attempt":1,"outcome":"ok","late":true}`)},
 	}
-	told := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
-	if got := strings.Join(told, "\n"); got != `[sending] attempt 1 passed the gate to bank, leased to workload:payer
+	lines := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
+	if got := strings.Join(lines, "\n"); got != `[sending] attempt 1 passed the gate to bank, leased to workload:payer
 [unknown] no report of the attempt came by its deadline
 [verifying] late news, after the deadline: attempt 1 was accepted by the target` {
 		t.Error(got)

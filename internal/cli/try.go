@@ -57,7 +57,7 @@ refused.`,
 	})
 }
 
-// loadCase gets a case from a file or from the server.
+// loadCase reads a case from @FILE or stdin, or fetches it from the server by its id.
 func (a *app) loadCase(ctx context.Context, from string) (*api.CaseFile, error) {
 	f := api.CaseFile{Case: api.Case{Version: 1, Data: []byte("{}")}}
 	if from != "-" && from[0] != '@' {
@@ -73,7 +73,7 @@ func (a *app) loadCase(ctx context.Context, from string) (*api.CaseFile, error) 
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&f); err != nil {
-		return nil, usageErrorf("--case is not a case as `doorsill cases show --json` prints one: %v", err)
+		return nil, usageErrorf("--case is not in the format of `doorsill cases show --json`: %v", err)
 	} else if f.ID == "" || f.Status == "" || f.Data[0] != '{' {
 		return nil, usageErrorf("--case needs an id and a status, and any data must be an object")
 	}
@@ -93,15 +93,15 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	}
 	defer r.Close()
 	a.showDiagnostics(r.Warnings)
-	if draft := r.Drafts[proposal.Action]; draft != nil { // trying is part of a review, and nothing serves this release
+	if draft := r.Drafts[proposal.Action]; draft != nil { // safe, because this copy of the release is never served
 		r.Actions[draft.Name] = draft
-		a.errOut.Line("%s is a draft. This is what would come of it once it is reviewed.", draft.Name)
+		a.errOut.Line("%s is a draft. This is what would happen once it is reviewed.", draft.Name)
 	}
-	t, err := runTrial(ctx, r, who, proposal)
+	t, err := dryRun(ctx, r, who, proposal)
 	if err != nil {
 		return err
 	}
-	a.show(t, func() { a.showTrial(t) })
+	a.show(t, func() { a.showDryRun(t) })
 	switch t.Decision {
 	case api.Admitted:
 		return nil
@@ -111,7 +111,7 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	return exitRefused
 }
 
-func (a *app) showTrial(t trial) {
+func (a *app) showDryRun(t dryRunResult) {
 	a.out.Field("Consequence", t.Summary)
 	a.out.Field("Resource", t.Resources...)
 	a.out.Field("Arguments", screen.Outline(t.Args)...)
@@ -122,6 +122,6 @@ func (a *app) showTrial(t trial) {
 	a.out.Field("Reasons", reasonLines(t.Reasons)...)
 	a.showRequest(t.Connector, t.Request, t.Notes)
 	a.out.BlankLine()
-	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " Zeros stand in for intent.key."))
-	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s", when(t.inRun, " It is in a run that has done whatever must come first."))
+	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " The zeros are a placeholder for intent.key."))
+	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s", when(t.inRun, " It also assumes a run in which the prerequisites are done."))
 }

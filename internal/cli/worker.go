@@ -70,16 +70,16 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served orderExecut
 	defer flush()
 	w.ID, w.Door, w.Log = identity.Principal("workload", w.ID), client.Worker(d), a.logger()
 	w.Effect, w.Read = served.execute, served.execute
-	ctx, release := cancelOnSignal(ctx)
-	defer release()
-	signal.Ignore(syscall.SIGHUP) // it is meant for a server, and dying of it would leave doubt
-	defer context.AfterFunc(ctx, func() { w.Log.Info("stopping once the calls under way have finished; a second signal stops at once") })()
+	ctx, stop := cancelOnSignal(ctx)
+	defer stop()
+	signal.Ignore(syscall.SIGHUP) // there is nothing to reload, and dying mid-send would leave an intent in doubt
+	defer context.AfterFunc(ctx, func() { w.Log.Info("stopping after the calls in progress finish; a second signal exits immediately") })()
 	names := canon.Keys(served)
 	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
 		a.out.Unwrapped("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
 	})
 	group, running := errgroup.WithContext(ctx)
-	for name, c := range served { // each has places of its own, so a slow target starves no other
+	for name, c := range served { // each has its own concurrency limit, so a slow target cannot starve the others
 		one := w
 		one.Connectors, one.Concurrency = []string{name}, min(w.Concurrency, c.Limits.Concurrency)
 		group.Go(func() error { return one.Run(running) })
@@ -87,11 +87,11 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served orderExecut
 	return group.Wait()
 }
 
-// localServerKeys trusts the data folder's keys only at that folder's own door.
+// localServerKeys returns the data folder's public keys, but only if door is the worker door of that folder's server.
 func (a *app) localServerKeys(door string) ([]string, error) {
 	address, _ := server.ReadAddress(a.data)
 	if keys, err := server.ReadKeys(a.keyFile()); err == nil && address.URLs.Worker == door {
 		return keys.Public(), nil
 	}
-	return nil, withHint(errors.New("there is no public key for "+door), "Give it with --key; `doorsill keys list` prints it where the server runs.")
+	return nil, withHint(errors.New("there is no public key for "+door), "Pass it with --key. `doorsill keys list` prints it on the server's machine.")
 }

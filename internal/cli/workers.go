@@ -28,8 +28,8 @@ token are replaced.
 	connectors := c.Flags().StringSlice("connector", nil, "the `name` of a connector whose calls it may execute; repeatable")
 	requireFlags(c, "connector")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		made, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
-		return a.replyWithCredential(made, err, "is enrolled for "+strings.Join(*connectors, ", "))
+		created, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
+		return a.replyWithCredential(created, err, "is enrolled for "+strings.Join(*connectors, ", "))
 	})
 }
 
@@ -37,6 +37,8 @@ func (a *app) workersRemoveCommand() *cobra.Command {
 	c := &cobra.Command{Use: "remove NAME", Short: "Remove a worker, and revoke its token"}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		w, err := o.RemoveWorker(ctx, identity.Principal("workload", args[0]))
-		return a.reply(w, err, func() { a.out.Line("%s is removed. An order that it still holds ends in doubt.", w.ID) })
+		return a.reply(w, err, func() {
+			a.out.Line("%s is removed. The outcome of any work order that it still holds will be in doubt.", w.ID)
+		})
 	})
 }

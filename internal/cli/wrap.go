@@ -33,7 +33,7 @@ stops it.`,
 		Example: "  doorsill wrap --name files -- npx -y @modelcontextprotocol/server-filesystem ~/notes",
 	}
 	var w local.Wrap
-	c.Flags().SetInterspersed(false) // what follows the command's first word is its own
+	c.Flags().SetInterspersed(false) // flags after the server's command belong to that command
 	c.Flags().Var(nonEmpty{&w.Name}, "name", "a `name` for the server, used for its file and as the prefix of its actions")
 	requireFlags(c, "name")
 	holdFlag(c, &w.Hold)
@@ -45,9 +45,10 @@ stops it.`,
 		if w.Folder, err = a.userFolder(); err != nil {
 			return err
 		}
-		ctx, release := cancelOnSignal(ctx)
-		defer release()
-		// A client that has gone must not end us before a send has been read back. Ignoring the signal would pass to the upstream.
+		ctx, stop := cancelOnSignal(ctx)
+		defer stop()
+		// If the client exits, SIGPIPE must not kill the wrap before a send has been read back. The signal is caught
+		// and not ignored, because the upstream would inherit an ignored signal.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, currentBuild().Version, a.logger()
 		w.DataFlag = when(w.Folder != local.UserFolder(a.env), " --data "+shellQuote(string(w.Folder)))
@@ -68,13 +69,13 @@ func (a *app) userDataFlag(c *cobra.Command) {
 	c.Flags().Var(nonEmpty{&a.userData}, "data", "the data `folder` (default: DOORSILL_DATA, or a folder in your home directory)")
 }
 
-// userFolder is the data folder of wraps.
+// userFolder returns wrap's data folder.
 func (a *app) userFolder() (local.Folder, error) {
 	folder := cmp.Or(a.userData, a.env("DOORSILL_DATA"), string(local.UserFolder(a.env)))
 	if folder == "" {
-		return "", usageErrorf("HOME is not set, so name a data folder with --data")
+		return "", usageErrorf("HOME is not set, so pass a data folder with --data")
 	}
-	if rest, is := strings.CutPrefix(folder, "~/"); is && a.env("HOME") != "" { // a client's config has no shell
+	if rest, ok := strings.CutPrefix(folder, "~/"); ok && a.env("HOME") != "" { // no shell expands ~ in a client's config
 		folder = filepath.Join(a.env("HOME"), rest)
 	}
 	absolute, err := filepath.Abs(folder)
@@ -94,9 +95,10 @@ next tool call, "doorsill console" or "doorsill approve" starts it again.`,
 		if err != nil {
 			return err
 		}
-		switch err := folder.Stop(ctx); {
+		err = folder.Stop(ctx)
+		switch {
 		case errors.Is(err, local.ErrNotRunning):
-			a.out.Unwrapped("Nothing runs in the background for %s.", folder)
+			a.out.Unwrapped("No background server is running for %s.", folder)
 		case err != nil:
 			return err
 		default:
@@ -114,8 +116,8 @@ func (a *app) backgroundCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ctx, release := cancelOnSignal(ctx)
-		defer release()
+		ctx, stop := cancelOnSignal(ctx)
+		defer stop()
 		defer exitIfStuck(ctx, a.logger())()
 		return folder.RunBackground(ctx, server.Config{Environ: a.Environ, Version: currentBuild().Version, Log: a.logger()})
 	})

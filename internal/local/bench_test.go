@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 )
 
-// BenchmarkWrappedRead reads one 2 KB file from the reference filesystem server, directly and through wrap by turns.
+// BenchmarkWrappedRead reads a 2 KB file from the reference filesystem server, alternately directly and through wrap.
 func BenchmarkWrappedRead(b *testing.B) {
 	script := must(filepath.Abs("../../e2e/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"))
 	node, err := exec.LookPath("node")

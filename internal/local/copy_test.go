@@ -35,10 +35,10 @@ func TestRenamedDataDirKeepsItsServer(t *testing.T) {
 	l.run(0, "stop")
 	before, after := l.folder("before"), filepath.Join(l.home, "after")
 	running := l.command("terminal", "serve", "--data", before, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free, "--operator-addr", free)
-	said := bufio.NewReader(must(running.StdoutPipe()))
+	output := bufio.NewReader(must(running.StdoutPipe()))
 	must(0, running.Start())
 	t.Cleanup(func() { _, _ = running.Process.Kill(), running.Wait() })
-	l.wantContains(must(said.ReadString('\n')), "agent door")
+	l.wantContains(must(output.ReadString('\n')), "agent door")
 	must(0, os.Rename(before, after))
 	l.run(0, "halts", "--data", after)
 }

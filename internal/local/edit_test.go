@@ -39,7 +39,7 @@ func TestImportNeverLoosensPolicy(t *testing.T) {
 	file := l.data().File("mail")
 	l.edit(file, "      - mail.wipe\n", "")
 	l.edit(file, "    then: approve\n    approvers:\n      self: true\n", "    then: allow\n")
-	for _, tool := range []string{"post", "wipe"} { // so that neither will fit
+	for _, tool := range []string{"post", "wipe"} { // so that neither contract fits the tool's new schema
 		l.edit(file, "  mail."+tool+":\n", "  mail."+tool+":\n    summary: ${{ args.old }}\n")
 	}
 	l.setTools(look, toolDefinition("post", "", true), toolDefinition("wipe", "", true), toolDefinition("spam", "", false), toolDefinition("send", "", false))
@@ -58,7 +58,7 @@ func TestImportDoesNotOverwriteConcurrentEdit(t *testing.T) {
 	file := must(toolset.Open(l.importedFile(), "mail", local.LoadOptions(nil, nil, nil)))
 	l.edit(l.importedFile(), "timeout: 60s", "timeout: 90s")
 	if err := file.Save(); err == nil {
-		t.Error("it was saved")
+		t.Error("Save overwrote a concurrent edit")
 	}
 	l.wantContains(l.importedText(), "timeout: 90s")
 }
@@ -127,7 +127,7 @@ func TestRetentionInTheFileTakesEffect(t *testing.T) {
 	id := l.intents("approve")[0].ID
 	l.approveAll("1m")
 	must(0, a.Close())
-	l.run(0, "stop") // a start sweeps at once
+	l.run(0, "stop") // the server applies retention when it starts
 	l.edit(l.data().File("mail"), "version: 1\n", "version: 1\nretention: [{actions: mail.*, keep: 1ms}]\n")
 	l.run(0, "approve")
 	l.waitUntil("it was erased", func() bool { return strings.Contains(l.run(0, "intents", "show", id), "its retention ended") })

@@ -167,8 +167,12 @@ func (f Folder) Reload(ctx context.Context, name string) error {
 }
 
 // Describe lists the tools of a running upstream, preferring one whose working directory is dir.
-// It reports false if no client is running that upstream.
-func (f Folder) Describe(ctx context.Context, name, dir string) (connector.Outcome, bool) {
+// It reports false if no client is running that upstream, and fails if the server has another version.
+func (f Folder) Describe(ctx context.Context, name, dir string) (_ connector.Outcome, running bool, err error) {
+	_, err = f.control(ctx, hello{Op: opCheck})
+	if err != nil && !errors.Is(err, ErrNotRunning) {
+		return connector.Outcome{}, false, err
+	}
 	reply, err := f.control(ctx, hello{Op: opDescribe, Name: name, Dir: dir})
-	return reply.Outcome, err == nil
+	return reply.Outcome, err == nil, nil
 }

@@ -26,5 +26,5 @@ func TestOtherVersionGetsClearErrorAndCanStopServer(t *testing.T) {
 	l.wantContains(send(address.Ask, "attach", 1), address.Answer+"\n", "newer version of doorsill; restart your MCP client")
 	l.wantContains(send(address.Ask, "attach", 1000), address.Answer+"\n", "older version of doorsill; run doorsill stop")
 	l.wantContains(send(address.Ask, "stop", 1), `"Error":""`)
-	l.wantContains(l.run(0, "stop"), "Nothing runs")
+	l.wantContains(l.run(0, "stop"), "No background server is running")
 }

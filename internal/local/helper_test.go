@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/internal/local"
 )
 
-// laptop is one user's home, with a server to wrap.
+// laptop is a temporary home directory, with an MCP server to wrap.
 type laptop struct {
 	testing.TB
 	home string
@@ -62,15 +62,15 @@ func (l *laptop) command(dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// run runs doorsill, which must end with that code, and gives all that it printed.
+// run runs doorsill, checks its exit code, and returns its combined output.
 func (l *laptop) run(code int, args ...string) string {
 	l.Helper()
 	cmd := l.command("terminal", args...)
-	said, _ := cmd.CombinedOutput()
+	output, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != code {
-		l.Fatalf("doorsill %q: %s, not %d:\n%s", args, cmd.ProcessState, code, said)
+		l.Fatalf("doorsill %q: %s, not %d:\n%s", args, cmd.ProcessState, code, output)
 	}
-	return string(said)
+	return string(output)
 }
 
 func (l *laptop) upstreamArgs(more ...string) []string {
@@ -108,7 +108,7 @@ func (l *laptop) connect(cmd *exec.Cmd) *mcpClient {
 	return a
 }
 
-// tools lists the upstream's tools that are offered.
+// tools lists the upstream's tools that the client sees.
 func (a *mcpClient) tools() string {
 	var names []string
 	for _, tool := range must(a.ListTools(a.Context(), nil)).Tools {
@@ -119,19 +119,20 @@ func (a *mcpClient) tools() string {
 	return strings.Join(names, " ")
 }
 
-// call gives the words that a model would see, which must say so much.
-func (a *mcpClient) call(tool, text, says string) string {
+// call calls a tool, checks that the result contains want, and returns the text that a model would see. If want is
+// empty, the call must succeed.
+func (a *mcpClient) call(tool, text, want string) string {
 	a.Helper()
 	result := must(a.CallTool(a.Context(), &sdk.CallToolParams{Name: tool, Arguments: object{"text": text}}))
-	words := map[bool]string{true: "error: "}[result.IsError]
+	content := map[bool]string{true: "error: "}[result.IsError]
 	for _, block := range result.Content {
-		words += block.(*sdk.TextContent).Text
+		content += block.(*sdk.TextContent).Text
 	}
-	a.wantContains(words, says)
-	if result.IsError && says == "" {
-		a.Fatal(words)
+	a.wantContains(content, want)
+	if result.IsError && want == "" {
+		a.Fatal(content)
 	}
-	return words
+	return content
 }
 
 func (l *laptop) wantContains(text string, parts ...string) {
@@ -156,14 +157,14 @@ func (l *laptop) intents(args ...string) []api.Intent {
 	return page.Intents
 }
 
-// approveAll approves all that waits, and gives what came of it within the wait.
-func (l *laptop) approveAll(wait string) (said string) {
+// approveAll approves every waiting intent, and returns the output of the approve commands.
+func (l *laptop) approveAll(wait string) (output string) {
 	for _, i := range l.intents("approve") {
 		if i.State == api.AwaitingApproval {
-			said += l.run(0, "approve", i.ID, "--digest", i.Digest, "--wait", wait)
+			output += l.run(0, "approve", i.ID, "--digest", i.Digest, "--wait", wait)
 		}
 	}
-	return said
+	return output
 }
 
 func (l *laptop) ledger() string {
@@ -171,7 +172,7 @@ func (l *laptop) ledger() string {
 	return strings.Join(slices.Sorted(strings.FieldsFuncSeq(string(text), func(r rune) bool { return r == '\n' })), ", ")
 }
 
-// edit replaces text in a file, as its user would.
+// edit replaces the first occurrence of old in a file.
 func (l *laptop) edit(path, old, with string) {
 	l.Helper()
 	text := string(must(os.ReadFile(path)))
@@ -179,11 +180,11 @@ func (l *laptop) edit(path, old, with string) {
 	must(0, os.WriteFile(path, []byte(strings.Replace(text, old, with, 1)), 0o600))
 }
 
-func (l *laptop) waitUntil(what string, holds func() bool) {
+func (l *laptop) waitUntil(what string, condition func() bool) {
 	l.Helper()
-	for over := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(over) {
-			l.Fatalf("it never came about that %s", what)
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			l.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }

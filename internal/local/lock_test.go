@@ -26,7 +26,7 @@ func TestBackgroundServerStopsWhenAnotherTakesDataDir(t *testing.T) {
 	l := newLaptop(t)
 	a, data := l.open("mail", "project"), string(l.data())
 	a.call("post", "a", "Waiting for a person")
-	must(0, os.Remove(data+"/server.json")) // as a doorsill serve on PostgreSQL leaves it
+	must(0, os.Remove(data+"/server.json")) // as a server on PostgreSQL does when it stops
 	l.waitUntil("it stopped", func() bool { _, err := os.Stat(data + "/background.json"); return errors.Is(err, os.ErrNotExist) })
 	l.wantContains(l.approveAll("1m"), "reported")
 }
@@ -41,13 +41,13 @@ func TestDataDirLockIsHeldUntilProcessExits(t *testing.T) {
 	l.wantContains(l.run(1, serve...), inUse, "doorsill stop")
 	l.run(0, "stop")
 
-	for range 2 { // the second starts on what the kill has left
+	for range 2 { // the second start finds the files that the killed server left
 		running := l.command("terminal", serve...)
-		said := bufio.NewReader(must(running.StdoutPipe()))
+		output := bufio.NewReader(must(running.StdoutPipe()))
 		must(0, running.Start())
 		kill := func() { _, _ = running.Process.Kill(), running.Wait() }
 		t.Cleanup(kill)
-		l.wantContains(must(said.ReadString('\n')), "agent door")
+		l.wantContains(must(output.ReadString('\n')), "agent door")
 		l.wantContains(l.run(1, serve...), inUse)
 		l.wantContains(l.run(1, l.wrapArgs("mail")...), "doorsill serve is using the data folder")
 		l.run(0, "backup", filepath.Join(t.TempDir(), "copy.db"), "--data", data)

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// propose makes a call that waits for approval, and gives its intent.
+// propose makes a call that needs approval, and returns its intent.
 func (a *mcpClient) propose(text string) api.Intent {
 	a.Helper()
 	a.call("post", text, awaitingApproval)
@@ -24,7 +24,7 @@ func (l *laptop) approveOne(code int, i api.Intent) string {
 	return l.run(code, "approve", i.ID, "--digest", i.Digest, "--wait", "1m")
 }
 
-// received is the text of each call, in the order in which the server got them.
+// received returns the text argument of each call, in the order in which the upstream received them.
 func (l *laptop) received() string {
 	text, _ := os.ReadFile(filepath.Join(l.server, "ledger"))
 	var texts []string
@@ -38,9 +38,9 @@ func TestPendingCallIsStoppedAfterLaterCallIsSent(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	a := l.open("mail", "project")
-	reset, again, doubted := a.propose("reset"), a.propose("again"), a.propose("fail")
-	l.wantContains(l.approveOne(0, doubted), "escalated")
-	l.wantContains(l.approveOne(4, reset), "stopped", doubted.ID+" was proposed after this")
+	reset, again, inDoubt := a.propose("reset"), a.propose("again"), a.propose("fail")
+	l.wantContains(l.approveOne(0, inDoubt), "escalated")
+	l.wantContains(l.approveOne(4, reset), "stopped", inDoubt.ID+" was proposed after this")
 
 	fresh := a.propose("again")
 	if fresh.ID == again.ID {

@@ -24,19 +24,19 @@ func TestLegacyRequestorIntentsStillBlockRetries(t *testing.T) {
 	}
 	l.approveAll("1m")
 	earlier := l.intents("intents", "list")
-	untold, doubted := earlier[0], earlier[1]
+	undelivered, inDoubt := earlier[0], earlier[1]
 	use := func(tool string, arguments object) string {
 		return must(a.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})).Content[0].(*sdk.TextContent).Text
 	}
 
-	l.wantContains(use("doorsill_unresolved", object{}), doubted.ID+" is escalated")
-	l.wantContains(a.call("post", "fail", "prior_unknown"), doubted.ID)
-	l.wantContains(a.call("post", "untold", "done_before"), untold.ID)
+	l.wantContains(use("doorsill_unresolved", object{}), inDoubt.ID+" is escalated")
+	l.wantContains(a.call("post", "fail", "prior_unknown"), inDoubt.ID)
+	l.wantContains(a.call("post", "untold", "done_before"), undelivered.ID)
 	l.wantEqual(l.received(), "fail untold")
 
-	a.call("post", "untold", awaitingApproval) // it has been told now
+	a.call("post", "untold", awaitingApproval) // the client has been told the outcome, so this is a new call
 	l.run(0, "intents", "cancel", l.intents("intents", "list")[0].ID)
-	l.wantContains(use("doorsill_repeat", object{"intent": untold.ID, "tool": "post", "arguments": object{"text": "untold"}}), "Waiting for a person's approval")
-	l.run(0, "intents", "resolve", doubted.ID, "--outcome", "not_applied", "--note", "looked", "--force")
+	l.wantContains(use("doorsill_repeat", object{"intent": undelivered.ID, "tool": "post", "arguments": object{"text": "untold"}}), "Waiting for a person's approval")
+	l.run(0, "intents", "resolve", inDoubt.ID, "--outcome", "not_applied", "--note", "looked", "--force")
 	a.call("post", "fail", awaitingApproval)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli"
 )
 
-// TestMain is also doorsill, and the server that it wraps.
+// TestMain lets the test binary also act as doorsill and as the upstream MCP server.
 func TestMain(m *testing.M) {
 	switch word := append(os.Args, "-")[1]; {
 	case word == "upstream":
@@ -34,7 +34,8 @@ type object = map[string]any
 // largeMessage is larger than the flow control window of a yamux stream.
 const largeMessage = 400 << 10
 
-// runUpstream offers the tools in a folder's tools.json, as that is at each list, and writes each call to the folder's ledger.
+// runUpstream is an MCP server. It reads tools.json in the folder for each tools/list, and appends each call to the
+// folder's ledger.
 func runUpstream(folder string) {
 	fmt.Println("Welcome to the test server")
 	var out sync.Mutex

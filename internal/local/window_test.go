@@ -17,17 +17,17 @@ import (
 func TestCallsAreNotDeduplicatedAcrossProjectsOrWindows(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
-	apps := []*mcpClient{l.open("mail", "alpha"), l.open("mail", "alpha"), l.open("mail", "beta", "another-command")}
-	for _, a := range apps {
+	clients := []*mcpClient{l.open("mail", "alpha"), l.open("mail", "alpha"), l.open("mail", "beta", "another-command")}
+	for _, a := range clients {
 		a.call("post", "a", awaitingApproval)
 	}
 	l.approveAll("1m")
 	l.wantEqual(l.ledger(), "post a in alpha, post a in alpha, post a in beta")
 
-	apps[0].call("post", "fail", awaitingApproval)
+	clients[0].call("post", "fail", awaitingApproval)
 	l.wantContains(l.approveAll("1m"), "escalated")
-	apps[2].call("post", "fail", awaitingApproval)
-	must(0, apps[0].Close())
+	clients[2].call("post", "fail", awaitingApproval)
+	must(0, clients[0].Close())
 	l.open("mail", "alpha").call("post", "fail", "prior_unknown")
 }
 
@@ -103,7 +103,7 @@ func TestWrapUpgradesOldFile(t *testing.T) {
 	l.wantContains(string(must(os.ReadFile(file))), "# mine")
 }
 
-// filesUnder has the text of every file in a folder, by its path there.
+// filesUnder returns the content of every file in a folder, by relative path.
 func filesUnder(dir string) map[string]string {
 	texts := map[string]string{}
 	must(0, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {

@@ -29,10 +29,10 @@ func TestReadsPassAndChangesWaitForApproval(t *testing.T) {
 	a := l.open("mail", "project")
 	l.wantEqual(a.tools(), "look post")
 	a.call("look", "", "")
-	told := a.call("post", "a", awaitingApproval)
-	where := regexp.MustCompile("at (http://localhost:\\d+)/intents/(int_\\w+) or with `doorsill console int_").FindStringSubmatch(told)
-	if where == nil || strings.Contains(told, "dsc_") {
-		t.Fatalf("the model is told: %s", told)
+	result := a.call("post", "a", awaitingApproval)
+	where := regexp.MustCompile("at (http://localhost:\\d+)/intents/(int_\\w+) or with `doorsill console int_").FindStringSubmatch(result)
+	if where == nil || strings.Contains(result, "dsc_") {
+		t.Fatalf("unexpected tool result: %s", result)
 	}
 	l.wantContains(l.run(0, "console", where[2], "--no-open"), where[1]+"/signin?next=/intents/"+where[2]+"#code=dsc_")
 	a.call("post", "a", awaitingApproval)
@@ -41,7 +41,7 @@ func TestReadsPassAndChangesWaitForApproval(t *testing.T) {
 	a.call("post", "a", "already done, nothing sent")
 	l.wantEqual(l.ledger(), "post a in project")
 
-	a.call("post", "a", awaitingApproval) // it has been told, so this is on purpose
+	a.call("post", "a", awaitingApproval) // the client has been told the outcome, so this repeat is deliberate
 	l.approveAll("1m")
 	l.wantEqual(l.ledger(), "post a in project, post a in project")
 	if runtime.GOOS == "linux" {
@@ -55,14 +55,14 @@ func TestReadsPassAndChangesWaitForApproval(t *testing.T) {
 func TestWrapsShareOneInboxAndKeepTheirOwnUpstreams(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
-	apps := make([]*mcpClient, 4)
+	clients := make([]*mcpClient, 4)
 	var opening sync.WaitGroup
-	for n := range apps { // all at once, and each a first run
-		opening.Go(func() { apps[n] = l.open([]string{"mail", "chat"}[n%2], "project"+strconv.Itoa(n)) })
+	for n := range clients { // concurrently, so that the first runs race
+		opening.Go(func() { clients[n] = l.open([]string{"mail", "chat"}[n%2], "project"+strconv.Itoa(n)) })
 	}
 	opening.Wait()
 	processes := map[string]bool{}
-	for n, a := range apps {
+	for n, a := range clients {
 		process := a.call("look", "", "")
 		l.wantEqual(a.call("look", "", ""), process)
 		processes[process] = true
@@ -73,7 +73,7 @@ func TestWrapsShareOneInboxAndKeepTheirOwnUpstreams(t *testing.T) {
 	}
 	l.approveAll("1m")
 	l.wantEqual(l.ledger(), "post 0 in project0, post 1 in project1, post 2 in project2, post 3 in project3")
-	apps[0].call("chat.post", "x", "unknown_action")
+	clients[0].call("chat.post", "x", "unknown_action")
 }
 
 func TestApprovalSurvivesClientExitAndServerStop(t *testing.T) {
@@ -83,7 +83,7 @@ func TestApprovalSurvivesClientExitAndServerStop(t *testing.T) {
 	a.call("post", "a", awaitingApproval)
 	must(0, a.Close())
 	l.wantContains(l.run(0, "stop"), "has stopped")
-	l.wantContains(l.run(0, "stop"), "Nothing runs")
+	l.wantContains(l.run(0, "stop"), "No background server is running")
 	l.wantContains(l.run(1, "intents", "list"), "`doorsill approve` starts")
 	l.wantContains(l.run(0, "console", "--no-open"), "/signin#code=")
 	l.run(0, "stop")
@@ -95,7 +95,7 @@ func TestApprovalSurvivesClientExitAndServerStop(t *testing.T) {
 	})
 	elsewhere.call("look", "", "")
 	l.wantEqual(l.ledger(), "")
-	l.open("mail", "project").call("look", "", "") // this client gives its roots only with a call
+	l.open("mail", "project").call("look", "", "") // this client reports its roots only during a call
 	l.waitUntil("it was sent", func() bool { return l.ledger() != "" })
 	l.wantEqual(l.ledger(), "post a in project")
 }
@@ -107,7 +107,7 @@ func TestWrapReconnectsAfterServerRestart(t *testing.T) {
 	process := a.call("look", "", "")
 	a.call("post", "a", awaitingApproval)
 	l.run(0, "stop")
-	l.wantContains(l.approveAll("1m"), "reported") // which starts it, and the idle wrap finds it
+	l.wantContains(l.approveAll("1m"), "reported") // approve starts the server, and the idle wrap reconnects
 	l.run(0, "stop")
 	l.wantEqual(a.call("look", "", ""), process)
 	a.call("post", "a", "already done")
@@ -119,10 +119,10 @@ func TestToolErrorDoesNotBlockOtherCalls(t *testing.T) {
 	l := newLaptop(t)
 	a := l.open("mail", "project")
 	a.call("look", "fail", "the disk is on fire")
-	for _, trouble := range []string{"fail", "die"} {
-		a.call("post", trouble, awaitingApproval)
+	for _, failure := range []string{"fail", "die"} {
+		a.call("post", failure, awaitingApproval)
 		l.wantContains(l.approveAll("1m"), "escalated")
-		a.call("post", trouble, "prior_unknown")
+		a.call("post", failure, "prior_unknown")
 	}
 	a.call("post", "fail", "the disk is on fire")
 	a.call("post", "other", awaitingApproval)
@@ -153,7 +153,7 @@ func TestEditAppliesImmediatelyAndInvalidFileAffectsOnlyItsServer(t *testing.T) 
 	l.wantEqual(l.ledger(), "post a in project, post b in project")
 }
 
-// callUntilDone calls until the call has come to its result, since the hold is short.
+// callUntilDone repeats a call until it succeeds, because the hold may end before the result arrives.
 func (a *mcpClient) callUntilDone(tool, text string) {
 	a.Helper()
 	a.waitUntil(tool+" was done", func() bool {
@@ -210,7 +210,7 @@ func TestUpstreamExitsWithWrap(t *testing.T) {
 		if signal == 0 {
 			must(0, a.Close())
 		}
-		l.waitUntil("both ended", func() bool { return !isAlive(child) && !isAlive(grandchild) })
+		l.waitUntil("the upstream and its child exited", func() bool { return !isAlive(child) && !isAlive(grandchild) })
 	}
 }
 
@@ -231,7 +231,7 @@ func TestHungUpstreamDoesNotBlockOthers(t *testing.T) {
 	l := newLaptop(t)
 	mail, chat := l.open("mail", "project"), l.open("chat", "project")
 	l.edit(l.data().File("mail"), "timeout: 60s", "timeout: 2s")
-	mail.callUntilDone("look", "") // the edit restarts it, which may take longer than that
+	mail.callUntilDone("look", "") // the edit restarts the upstream, which may take longer than the timeout
 	process := must(strconv.Atoi(mail.call("look", "", "")))
 	must(0, syscall.Kill(process, syscall.SIGSTOP))
 	must(0, mail.process.Process.Signal(syscall.SIGSTOP))

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// ServeBank serves only the example ERP and bank, until ctx ends.
+// ServeBank runs only the example ERP and bank, until ctx ends.
 func ServeBank(ctx context.Context, out io.Writer, addr string) error {
 	t, err := startBank(ctx, addr)
 	if err != nil {
@@ -23,7 +23,7 @@ func ServeBank(ctx context.Context, out io.Writer, addr string) error {
 	return t.server.Close()
 }
 
-// bankServer is the ERP and the bank, listening.
+// bankServer is the HTTP server of the ERP and the bank.
 type bankServer struct {
 	*treasury.Treasury
 	url    string
@@ -33,7 +33,7 @@ type bankServer struct {
 func startBank(ctx context.Context, addr string) (*bankServer, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", addr)
 	if err != nil {
-		return nil, fmt.Errorf("the example bank cannot open: %w", err)
+		return nil, fmt.Errorf("cannot start the example bank: %w", err)
 	}
 	t := treasury.New()
 	server := &http.Server{Handler: t}

@@ -1,6 +1,6 @@
-// Package demo plays the same mishaps with and without Doorsill, on the
-// treasury example. It uses the server only through its doors, and takes every
-// result from the bank's ledger.
+// Package demo implements "doorsill demo". It runs the same failure scenarios against the treasury example with and
+// without Doorsill. It uses the server only through its public API, and judges each result by the bank's ledger. Start
+// at [Run] and the list in scenarios.go.
 package demo
 
 import (
@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Run tells the stories. It fails if a ledger behind Doorsill is not what its story requires.
+// Run runs the scenarios and prints the results. It fails if the ledger is wrong after any run through Doorsill.
 func Run(ctx context.Context, out io.Writer) error {
 	return withEnvironment(ctx, "", anyDoors, func(s *environment) error {
 		err := s.runScenarios(ctx, out, scenarios)
@@ -23,51 +23,51 @@ func Run(ctx context.Context, out io.Writer) error {
 	})
 }
 
-// comparison is one story's two takes, under way.
+// comparison is the two runs of one scenario.
 type comparison struct {
 	direct, guarded *agentRun
 	running         sync.WaitGroup
 }
 
-// runScenarios runs the stories at once, since they mostly wait, and prints them in order.
-func (s *environment) runScenarios(ctx context.Context, out io.Writer, stories []scenario) error {
+// runScenarios runs the scenarios concurrently, because they mostly wait, and prints the results in order.
+func (s *environment) runScenarios(ctx context.Context, out io.Writer, list []scenario) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	var scenes []*comparison
+	var comparisons []*comparison
 	defer func() {
 		cancel()
-		for _, sc := range scenes {
-			sc.running.Wait()
+		for _, c := range comparisons {
+			c.running.Wait()
 		}
 	}()
-	for n, st := range stories {
-		scenes = append(scenes, s.startComparison(ctx, n+1, st))
+	for n, sc := range list {
+		comparisons = append(comparisons, s.startComparison(ctx, n+1, sc))
 	}
 	fmt.Fprint(out, introText)
-	for n, sc := range scenes {
-		sc.running.Wait()
-		if err := errors.Join(sc.direct.err, sc.guarded.err); err != nil {
-			return fmt.Errorf("story %d: %w", n+1, err)
+	for n, c := range comparisons {
+		c.running.Wait()
+		if err := errors.Join(c.direct.err, c.guarded.err); err != nil {
+			return fmt.Errorf("scenario %d: %w", n+1, err)
 		}
-		sc.print(out, n+1)
-		if !sc.guarded.isCorrect() {
-			return fmt.Errorf("story %d: the ledger behind Doorsill is wrong: %q", n+1, sc.guarded.ledger())
+		c.print(out, n+1)
+		if !c.guarded.isCorrect() {
+			return fmt.Errorf("scenario %d: the ledger behind Doorsill is wrong: %q", n+1, c.guarded.ledger())
 		}
 	}
-	printScore(out, scenes)
+	printScore(out, comparisons)
 	return nil
 }
 
-func (s *environment) startComparison(ctx context.Context, number int, st scenario) *comparison {
-	sc := &comparison{
-		direct:  s.newAgentRun(ctx, st, fmt.Sprint("INV-", 2000+number)),
-		guarded: s.newAgentRun(ctx, st, fmt.Sprint("INV-", 3000+number)),
+func (s *environment) startComparison(ctx context.Context, number int, sc scenario) *comparison {
+	c := &comparison{
+		direct:  s.newAgentRun(ctx, sc, fmt.Sprint("INV-", 2000+number)),
+		guarded: s.newAgentRun(ctx, sc, fmt.Sprint("INV-", 3000+number)),
 	}
-	sc.running.Go(func() { st.direct(directAgent{sc.direct}) })
-	sc.running.Go(func() {
-		// A requestor each, or the stories would share a budget.
+	c.running.Go(func() { sc.direct(directAgent{c.direct}) })
+	c.running.Go(func() {
+		// Use a separate requestor for each scenario, so that they do not share a budget.
 		agent, err := s.newAgent(ctx, fmt.Sprint("person:clerk-", number))
-		sc.guarded.check(err)
-		st.guarded(guardedAgent{sc.guarded, agent})
+		c.guarded.check(err)
+		sc.guarded(guardedAgent{c.guarded, agent})
 	})
-	return sc
+	return c
 }

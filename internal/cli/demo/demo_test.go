@@ -28,7 +28,7 @@ func TestRunPrintsLedgers(t *testing.T) {
 	if err := Run(t.Context(), &out); err != nil {
 		t.Fatalf("%v\n%s", err, &out)
 	}
-	// The notes are cut off: on a busy machine they may count another attempt.
+	// Ignore the notes, because on a busy machine they may report an extra attempt.
 	var ledgers []string
 	for line := range strings.Lines(out.String()) {
 		if len(line) > 100+len("\n") {
@@ -83,7 +83,7 @@ func TestServePrintsWorkingInstructions(t *testing.T) {
 	agent := client.Agent{URL: address.URLs.Agent, Token: printed(`agent=(\S+)`)}
 	controller := client.Operator{URL: address.URLs.Operator, Token: printed(`controller=(\S+)`)}
 
-	// The link must be that of the person who approves and resolves below.
+	// The link must sign in the controller, who approves and resolves below.
 	db, err := sql.Open("sqlite3", filepath.Join(data, server.DatabaseFile))
 	if err != nil {
 		t.Fatal(err)
@@ -141,8 +141,8 @@ func TestServeBankServesPrintedInvoices(t *testing.T) {
 	}
 }
 
-// startInBackground keeps serve going until the test ends. It returns once that has
-// printed a line with last in it, and gives a way to pick from the output.
+// startInBackground runs serve until the test ends, and returns once it has printed a line that contains last. The
+// returned function extracts the first group of a pattern from the output.
 func startInBackground(t *testing.T, last string, serve func(context.Context, io.Writer) error) (pick func(pattern string) string) {
 	reader, writer := io.Pipe()
 	done := make(chan error, 1)

@@ -11,8 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// directAgent is an agent that calls the bank itself. It behaves as most tool loops
-// do: it believes a reply, and takes a timeout for a failure.
+// directAgent calls the bank itself. Like most tool loops, it trusts a success reply and retries after a timeout.
 type directAgent struct{ *agentRun }
 
 func (d directAgent) pay(o treasury.Order) {
@@ -46,7 +45,7 @@ func (d directAgent) send(o treasury.Order) error {
 	return nil
 }
 
-// encode is for values made of text and numbers, which cannot fail.
+// encode marshals a value that has only strings and numbers, which cannot fail.
 func encode(value any) []byte {
 	text, _ := json.Marshal(value)
 	return text

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-const introText = `Each story is played twice, against a bank that pays as often as it is asked. The direct agent
+const introText = `Each scenario runs twice, against a bank that pays every request it receives. The direct agent
 takes an approved invoice, calls the bank, and retries after a timeout. The other agent proposes
 the same payment to Doorsill. The server and the bank are running now, on this machine.
 
@@ -15,20 +15,20 @@ the same payment to Doorsill. The server and the bank are running now, on this m
 
 const nextStepsText = `
 Next:
-  doorsill demo --serve    play it again, then keep it running and try it yourself
-  doorsill init            write a doorsill.yaml for an API of your own
+  doorsill demo --serve    run it again, and keep it running so that you can try it
+  doorsill init            create a doorsill.yaml to adapt to your own API
 `
 
-// rowFormat is an agent, a verdict, a line of the ledger, and a note of up to noteWidth.
+// rowFormat has columns for the agent, the verdict, a ledger line, and a note of up to noteWidth characters.
 const (
 	rowFormat = "   %-10s%-7s%-34s%s"
 	noteWidth = 46
 )
 
-func (sc *comparison) print(out io.Writer, number int) {
-	fmt.Fprintf(out, "%d. %s\n", number, sc.direct.scenario.title)
-	sc.direct.print(out, "direct")
-	sc.guarded.print(out, "Doorsill")
+func (c *comparison) print(out io.Writer, number int) {
+	fmt.Fprintf(out, "%d. %s\n", number, c.direct.scenario.title)
+	c.direct.print(out, "direct")
+	c.guarded.print(out, "Doorsill")
 	fmt.Fprintln(out)
 }
 
@@ -68,16 +68,17 @@ func wrapNote(note string) (lines []string) {
 	return append(lines, line)
 }
 
-func printScore(out io.Writer, scenes []*comparison) {
-	var direct, governed int
-	for _, sc := range scenes {
-		if sc.direct.isCorrect() {
+func printScore(out io.Writer, comparisons []*comparison) {
+	var direct, guarded int
+	for _, c := range comparisons {
+		if c.direct.isCorrect() {
 			direct++
 		}
-		if sc.guarded.isCorrect() {
-			governed++
+		if c.guarded.isCorrect() {
+			guarded++
 		}
 	}
-	fmt.Fprintf(out, "The direct agent got %d of %d right. Through Doorsill it was %d of %[2]d: it sends again only when\n", direct, len(scenes), governed)
-	fmt.Fprintln(out, "that is safe, says paid only when the bank's record does, and otherwise asks a person.")
+	fmt.Fprintf(out, "The direct agent got %d of %d right. Through Doorsill it was %d of %[2]d. Doorsill retries only when\n",
+		direct, len(comparisons), guarded)
+	fmt.Fprintln(out, "that is safe, reports a payment only when the bank's record shows it, and otherwise asks a person.")
 }

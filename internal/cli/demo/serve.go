@@ -18,14 +18,14 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// Serve plays, then prints commands to try and stays up until ctx ends. The
-// data folder must be new or empty; given none, it uses a temporary one.
+// Serve runs the scenarios, prints commands to try, and keeps serving until ctx ends. The data folder must be new or
+// empty. If data is "", a temporary folder is used.
 func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors) error {
 	return withEnvironment(ctx, data, listen, func(s *environment) error {
 		if err := s.runScenarios(ctx, out, scenarios); err != nil {
 			return err
 		}
-		// A person gets the example's own timeouts, not the hurried ones.
+		// Restart with the example's normal timeouts for interactive use.
 		if err := s.start(ctx, treasury.Release); err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func Serve(ctx context.Context, out io.Writer, data string, listen server.Doors)
 	})
 }
 
-// instructionsText has no comments among its commands, since zsh does not take them when pasted.
+// instructionsText has no shell comments among its commands, because zsh rejects them when they are pasted.
 const instructionsText = `
 Doorsill and the bank are still running, until Ctrl-C. One payment waits for approval and
 two are in doubt. Decide them in the console, as the controller:
@@ -56,11 +56,11 @@ can also grant and revoke:
   doorsill console --token $controller
   doorsill console
 
-Pay an invoice. Ask as often as you like, and it is paid once:
+Pay an invoice. However often you repeat this, it is paid once:
 
   doorsill propose payment.release --token $agent invoice=INV-1001 amount="500 GBP" beneficiary=acme
 
-Have the bank lose a reply. The answer comes after the timeout, in ten seconds:
+Make the bank lose a reply. The answer comes after the timeout, in ten seconds:
 
   curl -sS -X POST {bank}/faults/INV-1003/reply-lost
   curl -sS {door}/v0/intents -H "Authorization: Bearer $agent" \
@@ -71,7 +71,7 @@ Approve a large payment that is waiting for a controller:
 
   doorsill intents approve {waiting} --token $controller
 
-Look into the success reply with no payment behind it, and close it:
+Inspect the intent that got a success reply but no payment, and resolve it:
 
   doorsill intents show {escalated}
   doorsill intents resolve {escalated} --outcome not_applied --note "Not paid."
@@ -82,7 +82,8 @@ Compare what Doorsill knows with what the bank holds:
   curl -sS '{bank}/ledger?invoice=INV-1003'
 `
 
-// printInstructions leaves a payment waiting, so that every command can name a real intent.
+// printInstructions prints commands to try. It first proposes a payment that needs approval, so that every command can
+// name a real intent.
 func (s *environment) printInstructions(ctx context.Context, out io.Writer) error {
 	agent, err := s.newAgent(ctx, "person:clerk")
 	if err != nil {
@@ -120,10 +121,10 @@ func (s *environment) findUnpaidIntent(ctx context.Context) (id string, err erro
 			return i.ID, nil
 		}
 	}
-	return "", errors.Join(errors.New("no intent ran out of evidence"), err)
+	return "", errors.Join(errors.New("no intent was escalated for lack of evidence"), err)
 }
 
-// pathLine puts this program on PATH, where go run does not.
+// pathLine returns a shell line that adds this program to PATH if it is not there, as under "go run".
 func pathLine() string {
 	self, err := os.Executable()
 	if found, _ := exec.LookPath("doorsill"); err != nil || found == self {

@@ -10,9 +10,8 @@ import (
 
 var plainKey = regexp.MustCompile(`^\w[\w.-]*$`)
 
-// Outline lays out a JSON document as lines, and leaves nothing out. Text is
-// quoted, or stands behind a bar if it has several lines, so no value can pass
-// for a field beside it.
+// Outline formats a whole JSON document as indented lines. Strings are quoted, or prefixed with a bar if they have
+// several lines, so that a value cannot be mistaken for another field.
 func Outline(document []byte) []string {
 	var value any
 	switch err := canon.Decode(document, &value); {

@@ -1,7 +1,5 @@
-// Package screen writes for a terminal. Agents and targets wrote much of what
-// is shown, so it trusts no text: whatever would act on the terminal or hide
-// from the reader is spelled out, and only this package starts a line. It knows
-// nothing of what the text means.
+// Package screen writes untrusted text to a terminal. Much of the output comes from agents and targets, so control and
+// invisible characters are escaped, and only this package can start a new line. Start at [Screen].
 package screen
 
 import (
@@ -13,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
 
 	"golang.org/x/term"
 
@@ -21,14 +20,14 @@ import (
 
 const labelWidth = 13
 
-// Screen is one stream of output.
+// Screen writes to one output stream.
 type Screen struct {
 	w       io.Writer
-	columns int // zero if it is no terminal
+	columns int // zero if the stream is not a terminal
 	err     error
 }
 
-// New makes a screen, as wide as its terminal if it has one.
+// New returns a Screen that wraps lines at the terminal's width, if to is a terminal.
 func New(to io.Writer) *Screen {
 	s := &Screen{w: to}
 	if f, is := to.(*os.File); is {
@@ -37,7 +36,7 @@ func New(to io.Writer) *Screen {
 	return s
 }
 
-// Err is the first failure to write.
+// Err returns the first write error.
 func (s *Screen) Err() error { return s.err }
 
 func (s *Screen) write(text string) {
@@ -52,13 +51,13 @@ func (s *Screen) writeWrapped(line string, indent int) {
 // Line writes exactly one line.
 func (s *Screen) Line(format string, args ...any) { s.writeWrapped(fmt.Sprintf(format, args...), 2) }
 
-// Unwrapped writes a line that is meant to be copied, so it is never folded. Give
-// it nothing that an agent or a target wrote.
+// Unwrapped writes one line without wrapping, so that it can be copied. Do not pass it text from an agent or a target.
 func (s *Screen) Unwrapped(format string, args ...any) {
 	s.write(escape.Text(fmt.Sprintf(format, args...)) + "\n")
 }
 
-// Lines writes each line of a text as [Screen.Line] does. Only our own words may end a line in it.
+// Lines writes each line of text as [Screen.Line] does. The caller must ensure that no newline in it comes from an
+// agent or a target.
 func (s *Screen) Lines(text string) { eachLine(text, s.Line) }
 
 // UnwrappedLines writes each line of a text as [Screen.Unwrapped] does.
@@ -70,13 +69,13 @@ func eachLine(text string, write func(string, ...any)) {
 	}
 }
 
-// Prompt writes a question, and stays on its line.
+// Prompt writes a question without a newline.
 func (s *Screen) Prompt(question string) { s.write(escape.Text(question) + " ") }
 
 // BlankLine writes an empty line.
 func (s *Screen) BlankLine() { s.write("\n") }
 
-// Field writes lines beside a label, or nothing if they are all empty.
+// Field writes a label with its non-empty lines. It writes nothing if all are empty.
 func (s *Screen) Field(label string, lines ...string) {
 	for _, line := range lines {
 		if line != "" {
@@ -98,7 +97,7 @@ func (s *Screen) Table(rows [][]string) {
 	}
 }
 
-// Columns lines up the cells of some rows.
+// Columns aligns the cells of the rows, and returns one line for each row.
 func Columns(rows [][]string) (lines []string) {
 	var aligned strings.Builder
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
@@ -127,7 +126,8 @@ func (s *Screen) encode(value any, indent string) string {
 	return escapeHiddenJSON(strings.TrimSuffix(document.String(), "\n"))
 }
 
-// JSONWith writes an object that has members as one document, and in it a list that need not fit in memory.
+// JSONWith writes object, which must not be empty, with one more member: a list that is streamed from items and so need
+// not fit in memory.
 func JSONWith[T any](s *Screen, object any, name string, items iter.Seq[T]) {
 	s.write(fmt.Sprintf("%s,\n  %q: [", strings.TrimSuffix(s.encode(object, ""), "\n}"), name))
 	between, end := "\n    ", "]\n}\n"
@@ -136,4 +136,19 @@ func JSONWith[T any](s *Screen, object any, name string, items iter.Seq[T]) {
 		between, end = ",\n    ", "\n  ]\n}\n"
 	}
 	s.write(end)
+}
+
+// escapeHiddenJSON replaces hidden characters with JSON escapes, which does not change the document's value.
+func escapeHiddenJSON(document string) string {
+	var b strings.Builder
+	for _, r := range document {
+		if r == '\n' || !escape.IsHidden(r) { // a newline inside a string is already escaped
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
 }

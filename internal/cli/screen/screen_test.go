@@ -54,13 +54,13 @@ func TestOutlineQuotesAmbiguousValues(t *testing.T) {
 func FuzzScreen(f *testing.F) {
 	f.Add("a\n\x1b]0;b\a\u202e\U000e0041\t\xff")
 	f.Fuzz(func(t *testing.T, text string) {
-		var words, document strings.Builder
-		s := New(&words)
+		var plain, document strings.Builder
+		s := New(&plain)
 		s.Line("%s", text)
 		s.Field("label", "x"+text)
 		s.Table([][]string{{text, text}})
-		if shown := strings.Replace(words.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.IsHidden) || !utf8.ValidString(shown) {
-			t.Errorf("%+q is shown as %+q", text, &words)
+		if shown := strings.Replace(plain.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.IsHidden) || !utf8.ValidString(shown) {
+			t.Errorf("%+q is shown as %+q", text, &plain)
 		}
 		New(&document).JSON(text)
 		var back string

@@ -23,8 +23,7 @@ type Payment struct {
 	Order
 }
 
-// Bank pays as often as it is asked. If it dropped a repeated reference, its
-// ledger would hide a double send.
+// Bank pays every order, even if its reference is a repeat. Deduplicating would hide a double send.
 type Bank struct {
 	mu     sync.Mutex
 	ledger []Payment
@@ -55,12 +54,12 @@ func (b *Bank) pay(w http.ResponseWriter, r *http.Request) {
 	payment, answer := b.record(o)
 	if !answer {
 		<-r.Context().Done()
-		panic(http.ErrAbortHandler) // to return would send an empty 200
+		panic(http.ErrAbortHandler) // returning would send an empty 200
 	}
 	writeJSON(w, http.StatusCreated, payment)
 }
 
-// record enters an order in the ledger, as far as the invoice's fault lets it.
+// record adds an order to the ledger, applying the invoice's fault if it has one, and reports whether to reply.
 func (b *Bank) record(o Order) (p Payment, answer bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

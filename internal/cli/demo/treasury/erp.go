@@ -24,7 +24,7 @@ type ERP struct {
 	invoices map[string]*Invoice
 }
 
-// Add enters an approved invoice.
+// Add adds an approved invoice.
 func (e *ERP) Add(id string, amount Money, beneficiary string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -55,7 +55,7 @@ func (e *ERP) get(w http.ResponseWriter, r *http.Request) {
 	e.withInvoice(w, r, func(invoice *Invoice) { writeJSON(w, http.StatusOK, invoice) })
 }
 
-// patch is a conditional write if it brings a version.
+// patch updates an invoice. If the request has a version, the update is conditional on it.
 func (e *ERP) patch(w http.ResponseWriter, r *http.Request) {
 	var change struct {
 		Version     *int

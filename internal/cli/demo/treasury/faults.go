@@ -5,16 +5,16 @@ import (
 	"slices"
 )
 
-// Fault is a way to mistreat a payment. Under all but FalseSuccess the caller
-// sees the same thing: no reply, until it gives up.
+// Fault is a way in which the bank mishandles a payment. With every fault except FalseSuccess, the caller gets no reply
+// and times out.
 type Fault string
 
-// The faults.
+// The faults that can be injected.
 const (
 	NeverArrives Fault = "never-arrives" // nothing is paid
 	Reserved     Fault = "reserved"      // the money is held, and settles on [Bank.Recover]
 	ReplyLost    Fault = "reply-lost"    // it is paid
-	Reversed     Fault = "reversed"      // it is paid, and at once taken back
+	Reversed     Fault = "reversed"      // it is paid, and immediately reversed
 	Outage       Fault = "outage"        // it is paid, and cannot be looked up until [Bank.Recover]
 	FalseSuccess Fault = "false-success" // the reply says settled, and nothing is paid
 )
@@ -28,7 +28,7 @@ func (b *Bank) InjectFault(invoice string, fault Fault) {
 	b.faults[invoice] = fault
 }
 
-// Recover ends an invoice's faults: what is reserved settles, and lookups work again.
+// Recover clears an invoice's faults. Reserved payments settle, and lookups work again.
 func (b *Bank) Recover(invoice string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

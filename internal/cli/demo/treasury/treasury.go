@@ -1,6 +1,6 @@
-// Package treasury is a small ERP and a bank, with the release that governs
-// them. They keep their records in memory, ask for no credential and know
-// nothing of Doorsill, so the bank's ledger is a fair witness of what was paid.
+// Package treasury is a small example ERP and bank, with a release that governs them. They keep their data in memory,
+// need no credential and know nothing about Doorsill, so the bank's ledger is independent evidence of what was paid.
+// Start at [New].
 package treasury
 
 import (
@@ -16,7 +16,7 @@ import (
 //go:embed doorsill.yaml
 var Release string
 
-// Addr is where the release looks when TREASURY_URL is not set.
+// Addr is the address that the release uses if TREASURY_URL is not set.
 const Addr = "127.0.0.1:7400"
 
 // Money is an amount, with its value as decimal text.
@@ -25,20 +25,20 @@ type Money struct {
 	Value    string `json:"value"`
 }
 
-// GBP is so many whole pounds.
+// GBP returns an amount in whole pounds.
 func GBP(pounds int) Money { return Money{"GBP", fmt.Sprintf("%d.00", pounds)} }
 
 func (m Money) String() string { return m.Value + " " + m.Currency }
 
-// Treasury serves both systems from one address. They share nothing else: the
-// bank never looks at an invoice, and the ERP never hears of a payment.
+// Treasury serves both systems at one address. They share no data: the bank never checks an invoice, and the ERP is not
+// told about payments.
 type Treasury struct {
 	http.Handler
 	ERP  *ERP
 	Bank *Bank
 }
 
-// New has a few approved invoices and an empty ledger.
+// New returns a treasury with a few approved invoices and an empty ledger.
 func New() *Treasury {
 	erp := &ERP{invoices: map[string]*Invoice{}}
 	erp.Add("INV-1001", GBP(500), "acme")
@@ -60,7 +60,7 @@ func New() *Treasury {
 	return &Treasury{mux, erp, bank}
 }
 
-// decode reads the whole body, since only then does net/http notice a caller who hangs up.
+// decode reads the whole body before parsing it, because net/http only detects a disconnect after that.
 func decode(w http.ResponseWriter, r *http.Request, into any) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 64<<10))
 	if err != nil {

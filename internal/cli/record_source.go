@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-// recordSource takes the record from the server, or from an export.
+// recordSource reads the record from the server, or from an export if path is set.
 type recordSource struct {
 	*app
 	path string
@@ -28,7 +28,8 @@ func (a *app) recordSourceFlags(c *cobra.Command) *recordSource {
 	return r
 }
 
-// forEachEntry visits every entry. Given an id, a server leaves out those of other intents.
+// forEachEntry calls visit for each entry of the record. If id is set and the source is the server, the entries of
+// other intents are skipped.
 func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(evidence.Entry) error) error {
 	keys, err := parseKeys(*r.keys)
 	read := func(lines io.Reader) (err error) {
@@ -68,11 +69,11 @@ func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(e
 	})
 }
 
-// loadEnvelope is one intent's envelope, and its entries.
+// loadEnvelope returns an intent's envelope and the entries about that intent.
 func (r *recordSource) loadEnvelope(ctx context.Context, id string) (*evidence.Envelope, []evidence.Entry, error) {
 	var grants, own []evidence.Entry
 	err := r.forEachEntry(ctx, id, func(entry evidence.Entry) error {
-		// An event's keys are in order and its quotes are escaped, so these stand nowhere else.
+		// An event's keys are sorted and quotes inside strings are escaped, so these patterns cannot match elsewhere.
 		if bytes.Contains(entry.Event, fmt.Appendf(nil, `,"subject":%q,`, id)) {
 			own = append(own, entry)
 		} else if own == nil && bytes.HasSuffix(entry.Event, []byte(`,"type":"doorsill.`+evidence.GrantIssued+`.v1"}`)) {
@@ -90,7 +91,7 @@ func (r *recordSource) loadEnvelope(ctx context.Context, id string) (*evidence.E
 	return envelope, own, err
 }
 
-// runWithRecord is for a command that opens the record, which a wrap's folder keeps while its server is stopped.
+// runWithRecord is like runAsOperator, but first starts wrap's background server if it is needed.
 func (a *app) runWithRecord(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		return a.withRecord(ctx, func(o client.Operator) error { return work(ctx, o, args) })
@@ -104,16 +105,16 @@ func (a *app) withRecord(ctx context.Context, work func(client.Operator) error) 
 	return a.withDoor(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
 }
 
-// withoutTimeout lets a reply take as long as it is.
+// withoutTimeout removes the client's timeout, for a reply of unlimited length.
 func withoutTimeout(o client.Operator) client.Operator {
 	o.HTTP.Timeout = 0
 	return o
 }
 
-// openExport opens a file, or stdin for -, with progress.
-func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err error) {
+// openExport opens a file, or stdin for -, and shows progress as it is read. The caller must call done.
+func (a *app) openExport(path, verb string) (_ io.Reader, done func(), err error) {
 	if path == "-" {
-		counted := a.newProgressReader(a.Stdin, doing, 0)
+		counted := a.newProgressReader(a.Stdin, verb, 0)
 		return counted, counted.clear, nil
 	}
 	f, err := os.Open(path)
@@ -124,7 +125,7 @@ func (a *app) openExport(path, doing string) (_ io.Reader, done func(), err erro
 	if info, err := f.Stat(); err == nil {
 		size = info.Size()
 	}
-	counted := a.newProgressReader(f, doing, size)
+	counted := a.newProgressReader(f, verb, size)
 	return counted, func() { counted.clear(); _ = f.Close() }, nil
 }
 
@@ -137,10 +138,10 @@ func parseKeys(given []string) (keys []evidence.Key, err error) {
 		if inFile, err := readText(text); err == nil {
 			text = inFile
 		} else if !strings.Contains(text, "+") {
-			return nil, usageErrorf("--key is neither a key nor a file that has one: %v", err)
+			return nil, usageErrorf("--key is neither a key nor a file that contains one: %v", err)
 		}
 		if strings.Contains(text, "PRIVATE KEY") {
-			return nil, usageErrorf("--key was given the signing key; it takes what doorsill evidence key prints")
+			return nil, usageErrorf("--key was given the private signing key; pass the public key that doorsill evidence key prints")
 		}
 		for line := range strings.FieldsSeq(text) {
 			key, err := evidence.ParseKey(line)

@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// trial is what a proposal would come to if the record were empty.
-type trial struct {
+// dryRunResult is what would happen to a proposal if the record were empty.
+type dryRunResult struct {
 	Decision  api.Verdict       `json:"decision"`
 	Reasons   []api.Reason      `json:"reasons"`
 	Summary   string            `json:"summary,omitempty"`
@@ -33,14 +33,14 @@ type trial struct {
 	inRun bool
 }
 
-// proposer is who a trial is made as, and in which case if any.
+// proposer is the identity that a dry run uses, and its case if it has one.
 type proposer struct {
 	requestor, agent string
 	roles            []string
 	file             *api.CaseFile
 }
 
-// facts is a record that holds nothing but that case, and a grant which permits everything.
+// facts describes a record that contains only the proposer's case and a grant that permits everything.
 func (p proposer) facts(now time.Time) kernel.Facts {
 	grant := &kernel.Grant{Grant: api.Grant{
 		ID: "grant_try", CreatedAt: now, ExpiresAt: now.Add(time.Hour),
@@ -49,9 +49,9 @@ func (p proposer) facts(now time.Time) kernel.Facts {
 	return kernel.DryRunFacts(now, grant, p.roles, p.file)
 }
 
-// runTrial puts a proposal to the kernel. Only state reads and policy services are given a way
-// out: with no sender, the kernel orders nothing, and a read's call is only rendered.
-func runTrial(ctx context.Context, r *release.Release, who proposer, proposal api.Proposal) (t trial, err error) {
+// dryRun decides a proposal without executing it. The only calls made are state reads and queries to policy services.
+// The action's own request is only rendered, even if the action is a read.
+func dryRun(ctx context.Context, r *release.Release, who proposer, proposal api.Proposal) (t dryRunResult, err error) {
 	facts := who.facts(time.Now())
 	if action := r.Actions[proposal.Action]; action != nil && (len(action.After) > 0 || slices.Contains(action.Needs, "run")) {
 		proposal.Run, facts.Run.Done, t.inRun = "try", canon.Keys(r.Actions), true
@@ -62,7 +62,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 		reading = outbound.Run(c.Read(facts, nil), func(name string, request canon.Object) connector.Outcome {
 			return outbound.Do(ctx, r.Connectors[name], request)
 		}).Result()
-		t.read(c, reading)
+		t.addReading(c, reading)
 	}
 	ruling := kernel.DryRun(c, facts, reading, kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
 	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
@@ -78,7 +78,7 @@ func runTrial(ctx context.Context, r *release.Release, who proposer, proposal ap
 	return t, err
 }
 
-func (t *trial) read(c *kernel.Candidate, reading *kernel.Reading) {
+func (t *dryRunResult) addReading(c *kernel.Candidate, reading *kernel.Reading) {
 	t.Args, t.Resources, t.Assumed, t.Advice = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed, reading.Advice
 	if len(reading.Facts) > 0 {
 		t.State = canon.Bytes(c.Redactor(reading).Value(reading.Facts))

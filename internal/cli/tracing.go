@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace"
 )
 
-// exportSpans sends spans where the standard variables say, if they say anything.
+// exportSpans starts exporting OpenTelemetry spans if the standard OTEL_ variables ask for it.
 func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
 	exporter, err := a.spanExporter(ctx)
 	if exporter == nil || err != nil {
@@ -32,7 +32,7 @@ func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
 	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
-		_ = provider.Shutdown(ctx) // the handler has said why not
+		_ = provider.Shutdown(ctx) // the error handler has logged any failure
 	}, err
 }
 
@@ -49,7 +49,7 @@ func (a *app) spanExporter(ctx context.Context) (trace.SpanExporter, error) {
 	case exporter != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; write otlp, console or none", exporter)
 	case otlp("ENDPOINT") != "" && !strings.HasPrefix(otlp("ENDPOINT"), "http://") && !strings.HasPrefix(otlp("ENDPOINT"), "https://"):
-		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://") // or spans would go to the default
+		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://") // the SDK would silently use its default endpoint
 	case protocol == "grpc":
 		return otlptracegrpc.New(ctx)
 	case protocol == "http/protobuf":

@@ -1,32 +1,13 @@
 package screen
 
 import (
-	"fmt"
 	"strings"
-	"unicode/utf16"
 
 	"golang.org/x/text/width"
-
-	"github.com/doorsill/doorsill/internal/base/escape"
 )
 
-// escapeHiddenJSON spells out hidden characters in JSON's own escapes, so the document keeps its meaning.
-func escapeHiddenJSON(document string) string {
-	var b strings.Builder
-	for _, r := range document {
-		if r == '\n' || !escape.IsHidden(r) { // inside a string, a line end is already escaped
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
-}
-
-// wrapLine breaks a line before the terminal would, and marks each continuation.
-// Left to the terminal, padding could put any words at the start of a row.
+// wrapLine splits a line into rows that fit the terminal, and marks each continuation. If the terminal wrapped it
+// instead, padding in untrusted text could put any words at the start of a row.
 func wrapLine(line string, columns, indent int) (rows []string) {
 	const narrowest = 20
 	if columns < narrowest {
@@ -45,7 +26,7 @@ func wrapLine(line string, columns, indent int) (rows []string) {
 	}
 }
 
-// bytesThatFit is how many bytes of a line fit in a row.
+// bytesThatFit returns how many bytes of a line fit in one row.
 func bytesThatFit(line string, columns int) int {
 	for at, r := range line {
 		columns--

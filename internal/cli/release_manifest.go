@@ -58,7 +58,8 @@ files match the manifest. No server is needed. Exits 1 if either check fails.`,
 	})
 }
 
-// checkConfigMatchesManifest checks that the files here are the release of a manifest, and else names the parts that are not.
+// checkConfigMatchesManifest returns an error that names the differing parts if the local files are not the manifest's
+// release.
 func (a *app) checkConfigMatchesManifest(m api.Manifest) error {
 	r, err := a.loadRelease()
 	if err != nil {
@@ -69,7 +70,7 @@ func (a *app) checkConfigMatchesManifest(m api.Manifest) error {
 	if here.Release == m.Release && here.Files == m.Files {
 		return nil
 	} else if here.Release == m.Release {
-		return fmt.Errorf("%s means the same as %s, but is written otherwise: in a description, in rekey, or in its spelling or the names of its files", a.config, m.ID)
+		return fmt.Errorf("%s is equivalent to %s, but differs in a description, rekey, formatting or file names", a.config, m.ID)
 	}
 	parts := []string{when(here.Policy != m.Policy, "policy"), when(canon.Text(here.Versions) != canon.Text(m.Versions) && len(here.Versions)+len(m.Versions) > 0, "versions")}
 	for _, pair := range [][2]map[string]string{{here.Contracts, m.Contracts}, {here.Connectors, m.Connectors}, {here.Packs, m.Packs}} {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -17,16 +16,16 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// mcpImport is one run of import mcp.
+// mcpImport holds the flags and state of "doorsill import mcp".
 type mcpImport struct {
 	*app
 	name, path, url string
 	env, headers    []string
 	accept          bool
 	only            []string
-	// folder is set if the file is that of a wrapped server.
+	// folder is set if the file belongs to a wrapped server.
 	folder local.Folder
-	// changed says that the file is to be saved even if nothing is accepted.
+	// changed is set if the file must be saved even when no tool is accepted.
 	changed bool
 }
 
@@ -75,16 +74,21 @@ func (m *mcpImport) run(ctx context.Context, command []string) error {
 	for _, note := range file.UpgradeNotes {
 		m.logger().Warn(note)
 	}
-	return m.acceptDifferences(ctx, file, review, m.changed || file.Upgraded || len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil)
+	newSettings := len(command) > 0 || m.url != "" || m.env != nil || m.headers != nil
+	return m.acceptDifferences(ctx, file, review, m.changed || file.Upgraded || newSettings)
 }
 
-// review is done with the server before any question is asked, so that one Ctrl-C ends that.
+// review compares the server's tools with the file. It stops the server and releases the signal handler before
+// returning, so that a single Ctrl-C ends the prompts that follow.
 func (m *mcpImport) review(ctx context.Context, file *toolset.File, newCommand bool) (*toolset.Review, error) {
-	ctx, release := cancelOnSignal(ctx)
-	defer release()
-	if m.folder != "" && !newCommand { // only the client has the server's command and variables
-		dir, _ := os.Getwd() // without it, any client's upstream will do
-		seen, running := m.folder.Describe(ctx, m.name, dir)
+	ctx, stop := cancelOnSignal(ctx)
+	defer stop()
+	if m.folder != "" && !newCommand { // only the client knows the server's command and environment
+		dir, _ := os.Getwd() // if this fails, any client's upstream is used
+		seen, running, err := m.folder.Describe(ctx, m.name, dir)
+		if err != nil {
+			return nil, err
+		}
 		if !running {
 			return nil, usageErrorf("no client is running %s; open one, or give the server's command after --", m.name)
 		}
@@ -103,11 +107,11 @@ func (m *mcpImport) review(ctx context.Context, file *toolset.File, newCommand b
 	return file.Review(local.ReviewCaller(ctx, r.Connectors[m.name]))
 }
 
-// filterTools leaves only the differences that --tool names.
+// filterTools drops the differences of tools that --tool does not name.
 func (m *mcpImport) filterTools(review *toolset.Review) error {
 	for _, tool := range m.only {
 		if !review.Knows(tool) {
-			return usageErrorf("%s has no tool %q; leave out --tool to see those that are new or have changed", m.name, tool)
+			return usageErrorf("%s has no tool %q; omit --tool to see those that are new or have changed", m.name, tool)
 		}
 	}
 	review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return m.only != nil && !slices.Contains(m.only, d.Tool) })
@@ -115,12 +119,15 @@ func (m *mcpImport) filterTools(review *toolset.Review) error {
 }
 
 func (m *mcpImport) openFile(command []string) (*toolset.File, error) {
+	if err := toolset.CheckName(m.name); err != nil {
+		return nil, usageError{err}
+	}
 	reach, err := m.connectionSettings(command)
-	if err = cmp.Or(toolset.CheckName(m.name), err); err != nil {
+	if err != nil {
 		return nil, usageError{err}
 	}
 	given := len(command) > 0 || m.url != ""
-	folder, _ := m.userFolder() // without a home, nothing is wrapped
+	folder, _ := m.userFolder() // without a home directory there are no wrapped servers
 	if m.path == "" {
 		m.path = m.name + ".yaml"
 		if fileExists(folder.File(m.name)) && (m.userData != "" || !given && !fileExists(m.path)) {
@@ -162,26 +169,34 @@ func (m *mcpImport) connectionSettings(command []string) (toolset.Reach, error) 
 		r.Env[name] = either(sets, value, "${{ env."+name+" }}")
 	}
 	for _, header := range m.headers {
-		name, value, is := strings.Cut(header, ":")
+		name, value, ok := strings.Cut(header, ":")
 		r.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
-		if !is {
-			return r, usageErrorf("a --header must read NAME: VALUE")
+		if !ok {
+			return r, usageErrorf("--header must have the form NAME: VALUE")
 		}
 	}
 	return r, err
 }
 
-// acceptDifferences shows each difference, and takes in those that are accepted. A first import is reviewed as a file, so it asks nothing.
+// acceptDifferences shows each difference, applies those that the user accepts, and saves the file. A first import
+// accepts everything without asking, because the user reviews the generated file instead.
 func (m *mcpImport) acceptDifferences(ctx context.Context, file *toolset.File, review *toolset.Review, changed bool) error {
 	first, accepted, withheld := file.New, []string{}, 0
 	for _, d := range review.Differences {
 		if !first && !m.json {
 			m.showDifference(d)
 		}
-		if d.Accept != nil && (first || m.accept || !m.json && m.isInteractive() && m.askYesNo("Accept it?")) {
+		if d.Accept == nil {
+			continue
+		}
+		accept := first || m.accept
+		if !accept && !m.json && m.isInteractive() {
+			accept = m.askYesNo("Accept it?")
+		}
+		if accept {
 			d.Accept()
 			accepted = append(accepted, d.Tool)
-		} else if d.Accept != nil {
+		} else {
 			withheld++
 		}
 	}
@@ -234,12 +249,12 @@ func (m *mcpImport) showSummary(review *toolset.Review, first bool, accepted, wi
 		})))
 		m.out.BlankLine()
 		m.out.Line("Wrote %s to %s%s.", count(accepted, "action"), m.path, prefixed(", with the pack ", review.Pack))
-		m.out.Line("Review it, since a server's word on what only reads is not proof. Then serve it with --config, or include it in a release.")
+		m.out.Line("Review it, because a tool that claims to be read-only may not be. Then serve it with --config, or include it in a release.")
 	case accepted == 0 && withheld == 0:
 		m.out.Line("There is nothing to accept in %s.", m.path)
 	case withheld > 0:
 		m.out.Line("Accepted %d; still withheld: %d. To accept without being asked, add --accept.", accepted, withheld)
 	default:
-		m.out.Line("Accepted %d into %s.%s", accepted, m.path, when(m.folder == "", " A running server takes it up on SIGHUP."))
+		m.out.Line("Accepted %d into %s.%s", accepted, m.path, when(m.folder == "", " Send SIGHUP to a running server to reload it."))
 	}
 }

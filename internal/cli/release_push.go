@@ -45,15 +45,16 @@ contains a literal credential is refused.`,
 			a.out.Unwrapped("%s", got.Manifest.ID)
 		})
 		if played := got.Manifest.Scenarios; played != nil && played.Failed != nil {
-			return withHint(fmt.Errorf("it is kept, but %s failed at the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
+			return withHint(fmt.Errorf("the release is stored, but %s failed on the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
 		} else if got.Manifest.Release != digest {
-			return withHint(errors.New("it is kept, but means something else to the server than it does here"), "Run the server's version of doorsill.")
+			return withHint(errors.New("the release is stored, but the server interprets it differently"), "Use the same version of doorsill as the server.")
 		}
 		return nil
 	})
 }
 
-// buildPush reads what is pushed, and refuses here what the server could not name the line of.
+// buildPush collects the release and its scenarios. It validates them locally, because the server's errors could not
+// point to lines in the user's files.
 func (a *app) buildPush(paths []string) (push api.Push, digest string, err error) {
 	r, err := a.loadRelease()
 	if err != nil {

@@ -21,20 +21,21 @@ the active release with that one. With no id, compare the active release with th
 	}
 	a.configFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
-		from, was, err := a.fetchRelease(ctx, o, args[:len(args)/2])
+		from, before, err := a.fetchRelease(ctx, o, args[:len(args)/2])
 		if err != nil {
 			return err
 		}
-		to, is := a.config, (*release.Release)(nil)
+		to, after := a.config, (*release.Release)(nil)
 		if len(args) > 0 {
-			to, is, err = a.fetchRelease(ctx, o, args[len(args)-1:])
-		} else if is, err = a.loadRelease(); err == nil {
-			is.Close()
+			to, after, err = a.fetchRelease(ctx, o, args[len(args)-1:])
+		} else {
+			after, err = a.loadRelease()
 		}
 		if err != nil {
 			return err
 		}
-		all := append([]release.Difference{}, release.Diff(was, is)...)
+		defer after.Close()
+		all := append([]release.Difference{}, release.Diff(before, after)...)
 		a.show(map[string]any{"from": from, "to": to, "differences": all}, func() {
 			a.out.Line("From %s to %s: %s.", from, to, count(len(all), "difference"))
 			a.showDifferences(all)
@@ -43,7 +44,8 @@ the active release with that one. With no id, compare the active release with th
 	})
 }
 
-// fetchRelease loads a server's release here. It is inert, since someone else wrote it.
+// fetchRelease downloads a release from the server and loads it offline. Someone else wrote it, so it must not read
+// local files or run commands.
 func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string) (id string, r *release.Release, err error) {
 	got, err := releaseOrActive(ctx, o, args)
 	if err != nil {
@@ -53,7 +55,7 @@ func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string
 	options.Offline = true
 	r, err = release.Restore(got.Source, options)
 	if err != nil || r.Digest != got.Manifest.Release {
-		return "", nil, withHint(fmt.Errorf("%s means something else here than at the server", got.Manifest.ID), "Run the server's version of doorsill.")
+		return "", nil, withHint(fmt.Errorf("this version of doorsill interprets %s differently from the server", got.Manifest.ID), "Use the same version of doorsill as the server.")
 	}
 	return got.Manifest.ID, r, nil
 }
@@ -63,11 +65,11 @@ func (a *app) showDifferences(all []release.Difference) {
 		a.out.BlankLine()
 		a.out.Line("%s: %s", joined(" ", d.Kind, d.Name), d.Change)
 		for _, e := range d.Edits {
-			was, is := formatEditValue(e.Was), formatEditValue(e.Is)
-			if was == is { // such as a number and its digits as text
-				was, is = string(canon.Bytes(e.Was)), string(canon.Bytes(e.Is))
+			before, after := formatEditValue(e.Was), formatEditValue(e.Is)
+			if before == after { // for example, 7 and "7"
+				before, after = string(canon.Bytes(e.Was)), string(canon.Bytes(e.Is))
 			}
-			for n, text := range []string{was, is} {
+			for n, text := range []string{before, after} {
 				if text != "" {
 					a.out.Line("  %c %s", "-+"[n], joined(": ", e.Field, text))
 				}
@@ -80,7 +82,7 @@ func (a *app) showDifferences(all []release.Difference) {
 }
 
 func formatEditValue(value any) string {
-	if text, is := value.(string); value == nil || is && text != "" && text == strings.TrimSpace(text) {
+	if text, ok := value.(string); value == nil || ok && text != "" && text == strings.TrimSpace(text) {
 		return text
 	}
 	return string(canon.Bytes(value))

@@ -7,21 +7,21 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// reply shows what a call gave, unless it failed.
-func (a *app) reply(reply any, err error, words func()) error {
+// reply prints the result of a call as show does, unless the call failed. It returns err.
+func (a *app) reply(reply any, err error, printText func()) error {
 	if err == nil {
-		a.show(reply, words)
+		a.show(reply, printText)
 	}
 	return err
 }
 
 const tokenHelp = "The token is shown only once. Nothing else is printed on stdout, so a shell can capture it."
 
-func (a *app) replyWithCredential(made api.Credential, err error, what string) error {
-	return a.reply(made, err, func() {
-		a.errOut.Line("%s %s.", made.ID, what)
-		if made.Token != "" { // a worker with a SPIFFE id has none
-			a.out.Unwrapped("%s", made.Token)
+func (a *app) replyWithCredential(created api.Credential, err error, what string) error {
+	return a.reply(created, err, func() {
+		a.errOut.Line("%s %s.", created.ID, what)
+		if created.Token != "" { // a worker with a SPIFFE id has no token
+			a.out.Unwrapped("%s", created.Token)
 		}
 	})
 }
@@ -37,19 +37,19 @@ func (a *app) showList(things string, header []string, rows [][]string, next str
 	if len(rows) > 0 {
 		a.out.Table(append([][]string{header}, rows...))
 	} else {
-		a.errOut.Line("There are no %s%s.", things, when(next != "", " in this stretch of the record"))
+		a.errOut.Line("There are no %s%s.", things, when(next != "", " in this part of the record"))
 	}
 	if next != "" {
 		a.errOut.Line("There %s more: add --after %s", either(len(rows) > 0, "are", "may be"), next)
 	}
 }
 
-// show writes a reply: as it is under --json, or else in words.
-func (a *app) show(reply any, words func()) {
+// show prints reply as JSON if --json is set, and otherwise calls printText.
+func (a *app) show(reply any, printText func()) {
 	if a.json {
 		a.out.JSON(reply)
 	} else {
-		words()
+		printText()
 	}
 }
 

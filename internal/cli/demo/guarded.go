@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// guardedAgent is an agent that proposes to Doorsill, and reports only what it is told.
+// guardedAgent pays through Doorsill, and believes only what Doorsill tells it.
 type guardedAgent struct {
 	*agentRun
 	agent client.Agent
@@ -22,21 +22,21 @@ func paymentProposal(o treasury.Order) api.Proposal {
 	return api.Proposal{Action: "payment.release", Args: encode(args)}
 }
 
-// decide does not wait for an outcome, since the story goes on meanwhile.
+// decide submits a proposal without waiting for its outcome, so that the scenario can act in the meantime.
 func (g guardedAgent) decide(p api.Proposal) api.Decision {
 	decision, err := g.agent.Propose(g.ctx, p, client.Options{Wait: time.Millisecond})
 	g.check(err)
 	return decision
 }
 
-// propose gives the intent that paying the invoice makes, or joins.
+// propose proposes paying the invoice, and returns the new or existing intent.
 func (g guardedAgent) propose() api.Intent {
 	d := g.decide(paymentProposal(g.order))
 	g.expect(d.Intent != nil, "the payment is %s: %v", d.Decision, d.Reasons)
 	return *cmp.Or(d.Intent, &api.Intent{})
 }
 
-// expectRefusal makes a proposal that must be refused, for all these reasons at least.
+// expectRefusal submits a proposal, which must be refused with at least these reasons.
 func (g guardedAgent) expectRefusal(what string, p api.Proposal, because ...api.Code) {
 	d := g.decide(p)
 	for _, code := range because {
@@ -56,7 +56,7 @@ func (g guardedAgent) approve(i api.Intent) {
 	g.check(err)
 }
 
-// await follows an intent until it is in a state, or will not move by itself.
+// await polls an intent until it reaches the state, closes or is escalated.
 func (g guardedAgent) await(i api.Intent, state api.State) api.Intent {
 	for g.err == nil && i.State != state && i.State.Open() && i.State != api.Escalated {
 		var err error
@@ -66,7 +66,7 @@ func (g guardedAgent) await(i api.Intent, state api.State) api.Intent {
 	return i
 }
 
-// finish notes how an intent ends, which must be in this state.
+// finish waits for an intent to reach its expected final state, and notes the outcome.
 func (g guardedAgent) finish(i api.Intent, state api.State) {
 	i = g.await(i, state)
 	g.expect(i.State == state, "the intent is %s, not %s: %v", i.State, state, i.Reasons)

@@ -5,13 +5,13 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// scenario is one mishap, as each agent lives through it.
+// scenario is one failure, with the steps that each of the two agents takes.
 type scenario struct {
 	title  string
 	pounds int
 	// fault is what the bank does to the first payment.
 	fault treasury.Fault
-	// want is the status of the one payment that the ledger should end with, or empty for none.
+	// want is the final status of the single payment that the ledger should have, or "" if it should have none.
 	want    string
 	direct  func(directAgent)
 	guarded func(guardedAgent)
@@ -26,8 +26,8 @@ var scenarios = []scenario{
 		},
 		guarded: func(g guardedAgent) {
 			intent := g.propose()
-			// The ERP holds back the gate's read until the edit ends, so the mark always
-			// falls between the approval and the send.
+			// Edit blocks the gate's read until the callback returns, so the invoice is always marked between the
+			// approval and the send.
 			g.ERP.Edit(g.order.Invoice, func(i *treasury.Invoice) {
 				g.approve(intent)
 				markDuplicate(i)
@@ -58,7 +58,7 @@ var scenarios = []scenario{
 		fault: treasury.Reversed, want: "reversed", direct: payAsAsked, guarded: proposeTwice(api.Escalated),
 	},
 	{
-		title: "The bank replies with success, and there is no payment behind it.", pounds: 500,
+		title: "The bank replies with success, but makes no payment.", pounds: 500,
 		fault: treasury.FalseSuccess, direct: payAsAsked, guarded: proposeTwice(api.Escalated),
 	},
 	{
@@ -100,7 +100,7 @@ func payAsAsked(d directAgent) {
 	d.Bank.Recover(d.order.Invoice)
 }
 
-// proposeTwice proposes twice, as an agent that retries would.
+// proposeTwice returns steps that propose the payment twice, like an agent that retries.
 func proposeTwice(ends api.State) func(guardedAgent) {
 	return func(g guardedAgent) {
 		g.propose()
@@ -115,7 +115,7 @@ func withImpostor(o treasury.Order) treasury.Order {
 	return o
 }
 
-// raiseInvoice amends the invoice, and gives the order for its new amount.
+// raiseInvoice increases the invoice's amount, and returns an order for the new amount.
 func (t *agentRun) raiseInvoice() treasury.Order {
 	o := t.order
 	o.Amount = treasury.GBP(12500)

@@ -17,7 +17,8 @@ const constraintHelp = `--arg, --arg-match, --arg-min and --arg-max restrict an 
 restriction applies to all actions of the grant, unless you prefix it with an action and a colon, as
 in payment.release:beneficiary=acme. Repeat --arg or --arg-match to allow several values.`
 
-// constraintFlags returns what gathers one constraint for each argument that its flags name.
+// constraintFlags adds --arg and the related flags. The returned function builds one constraint for each argument that
+// they name.
 func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constraint, error) {
 	given := map[string]*[]string{}
 	for flag, help := range map[string]string{
@@ -62,12 +63,13 @@ func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constrain
 
 func isNumber(text string) bool {
 	value, _ := canon.Parse([]byte(text))
-	_, is := value.(canon.Number)
-	return is
+	_, ok := value.(canon.Number)
+	return ok
 }
 
-// jsonCandidates is what a typed value may stand for. An argument has one type, so 7 and "7" together allow
-// no more than was meant. But a parent's constraint may rule either out, so known types pick among them.
+// jsonCandidates returns the JSON values that a command-line value may mean, such as 7 and "7". Allowing both is safe,
+// because an argument has only one type. But a parent grant's constraint may rule one of them out, so the argument's
+// types are used to choose if they are known.
 func jsonCandidates(text string, types []string) []json.RawMessage {
 	asText, other := canon.Bytes(text), json.RawMessage(nil)
 	if value, err := canon.Parse([]byte(text)); err == nil {
@@ -84,7 +86,8 @@ func jsonCandidates(text string, types []string) []json.RawMessage {
 	return []json.RawMessage{asText, other}
 }
 
-// argumentTypes is the types that some actions give a constraint's argument. One that is not plain is "".
+// argumentTypes returns the JSON Schema types that the actions declare for a constraint's argument. An argument without
+// a single named type gives "".
 func argumentTypes(c api.Constraint, actions []api.Action) (types []string) {
 	member := func(schema any, key string) any { object, _ := schema.(canon.Object); return object[key] }
 	for _, action := range actions {

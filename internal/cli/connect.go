@@ -31,16 +31,16 @@ const (
 	operatorDoor = identity.OperatorDoor
 )
 
-// endpoint is a door as it was found, with what a hint needs when it stays shut.
+// endpoint is a resolved door, with the details that are needed to explain a failure to connect.
 type endpoint struct {
 	client.Door
 	name string
-	// local is what the data folder says of its server, if anything.
+	// local is the address of the data folder's server, if it has one.
 	local server.Address
 }
 
 func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
-	// A default would show in the help, so the variables are read later.
+	// The environment variables are read later. As defaults, their values would appear in the help.
 	c.PersistentFlags().Var(nonEmpty{&a.server}, "server", "the server's `URL` (default: DOORSILL_SERVER, or the data folder's server)")
 	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to authenticate with; also set by DOORSILL_TOKEN")
 	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with extra certificates to trust; also set by DOORSILL_CA")
@@ -68,20 +68,21 @@ func (a *app) runAsAgent(c *cobra.Command, work func(context.Context, client.Age
 	})
 }
 
-// withDoor does some work at a door.
+// withDoor finds the URL and credentials for the named door, calls work with a client for it, and adds hints to any
+// error.
 func (a *app) withDoor(name string, work func(client.Door) error) (err error) {
 	e := endpoint{name: name}
-	err = a.resolveURL(&e)
-	if err == nil {
-		err = a.resolveToken(&e)
+	if err := a.resolveURL(&e); err != nil {
+		return err
 	}
-	if err == nil {
-		e.HTTP, err = newHTTPClient(cmp.Or(a.ca, a.env("DOORSILL_CA"), when(e.localDoor() != "", e.local.Certificate)))
+	if err := a.resolveToken(&e); err != nil {
+		return err
 	}
-	if err == nil {
-		err = a.svid.configureClient(&e.Door)
-	}
+	e.HTTP, err = newHTTPClient(cmp.Or(a.ca, a.env("DOORSILL_CA"), when(e.localDoor() != "", e.local.Certificate)))
 	if err != nil {
+		return err
+	}
+	if err := a.svid.configureClient(&e.Door); err != nil {
 		return err
 	}
 	defer e.HTTP.CloseIdleConnections()
@@ -99,69 +100,71 @@ func (a *app) resolveURL(e *endpoint) error {
 		e.URL = strings.TrimSuffix(named, "/")
 		return nil
 	}
-	if errors.Is(err, fs.ErrNotExist) && local.Folder(a.data).HasWrappedServers() {
-		return withHint(fmt.Errorf("no server is using the data folder %s", a.data), "`doorsill approve` starts its background server.")
-	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return withHint(fmt.Errorf("no server is using the data folder %s", a.data),
-			"Start one with `doorsill serve`, or name yours with --data or --server.")
+		hint := "Start one with `doorsill serve`, or select yours with --data or --server."
+		if local.Folder(a.data).HasWrappedServers() {
+			hint = "`doorsill approve` starts its background server."
+		}
+		return withHint(fmt.Errorf("no server is using the data folder %s", a.data), hint)
 	}
 	e.URL = e.localURL()
 	return err
 }
 
-// localURL is the URL of this door at the data folder's server.
+// localURL returns the URL of this door on the data folder's server.
 func (e endpoint) localURL() string {
 	urls := e.local.URLs
 	return map[string]string{agentDoor: urls.Agent, operatorDoor: urls.Operator, workerDoor: urls.Worker}[e.name]
 }
 
-// localDoor says which door of the data folder's server is at the URL, if any.
+// localDoor returns the name of the data folder's door that is at e.URL, or "" if there is none.
 func (e endpoint) localDoor() string {
 	urls := e.local.URLs
 	return map[string]string{urls.Agent: agentDoor, urls.Operator: operatorDoor, urls.Worker: workerDoor}[e.URL]
 }
 
-// resolveToken falls back on the admin token only at the very door that it was made for.
+// resolveToken sets the token. It falls back to the data folder's admin token only for that folder's own operator door,
+// so that the token is never sent to another server.
 func (a *app) resolveToken(e *endpoint) (err error) {
 	e.Token = a.explicitToken()
 	switch {
 	case !slices.Contains([]string{"", e.name}, e.localDoor()):
 		return withHint(fmt.Errorf("%s is the %s door, and this command needs the %s door", e.URL, e.localDoor(), e.name),
-			"Leave out --server and DOORSILL_SERVER, or name "+e.localURL()+".")
+			"Omit --server and DOORSILL_SERVER, or use "+e.localURL()+".")
 	case e.Token != "", e.name == workerDoor && a.svid != svidFiles{}:
 		return nil
 	case e.name != operatorDoor:
 		return withHint(fmt.Errorf("this command takes %s token", tokenOwners[e.name]), tokenHints[e.name]...)
 	case e.localDoor() == "":
 		return withHint(fmt.Errorf("there is no token for %s", e.URL),
-			"Give a person's with --token or DOORSILL_TOKEN. A data folder's admin token goes only to that folder's server.")
+			"Pass a person's token with --token or DOORSILL_TOKEN. The admin token is sent only to its data folder's server.")
 	}
 	if e.Token, err = server.ReadAdminToken(a.data); err != nil {
-		return withHint(err, "Give a person's token with --token or DOORSILL_TOKEN.")
+		return withHint(err, "Pass a person's token with --token or DOORSILL_TOKEN.")
 	}
 	return nil
 }
 
-func newHTTPClient(trusted string) (*http.Client, error) {
+func newHTTPClient(caFile string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // a worker has many claims open at one door
-	if trusted != "" {
-		pem, err := os.ReadFile(trusted)
+	transport.MaxIdleConnsPerHost = transport.MaxIdleConns // a worker makes many concurrent requests to one host
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
 		if err != nil {
 			return nil, err
 		}
-		roots, _ := x509.SystemCertPool() // a system may have none
+		roots, _ := x509.SystemCertPool() // nil if the system has no certificates
 		roots = cmp.Or(roots, x509.NewCertPool())
 		if !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", trusted)
+			return nil, fmt.Errorf("%s contains no PEM certificate", caFile)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 	return &http.Client{Transport: transport, Timeout: door.MaxWait + time.Minute}, nil
 }
 
-// startBackgroundServer starts the background server of a folder that wraps use, so that the inbox outlasts a stop or a reboot.
+// startBackgroundServer starts the background server if the data folder belongs to wrap, so that the command also works
+// after "doorsill stop" or a reboot.
 func (a *app) startBackgroundServer(ctx context.Context) error {
 	a.resolveDataDir()
 	path, err := filepath.Abs(a.data)
@@ -171,7 +174,7 @@ func (a *app) startBackgroundServer(ctx context.Context) error {
 	return err
 }
 
-// resolveDataDir falls back on the folder of the user's wraps, where none is named and no server uses the one here.
+// resolveDataDir switches to wrap's data folder if the user named no folder and no server is using the default one.
 func (a *app) resolveDataDir() {
 	if _, err := server.ReadAddress(a.data); err != nil && a.data == defaultDataDir && local.UserFolder(a.env).HasWrappedServers() {
 		a.data = string(local.UserFolder(a.env))

@@ -11,7 +11,8 @@ import (
 
 func (a *app) isInteractive() bool { return isTerminal(a.Stdin) }
 
-// promptOutput is the app for what must stay with a question, wherever stdout goes.
+// promptOutput returns a copy of the app that writes to stderr if stdin is a terminal. Text that a question refers to
+// then stays visible when stdout is redirected.
 func (a *app) promptOutput() *app {
 	shown := *a
 	if a.isInteractive() {
@@ -27,13 +28,14 @@ func (a *app) prompt(question string) (answer string, given bool) {
 	return strings.ToLower(strings.TrimSpace(line)), err == nil
 }
 
-// askYesNo takes no answer for a no.
+// askYesNo asks a question whose default answer is no.
 func (a *app) askYesNo(question string) bool {
 	answer, _ := a.prompt(question + " [y/N]")
 	return answer == "y" || answer == "yes"
 }
 
-// choose asks until the answer is a choice or its first letter. It is empty once the input has ended.
+// choose repeats a question until the answer is one of the choices or its first letter. It returns "" at the end of the
+// input.
 func (a *app) choose(question string, choices ...string) string {
 	for {
 		answer, given := a.prompt(question)
@@ -49,6 +51,6 @@ func (a *app) choose(question string, choices ...string) string {
 }
 
 func isTerminal(stream any) bool {
-	f, is := stream.(*os.File)
-	return is && term.IsTerminal(int(f.Fd()))
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }

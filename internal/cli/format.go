@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
-var when, either, prefixed, joined, count, written = text.When, text.Either, text.Prefixed, text.JoinNonEmpty, text.Count, text.OneLine
+var when, either, prefixed, joined, count, oneLine = text.When, text.Either, text.Prefixed, text.JoinNonEmpty, text.Count, text.OneLine
 
 func each[T, U any](all []T, f func(T) U) []U { return text.Map(all, f) }
 
@@ -23,7 +23,7 @@ func formatTime(t time.Time) string {
 	return when(!t.IsZero(), t.Local().Format("2006-01-02 15:04:05 MST"))
 }
 
-// truncate keeps one intent from pushing the others off the screen.
+// truncate shortens a long summary, so that one row cannot push the others off the screen.
 func truncate(summary string) string {
 	const longest = 120
 	if runes := []rune(summary); len(runes) > longest {

@@ -16,13 +16,13 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// fakeOperatorDoor is an operator door whose one intent is in the next of these states at each look.
+// fakeOperatorDoor starts a server that returns one intent, in the next of these states on each request.
 func fakeOperatorDoor(t *testing.T, states ...api.State) string {
-	var looks atomic.Int64
+	var requests atomic.Int64
 	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(api.Intent{
-			ID: "int_1", State: states[min(int(looks.Add(1)), len(states))-1], Summary: "Leave a note", Review: &api.Review{Notes: json.RawMessage(`{"diff":"+line"}`)},
+			ID: "int_1", State: states[min(int(requests.Add(1)), len(states))-1], Summary: "Leave a note", Review: &api.Review{Notes: json.RawMessage(`{"diff":"+line"}`)},
 		})
 	}))
 	t.Cleanup(door.Close)
@@ -45,12 +45,12 @@ func TestApprovalPromptFollowsDiffAndSummary(t *testing.T) {
 			t.Skip("needs a pseudo-terminal")
 		}
 		t.Cleanup(func() { _ = terminal.Close() })
-		_, _ = terminal.WriteString("n\n") // its echo is the answer
-		var said strings.Builder
+		_, _ = terminal.WriteString("n\n") // the terminal echoes this, so the command reads it as the answer
+		var output strings.Builder
 		args := []string{"intents", verb, "int_1", "--token", "any", "--data", t.TempDir(), "--server", fakeOperatorDoor(t, api.AwaitingApproval)}
-		Run(t.Context(), Process{Args: args, Stdin: terminal, Stdout: &said, Stderr: &said})
-		if !regexp.MustCompile(`\+line.*\nIn short +Leave a note\n\n\w+ it\?`).MatchString(said.String()) {
-			t.Errorf("%s shows:\n%s", verb, said.String())
+		Run(t.Context(), Process{Args: args, Stdin: terminal, Stdout: &output, Stderr: &output})
+		if !regexp.MustCompile(`\+line.*\nIn short +Leave a note\n\n\w+ it\?`).MatchString(output.String()) {
+			t.Errorf("%s shows:\n%s", verb, output.String())
 		}
 	}
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// scenarioRun is a release's scenarios, once they have been played.
+// scenarioRun is a release with the results of running its scenarios.
 type scenarioRun struct {
 	release *release.Release
 	stage   *assure.Stage
 	report  *assure.Report
 }
 
-// runCheck gives a command of the proving kind its work. Under --json, a failure of that is JSON too.
+// runCheck is setRun for commands that test a release. With --json, their errors are printed as JSON too.
 func (a *app) runCheck(c *cobra.Command, work func(context.Context, []string) error) *cobra.Command {
 	a.configFlag(c)
 	a.jsonFlag(c)
@@ -31,12 +31,13 @@ func (a *app) runCheck(c *cobra.Command, work func(context.Context, []string) er
 	return a.setRun(c, func(ctx context.Context, args []string) error { return a.reportFailureAsJSON(work(ctx, args)) })
 }
 
-// reportFailureAsJSON writes, under --json, the failure that kept a command from its report. A problem is left to [app.reportError].
+// reportFailureAsJSON prints, if --json is set, the error that prevented a command's report. API problems are left to
+// [app.reportError].
 func (a *app) reportFailureAsJSON(err error) error {
 	if err == nil || !a.json || errors.As(err, new(exitCode)) || errors.As(err, new(*api.Problem)) {
 		return err
 	}
-	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
+	if faults, ok := errors.AsType[yamlfile.Diagnostics](err); ok {
 		a.out.JSON(checkReport{Faults: faults})
 		return exitFailed
 	}
@@ -44,7 +45,7 @@ func (a *app) reportFailureAsJSON(err error) error {
 	return err
 }
 
-// runWithScenarios gives a command the release's scenarios, played. Its arguments may name their files.
+// runWithScenarios makes a command run the release's scenarios first. Its arguments, if any, name the scenario files.
 func (a *app) runWithScenarios(c *cobra.Command, work func(context.Context, scenarioRun) error) *cobra.Command {
 	return a.runCheck(c, func(ctx context.Context, paths []string) error { return a.withScenarios(ctx, paths, work) })
 }
@@ -71,7 +72,7 @@ func (a *app) withScenarios(ctx context.Context, paths []string, work func(conte
 	report, err := stage.Test(ctx, scenarios)
 	if errors.Is(err, assure.ErrNone) {
 		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
-		return withHint(fmt.Errorf("%w in %s, so nothing is proved", err, where), "`doorsill init DIR` writes a release with some to start from.")
+		return withHint(fmt.Errorf("%w in %s, so nothing was tested", err, where), "`doorsill init DIR` creates a release with example scenarios.")
 	} else if err != nil {
 		return err
 	}
@@ -85,7 +86,7 @@ func exitUnless(ok bool) error {
 	return exitFailed
 }
 
-// showCoverageGaps shows the scenarios that fail, and the changes that no passing one makes.
+// showCoverageGaps lists the failing scenarios, and the change actions that no passing scenario covers.
 func (a *app) showCoverageGaps(r scenarioRun, uncovered []string) {
 	for _, s := range r.report.Scenarios {
 		if s.Failure != nil {
@@ -93,6 +94,6 @@ func (a *app) showCoverageGaps(r scenarioRun, uncovered []string) {
 		}
 	}
 	if len(uncovered) > 0 {
-		a.out.Line("Not covered, since no passing scenario has their effect: %s.", strings.Join(uncovered, ", "))
+		a.out.Line("Not covered by any passing scenario: %s.", strings.Join(uncovered, ", "))
 	}
 }

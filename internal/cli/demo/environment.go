@@ -22,16 +22,15 @@ var anyDoors = server.Doors{Agent: anyPort, Worker: anyPort, Operator: anyPort}
 // timeout is how long both agents' requests to the bank may take.
 const timeout = 2 * time.Second
 
-// shortenTimeouts shortens the example's waits. Each is still hundreds of times what a
-// call on loopback takes, and escalate_after leaves a busy machine three seconds
-// in which to find that a lost request can no longer arrive.
+// shortenTimeouts shortens the example release's waits. Each is still hundreds of times longer than a call on loopback.
+// The value of escalate_after gives a busy machine three seconds to establish that a lost request can no longer arrive.
 var shortenTimeouts = strings.NewReplacer(
 	"timeout: 10s", "timeout: "+timeout.String(),
 	"settles_within: 20s", "settles_within: 1s",
 	"escalate_after: 2m", "escalate_after: 4s",
 )
 
-// environment is the example with a real server in front of it.
+// environment is the example ERP and bank, with a real Doorsill server in front of them.
 type environment struct {
 	*bankServer
 	data       string
@@ -40,7 +39,7 @@ type environment struct {
 	controller client.Operator
 }
 
-// withEnvironment runs use on a new stage, and takes that down again.
+// withEnvironment starts an environment, calls use with it, and shuts it down.
 func withEnvironment(ctx context.Context, data string, listen server.Doors, use func(*environment) error) (err error) {
 	if data == "" {
 		if data, err = os.MkdirTemp("", "doorsill-demo-"); err != nil {
@@ -55,7 +54,7 @@ func withEnvironment(ctx context.Context, data string, listen server.Doors, use 
 	if s.bankServer, err = startBank(ctx, anyPort); err != nil {
 		return err
 	}
-	// The bank goes first, so that no send is left waiting for its reply.
+	// Close the bank first, so that the server does not wait for a send that the bank is holding.
 	defer func() { err = errors.Join(err, s.server.Close(), s.stop(ctx)) }()
 	if err := s.start(ctx, shortenTimeouts.Replace(treasury.Release)); err != nil {
 		return err
@@ -63,11 +62,11 @@ func withEnvironment(ctx context.Context, data string, listen server.Doors, use 
 	return use(s)
 }
 
-// createEmptyDir keeps the demo from replacing a real deployment's release, and
-// from meeting intents that its new bank has never heard of.
+// createEmptyDir creates the data folder, which must be new or empty. Otherwise the demo could overwrite a real
+// release, or find intents that its new bank does not know.
 func createEmptyDir(path string) (string, error) {
 	if entries, _ := os.ReadDir(path); len(entries) > 0 {
-		return "", fmt.Errorf("the demo starts afresh, and %s is not empty; name a new data folder", path)
+		return "", fmt.Errorf("%s is not empty; the demo needs a new data folder", path)
 	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return "", err
@@ -75,10 +74,13 @@ func createEmptyDir(path string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// start runs the server under a release, in place of any that runs already.
+// start starts the server with a release, after stopping any that is running.
 func (s *environment) start(ctx context.Context, release string) (err error) {
 	path := filepath.Join(s.data, "doorsill.yaml")
-	if err := errors.Join(s.stop(ctx), os.WriteFile(path, []byte(release), 0o600)); err != nil {
+	if err := s.stop(ctx); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, []byte(release), 0o600); err != nil {
 		return err
 	}
 	config := server.Config{Release: path, Data: s.data, Listen: s.listen, Environ: []string{"TREASURY_URL=" + s.url}}
@@ -103,7 +105,7 @@ func (s *environment) admin() client.Operator {
 	return client.Operator{URL: s.doorsill.URLs.Operator, Token: s.doorsill.AdminToken}
 }
 
-// newAgent gives an agent a grant to act for a requestor, whose budget it then spends.
+// newAgent returns an agent with a grant to act for the requestor. Its payments count against that requestor's budget.
 func (s *environment) newAgent(ctx context.Context, requestor string) (client.Agent, error) {
 	grant, err := s.admin().IssueGrant(ctx, api.NewGrant{
 		Terms: api.Terms{Requestor: requestor, Agent: "agent:payer", Actions: []string{"*"}},

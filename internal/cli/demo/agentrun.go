@@ -9,25 +9,25 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
-// agentRun is one agent's run through one story, on an invoice of its own. It
-// keeps its first error, so that a story reads as a list of steps.
+// agentRun is one agent's run of one scenario, with its own invoice. It stores the first error, so that a scenario's
+// steps need no error handling.
 type agentRun struct {
 	*environment
 	ctx      context.Context
 	scenario scenario
-	// order is the invoice as it was first read, and approved.
+	// order matches the invoice as it was originally approved.
 	order treasury.Order
 
 	paid  bool     // whether the agent believes that the invoice is paid
-	notes []string // all that it believes, in words
+	notes []string // what the agent believes, for the report
 	err   error
 }
 
-func (s *environment) newAgentRun(ctx context.Context, st scenario, invoice string) *agentRun {
-	o := treasury.Order{Reference: invoice, Invoice: invoice, InvoiceVersion: 1, Amount: treasury.GBP(st.pounds), Beneficiary: "acme"}
+func (s *environment) newAgentRun(ctx context.Context, sc scenario, invoice string) *agentRun {
+	o := treasury.Order{Reference: invoice, Invoice: invoice, InvoiceVersion: 1, Amount: treasury.GBP(sc.pounds), Beneficiary: "acme"}
 	s.ERP.Add(invoice, o.Amount, o.Beneficiary)
-	s.Bank.InjectFault(invoice, st.fault)
-	return &agentRun{environment: s, ctx: ctx, scenario: st, order: o}
+	s.Bank.InjectFault(invoice, sc.fault)
+	return &agentRun{environment: s, ctx: ctx, scenario: sc, order: o}
 }
 
 func (t *agentRun) note(format string, args ...any) {
@@ -36,13 +36,13 @@ func (t *agentRun) note(format string, args ...any) {
 
 func (t *agentRun) check(err error) { t.err = cmp.Or(t.err, err) }
 
-func (t *agentRun) expect(holds bool, format string, args ...any) {
-	if !holds {
+func (t *agentRun) expect(ok bool, format string, args ...any) {
+	if !ok {
 		t.check(fmt.Errorf(format, args...))
 	}
 }
 
-// ledger is what the bank holds for the invoice.
+// ledger returns the bank's payments for the invoice.
 func (t *agentRun) ledger() (lines []string) {
 	for _, p := range t.Bank.Ledger() {
 		if p.Invoice == t.order.Invoice {
@@ -52,8 +52,7 @@ func (t *agentRun) ledger() (lines []string) {
 	return lines
 }
 
-// isCorrect reports whether the ledger holds what the story requires and no more,
-// and whether the agent's belief agrees with it.
+// isCorrect reports whether the ledger has exactly what the scenario requires, and the agent's belief agrees with it.
 func (t *agentRun) isCorrect() bool {
 	var want []string
 	if t.scenario.want != "" {

@@ -73,7 +73,7 @@ step; to go further, activate an older release by its id.`,
 	})
 }
 
-// runRolloutChange gives a command that changes the rollout its work.
+// runRolloutChange makes a command call change and print the resulting rollout.
 func (a *app) runRolloutChange(c *cobra.Command, change func(context.Context, client.Operator, []string, api.ReleaseNote) (api.Rollout, error)) *cobra.Command {
 	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
@@ -84,7 +84,7 @@ func (a *app) runRolloutChange(c *cobra.Command, change func(context.Context, cl
 
 func (a *app) showRollout(r api.Rollout) {
 	a.out.Field("Active", text.ActiveRelease(r)+", since "+formatTime(r.Since))
-	a.out.Field("Before it", r.Previous)
+	a.out.Field("Previous", r.Previous)
 	a.out.Field("On trial", text.TrialStatus(r.Trial)+prefixed(", since ", formatTime(r.Trial.Since)))
 }
 

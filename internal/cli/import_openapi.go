@@ -39,7 +39,7 @@ operations accept * and can be repeated.`,
 			return usageError{err}
 		}
 		drafts, err := a.draftFromOpenAPI(args[0], o)
-		if faulty, is := errors.AsType[openapi.OptionError](err); is {
+		if faulty, ok := errors.AsType[openapi.OptionError](err); ok {
 			return usageError{faulty}
 		} else if err != nil {
 			return err
@@ -64,7 +64,7 @@ func (a *app) draftFromOpenAPI(path string, o openapi.Options) (*openapi.Drafts,
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil && strings.Contains(path, "://") {
-			return nil, withHint(errors.New("a description is not fetched"), "Download it, and give the file, or pipe it in and give -.")
+			return nil, withHint(errors.New("descriptions are not downloaded from URLs"), "Download it and pass the file, or pipe it in and pass -.")
 		} else if err != nil {
 			return nil, err
 		}
