@@ -47,7 +47,7 @@ func WithDelegator(ctx context.Context, d Delegator) context.Context {
 func Delegate(ctx context.Context, terms any) (token string, err error) {
 	d, _ := ctx.Value(delegatorKey{}).(Delegator)
 	if d == nil {
-		return "", errors.New("only a send that the server itself makes can lend a grant")
+		return "", errors.New("a grant can be delegated only by a change that the server sends, not by a read or a worker")
 	}
 	return d(ctx, GrantFrom(ctx), terms)
 }

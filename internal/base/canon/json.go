@@ -42,7 +42,7 @@ func parse(data []byte, depth int, options ...jsontext.Options) (any, error) {
 		return nil, err
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, errors.New("there is more after the JSON value")
+		return nil, errors.New("unexpected data after the JSON value")
 	}
 	return value, nil
 }

@@ -43,7 +43,7 @@ func Reduce(n Number) (Number, error) {
 	exponent += len(padded) - len(digits) - len(fraction)
 	reduced := sign + formatDecimal(digits, exponent)
 	if len(reduced) > MaxDigits || exponent < -9999 || exponent > 9999 {
-		return "", fmt.Errorf("%.40q is too long or too far from zero", n)
+		return "", fmt.Errorf("%.40q has too many digits or too large an exponent", n)
 	}
 	return Number(reduced), nil
 }

@@ -78,7 +78,7 @@ func Suggest(word string, choices []string) string {
 	case best != "":
 		return fmt.Sprintf("did you mean %q?", best)
 	case len(choices) == 0:
-		return "there is none to choose from"
+		return "there are no choices"
 	case len(choices) > maxListed:
 		return "choose from " + strings.Join(choices[:maxListed], ", ") + " and others"
 	}

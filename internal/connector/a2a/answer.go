@@ -65,7 +65,7 @@ func convertAnswer(o *connector.Outcome, method string, params canon.Object) {
 	case !httpOK:
 		return
 	case err != nil || r.Result == nil:
-		o.Detail += ", which is no A2A 1.0 answer"
+		o.Detail += ", but the reply is not valid A2A 1.0"
 		return
 	}
 	t, state := cmp.Or(r.Result.Task, &r.Result.task), ""

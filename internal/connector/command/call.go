@@ -94,7 +94,7 @@ func argument(value any) (string, error) {
 		if word := canon.Text(value); !strings.Contains(word, "\x00") {
 			return word, nil
 		}
-		return "", errors.New("an argument cannot hold a NUL")
+		return "", errors.New("an argument cannot contain a NUL byte")
 	}
 	return "", errors.New("an argument must be text, a number or a bool; a list or an optional goes in paths")
 }

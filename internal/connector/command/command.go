@@ -96,7 +96,7 @@ func (j *job) do(ctx context.Context) error {
 		defer j.result.copy.Close()
 		j.body["exit_code"] = canon.Int(int64(j.result.code))
 		if after, err = j.workspace.scan(ctx, j.result.copy); err != nil {
-			return cmp.Or[error](ctx.Err(), refusal("what the command left cannot be read: "+err.Error()))
+			return cmp.Or[error](ctx.Err(), refusal("the files that the command wrote cannot be read: "+err.Error()))
 		}
 	}
 	if after == before {
@@ -121,7 +121,7 @@ func (j *job) applyPatch(ctx context.Context, before *tree) (*tree, error) {
 	git.mounts, git.scratch, git.memory = []string{"/usr"}, j.sandbox.scratch, j.sandbox.memory
 	result, err := git.run(ctx, []string{"git", "apply", "--whitespace=nowarn"}, j.parsedPatch.Text, before)
 	if err != nil {
-		return nil, fmt.Errorf("git, from /usr, cannot lay the patch: %w", err)
+		return nil, fmt.Errorf("cannot run git from /usr to apply the patch: %w", err)
 	}
 	after, err := j.workspace.scan(ctx, result.copy)
 	switch {

@@ -29,7 +29,7 @@ func readExclude(n *yamlfile.Node) (exclude, include []string) {
 			continue
 		}
 		if !matchesAny(excludedByDefault, pattern) {
-			item.Errorf("! only brings back what is excluded by default: %s", strings.Join(excludedByDefault, ", "))
+			item.Errorf("a pattern with ! can only include a file that is excluded by default: %s", strings.Join(excludedByDefault, ", "))
 		}
 		include = append(include, path.Clean(pattern))
 	}
@@ -64,7 +64,7 @@ func (t *tree) checkNoDataFolder() error {
 	for _, name := range t.names {
 		dir := path.Dir(name)
 		if path.Base(name) == "admin.token" && t.entries[path.Join(dir, "server.lock")].isFile() {
-			return fmt.Errorf("%q is a data folder of Doorsill's; move it out of the workspace, or list it under exclude", dir)
+			return fmt.Errorf("%q is a Doorsill data folder; move it out of the workspace, or list it under exclude", dir)
 		}
 	}
 	return nil

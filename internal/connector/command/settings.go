@@ -93,7 +93,7 @@ func readEnv(n *yamlfile.Node) (env map[string]string, secrets []string) {
 		case variable.Scalar() == nil || strings.Contains(value, "\x00"):
 			variable.Errorf("must be text")
 		case variable.Key == "PATH" && slices.ContainsFunc(strings.Split(value, ":"), func(dir string) bool { return !path.IsAbs(dir) }):
-			variable.Errorf("must list absolute folders, or a file in the workspace could stand in for the program; nothing is expanded")
+			variable.Errorf("must list absolute folders, or a file in the workspace could be run instead of the program; variables are not expanded")
 		case credential.MatchString(variable.Key):
 			secrets = append(secrets, value)
 		}

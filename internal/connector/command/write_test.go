@@ -115,7 +115,7 @@ func TestCommandOutputFilesAreNotTrusted(t *testing.T) {
 func TestTooManyFilesAreRefused(t *testing.T) {
 	need(t, "perl")
 	a := open(t, "timeout: 5m").sh(`perl -e 'open F, ">$_" for 0..200000'`)
-	st.Want(t, "answered false: what the command left cannot be read: it has more than 200000 files and folders", a)
+	st.Want(t, "answered false: the files that the command wrote cannot be read: it has more than 200000 files and folders", a)
 }
 
 func BenchmarkACall(b *testing.B) {

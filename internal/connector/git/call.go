@@ -185,7 +185,7 @@ func checkPatch(text string) error {
 
 func checkMessage(text string) error {
 	if strings.TrimSpace(text) == "" || len(text) > maxMessage || strings.ContainsRune(text, 0) {
-		return fmt.Errorf("must say something, in up to %d KiB and with no NUL", maxMessage>>10)
+		return fmt.Errorf("must not be empty, longer than %d KiB or contain a NUL byte", maxMessage>>10)
 	}
 	return nil
 }

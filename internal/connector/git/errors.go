@@ -65,5 +65,5 @@ func (j *job) explain(err error) (detail string, local bool) {
 	if exited && f.cause() != "" {
 		return f.cause(), false
 	}
-	return "git failed; the log has its words", !exited
+	return "git failed; its error output is in Doorsill's log", !exited
 }

@@ -102,7 +102,7 @@ func (j *job) send(c call, commit, mode string) error {
 	for _, line := range remoteMessage.FindAllStringSubmatch(f.stderr, -1) {
 		messages = append(messages, line[1])
 	}
-	return refusal{rejected, "the remote turned the push down", strings.ToValidUTF8(strings.Join(messages, "; "), "\ufffd")}
+	return refusal{rejected, "the remote rejected the push", strings.ToValidUTF8(strings.Join(messages, "; "), "\ufffd")}
 }
 
 // checkNoConfiguredHooks rejects a folder whose configuration defines hooks. Since version 2.54, git runs those

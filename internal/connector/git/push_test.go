@@ -43,9 +43,9 @@ func TestPushThatIsRefusedChangesNothing(t *testing.T) {
 		{object{"expect": r.base}, "moved: "},
 		{object{"branch": "ahead", "expect": later}, "invalid: the patch is against " + r.base},
 		{object{"patch": adding("other")}, "invalid: the patch makes the tree"},
-		{object{"branch": "main/x"}, "rejected: the remote turned the push down"},
+		{object{"branch": "main/x"}, "rejected: the remote rejected the push"},
 		{object{"expect": nil}, "not_sent: expect: must be text"},
-		{object{"message": " \n"}, "not_sent: message: must say something"},
+		{object{"message": " \n"}, "not_sent: message: must not be empty"},
 		{object{"author": "A <a@example.com> 0 +0000\nparent x <x>"}, "not_sent: author: "},
 		{object{"time": "today"}, "not_sent: time: "},
 	} {

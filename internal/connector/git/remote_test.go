@@ -86,17 +86,17 @@ func TestSettings(t *testing.T) {
 		`url: "ssh://git@[::1]:2222/~me/a"` + ssh:          "reaches ssh://git@[::1]:2222/~me/a",
 		`url: ./repos/a/`:                                  "reaches repos/a",
 		`url: ""`:                                          "url: is empty",
-		`url: "ext::true"`:                                 "is not an address that can be used",
-		`url: "git://example.com/a"`:                       "is not an address that can be used",
-		`url: "ssh://-oOption=x/a"`:                        "is not an address that can be used",
-		`url: "example.com:--option"`:                      "is not an address that can be used",
-		`url: "https://me:hunter22@example.com/a"`:         "may not hold a user, a password or a query",
+		`url: "ext::true"`:                                 "is not a supported address",
+		`url: "git://example.com/a"`:                       "is not a supported address",
+		`url: "ssh://-oOption=x/a"`:                        "is not a supported address",
+		`url: "example.com:--option"`:                      "is not a supported address",
+		`url: "https://me:hunter22@example.com/a"`:         "may not contain a user, a password or a query",
 		`url: "https://example.com/a", user: me`:           "password: is missing",
 		`url: "https://example.com/a", password: hunter22`: "user: is missing",
 		`url: "https://example.com/a"` + ssh:               "ssh: is for a url that uses ssh",
 		`url: a, user: me`:                                 "user: is for a url that uses http",
 		`url: "git@example.com:a"`:                         "ssh: is missing",
-		`url: "example.com:a", ssh: {key: id_ed25519}`:     "holds no private key; give the text, not a path",
+		`url: "example.com:a", ssh: {key: id_ed25519}`:     "contains no private key; give the text, not a path",
 	} {
 		got := loadResult(t, "connectors: {repo: {git: {"+settings+"}}}")
 		wantContains(t, got, want)

@@ -50,7 +50,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 	case filepath.IsAbs(r.url) || !strings.Contains(first, ":"):
 		r.protocol, r.url, destination = "file", settings.ResolvePath(r.url), filepath.Clean(r.url)
 	default:
-		address.Errorf("is not an address that can be used; %s", hint)
+		address.Errorf("is not a supported address; %s", hint)
 	}
 	r.readSSH(settings.Get("ssh"))
 	for _, only := range [][2]string{{"user", "http"}, {"password", "http"}, {"tls", "https"}, {"ssh", "ssh"}} {
@@ -70,7 +70,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 
 func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if u, err := url.Parse(r.url); err == nil && (u.User != nil || u.RawQuery != "") {
-		settings.Get("url").Errorf("may not hold a user, a password or a query; give the first two as user and password")
+		settings.Get("url").Errorf("may not contain a user, a password or a query; give the first two as user and password")
 		settings.Get("url").Mute()
 	}
 	r.url = strings.TrimRight(http.ReadEndpoint(settings).URL, "/")
@@ -81,9 +81,9 @@ func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if !settings.Get("user").Exists() && !settings.Get("password").Exists() {
 		return
 	}
-	user := settings.Require("user", "name whom the password or token belongs to")
+	user := settings.Require("user", "give the user that the password or token belongs to")
 	if strings.Contains(user.Text(), ":") {
-		user.Errorf("may not hold a colon; give what follows it as password")
+		user.Errorf("may not contain a colon; give what follows it as password")
 	}
 	password := strings.TrimSpace(settings.Require("password", "give the user's token, as in ${{ env.GIT_TOKEN }}").Text())
 	r.basic = base64.StdEncoding.EncodeToString([]byte(strings.TrimSpace(user.Text()) + ":" + password))
@@ -97,11 +97,11 @@ func (r *remote) readSSH(n *yamlfile.Node) {
 	}
 	key := n.Require("key", `give the private key, as in ${{ file("id_ed25519") }}`)
 	if !strings.Contains(key.Text(), "PRIVATE KEY-----") {
-		key.Errorf(`holds no private key; give the text, not a path, as in ${{ file("id_ed25519") }}`)
+		key.Errorf(`contains no private key; give the text, not a path, as in ${{ file("id_ed25519") }}`)
 	}
 	hosts := n.Require("known_hosts", "give the host's public key, as ssh-keyscan prints it")
 	if len(strings.Fields(hosts.Text())) < 3 {
-		hosts.Errorf(`holds no host with its key; give the text, not a path, as in ${{ file("known_hosts") }}`)
+		hosts.Errorf(`contains no host key; give the text, not a path, as in ${{ file("known_hosts") }}`)
 	}
 	// ssh accepts a key only with Unix line endings, including a final one.
 	r.files["ssh.key"] = strings.ReplaceAll(strings.TrimSpace(key.Text()), "\r", "") + "\n"

@@ -62,7 +62,7 @@ func methodOf(request canon.Object) (string, error) {
 // checkBody validates the choice of body. With an error, it returns the name of the field at fault.
 func checkBody(request canon.Object) (string, error) {
 	if has(request, "json") && has(request, "form") {
-		return "form", errors.New("cannot stand beside json; keep one")
+		return "form", errors.New("cannot be used together with json; keep one")
 	}
 	for _, field := range []string{"json", "form"} {
 		if has(request, field) && has(request, "get") {
@@ -116,7 +116,7 @@ func (c *call) addForm(name string, value any) error {
 	case canon.Object:
 		for _, key := range canon.Keys(value) {
 			if key == "" || strings.ContainsAny(key, "[]") {
-				return errors.New("a nested key may not be empty or hold a bracket, which would change the form's shape")
+				return errors.New("a nested key may not be empty or contain a bracket, which would change the form's shape")
 			}
 			if err := c.addForm(name+"["+key+"]", value[key]); err != nil {
 				return err

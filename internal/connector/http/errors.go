@@ -44,5 +44,5 @@ func Describe(err error) string {
 	case network || errors.Is(err, io.ErrUnexpectedEOF):
 		return string(cmp.Or(connector.AsSafeError(err), "the connection closed before an answer"))
 	}
-	return string(cmp.Or(connector.AsSafeError(err), "the reply cannot be understood"))
+	return string(cmp.Or(connector.AsSafeError(err), "the reply is malformed"))
 }

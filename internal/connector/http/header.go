@@ -31,7 +31,7 @@ func setHeader(header nethttp.Header, name, value string) error {
 	case header[name] != nil:
 		return errors.New("is given twice, since header names ignore case; keep one")
 	case !httpguts.ValidHeaderFieldValue(value):
-		return errors.New("may not hold a line break or another control character")
+		return errors.New("may not contain a line break or another control character")
 	case value != strings.Trim(value, " \t"):
 		return errors.New("may not start or end with white space")
 	}

@@ -109,7 +109,7 @@ func (t *tokenSource) fetch(ctx context.Context) (*token, error) {
 		return nil, err
 	}
 	if !httpguts.ValidHeaderFieldValue(issued.Type() + issued.AccessToken) {
-		return nil, connector.SafeError("the token cannot stand in a header")
+		return nil, connector.SafeError("the token has characters that are not valid in a header")
 	}
 	fresh := &token{Token: issued, recent: []string{issued.AccessToken}}
 	if last := t.latest.Load(); last != nil {

@@ -79,11 +79,11 @@ func TestRefusedTokenIsDroppedAndNeverShown(t *testing.T) {
 func TestNoTokenIsNotSent(t *testing.T) {
 	api := serve(t, nil)
 	for detail, handle := range map[string]nethttp.HandlerFunc{
-		"HTTP 400":                               func(w writer, _ request) { nethttp.Error(w, "error=hunter2", 400) },
-		"HTTP 307":                               func(w writer, r request) { nethttp.Redirect(w, r, api.URL, nethttp.StatusTemporaryRedirect) },
-		"the reply cannot be understood":         func(w writer, _ request) { say(w, "hunter2") },
-		"the token cannot stand in a header":     func(w writer, _ request) { say(w, "access_token=a%0Ab") },
-		"the connection closed before an answer": raw(""),
+		"HTTP 400":               func(w writer, _ request) { nethttp.Error(w, "error=hunter2", 400) },
+		"HTTP 307":               func(w writer, r request) { nethttp.Redirect(w, r, api.URL, nethttp.StatusTemporaryRedirect) },
+		"the reply is malformed": func(w writer, _ request) { say(w, "hunter2") },
+		"the token has characters that are not valid in a header": func(w writer, _ request) { say(w, "access_token=a%0Ab") },
+		"the connection closed before an answer":                  raw(""),
 	} {
 		c := connect(t, withOAuth(api, serve(t, handle)))
 		connectortest.WantOutcome(t, do(c, object{"post": "/pay"}), connector.NotSent, "no OAuth token: "+detail)

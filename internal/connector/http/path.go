@@ -51,12 +51,12 @@ func readTarget(value any) (string, error) {
 		return "", errNoSlash
 	}
 	if strings.Contains(target, "#") || strings.ContainsFunc(target, unicode.IsControl) {
-		return "", errors.New("may not hold # or a control character; percent-encode it")
+		return "", errors.New("may not contain # or a control character; percent-encode it")
 	}
 	path, query, _ := strings.Cut(target, "?")
 	decoded, pathErr := url.PathUnescape(path)
 	if _, queryErr := url.QueryUnescape(query); pathErr != nil || queryErr != nil {
-		return "", errors.New("has a % that starts no escape; write %25")
+		return "", errors.New("has a % that is not part of an escape; write %25")
 	}
 	if strings.Contains(path, "//") || hasDotSegment(decoded) {
 		return "", errSegment

@@ -66,7 +66,7 @@ func TestIncompleteReplyIsUnanswered(t *testing.T) {
 		okHead + "X-A: 1\r\n":                                   "the connection closed before an answer",
 		okHead + "X-A: " + strings.Repeat("x", maxHead):         "the reply's headers are too large",
 		strings.Repeat("HTTP/1.1 100 Go\r\n\r\n", maxHead/10):   "the reply's headers are too large",
-		"SSH-2.0 hello\r\n":                                     "the reply cannot be understood",
+		"SSH-2.0 hello\r\n":                                     "the reply is malformed",
 	} {
 		connectortest.WantOutcome(t, answer(t, raw(reply)), connector.Unanswered, detail)
 	}

@@ -30,7 +30,7 @@ func open(settings *yamlfile.Node) connector.Opened {
 	}
 	if oauth := settings.Get("oauth"); oauth.Exists() {
 		if header["Authorization"] != nil {
-			oauth.Errorf("cannot stand beside an Authorization header; keep one")
+			oauth.Errorf("cannot be used together with an Authorization header; keep one")
 		}
 		c.tokens = readOAuth(oauth, config)
 		secrets = append(secrets, c.tokens.secrets()...)
@@ -107,7 +107,7 @@ func readURL(node *yamlfile.Node) string {
 	case err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" || !validPort(u.Port()):
 		node.Errorf("must be an http or https URL, such as https://api.example.com")
 	case u.User != nil:
-		node.Errorf("may not hold a user or password; send them in an Authorization header")
+		node.Errorf("may not contain a user or password; send them in an Authorization header")
 	case strings.Contains(text, "#"):
 		node.Errorf("may not have a fragment; remove the # and what follows it")
 	case hasDotSegment(u.Path):
@@ -149,7 +149,7 @@ func readTLS(node *yamlfile.Node) *tls.Config {
 func readCertificates(node *yamlfile.Node) *x509.CertPool {
 	certificates := x509.NewCertPool()
 	if !certificates.AppendCertsFromPEM([]byte(node.Text())) {
-		node.Errorf(`holds no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
+		node.Errorf(`contains no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
 		node.Mute()
 	}
 	return certificates

@@ -134,7 +134,7 @@ func (p *process) endsWithin(timeout time.Duration) bool {
 // exitError returns the error for a call whose server has closed its streams, with the exit status if it has one.
 func (p *process) exitError() error {
 	if !p.endsWithin(2 * gracePeriod) {
-		return connector.SafeError("the server closed its end of the line")
+		return connector.SafeError("the server closed its standard input or output")
 	}
 	return connector.SafeError(fmt.Sprintf("the server ended (%s)", p.status))
 }

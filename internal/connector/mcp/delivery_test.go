@@ -40,7 +40,7 @@ func TestFailedStartIsRetriedAfterDelay(t *testing.T) {
 func TestUnknownRevisionIsRefused(t *testing.T) {
 	s := serve(t, "old", false, nil)
 	s.set("initialize", `"result":{"protocolVersion":"1999-01-01"}`)
-	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it speaks no revision of MCP that Doorsill knows")
+	connectortest.WantOutcome(t, s.do(tool("echo")), connector.NotSent, "no session could be opened with the server: it uses a revision of MCP that Doorsill does not support")
 }
 
 func TestNothingStartsAfterItsContextHasEnded(t *testing.T) {

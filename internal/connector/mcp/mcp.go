@@ -70,7 +70,7 @@ func checkCall(call *yamlfile.Node, read bool) {
 	case !method.Exists():
 		call.RequireNonEmpty("tool", "name the tool to call").Literal()
 	case tool.Exists() || pinned.Exists():
-		method.Errorf("cannot stand beside tool or pin; keep one")
+		method.Errorf("cannot be used together with tool or pin; keep one")
 	case !read:
 		method.Errorf("changes nothing; name a tool")
 	}

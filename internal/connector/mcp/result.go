@@ -19,7 +19,7 @@ import (
 
 const (
 	errTooLong    connector.SafeError = "the reply is larger than max_reply"
-	errUnreadable connector.SafeError = "no answer came that can be understood"
+	errUnreadable connector.SafeError = "the server's reply is missing or is not a valid MCP result"
 	errNeedsInput connector.SafeError = "the server asked for input, which Doorsill does not pass on"
 )
 

@@ -66,7 +66,7 @@ func (s *session) handshake() rpcResult {
 		s.setServerInfo(t.result, t.result["serverInfo"])
 		return s.transport.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"})
 	case t.err == nil:
-		t.err = connector.SafeError("it speaks no revision of MCP that Doorsill knows")
+		t.err = connector.SafeError("it uses a revision of MCP that Doorsill does not support")
 	case t.serverError() == nil && !errors.As(t.err, new(statusError)):
 		return t
 	}
@@ -146,7 +146,7 @@ func (s *session) handleRequest(request *jsonrpc.Request) *jsonrpc.Response {
 	case request.IsCall() && request.Method == "roots/list" && s.roots.declared:
 		return &jsonrpc.Response{ID: request.ID, Result: s.roots.answer()}
 	case request.IsCall():
-		return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Doorsill takes no requests"}}
+		return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Doorsill does not support this request"}}
 	}
 	return nil
 }

@@ -68,7 +68,7 @@ func TestInvalidSettingsAreReported(t *testing.T) {
 		`{command: [a], max_reply: 67108865}`:          "max_reply",
 		`{command: [a], args: [hunter2]}`:              "args",
 		`{url: "http://127.0.0.1", env: {A: hunter2}}`: "env: give either command",
-		`{url: "http://a:hunter2@127.0.0.1"}`:          "may not hold a user or password",
+		`{url: "http://a:hunter2@127.0.0.1"}`:          "may not contain a user or password",
 		`{url: hunter2}`:                               "must be an http or https URL",
 	} {
 		_, err := load(t, ledger(t.TempDir()), with(Options{}), settings, "read", someCall)

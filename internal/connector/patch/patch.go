@@ -38,7 +38,7 @@ func Read(text string) (Patch, error) {
 	case strings.TrimSpace(text) == "":
 		return Patch{}, errors.New("is empty; give a unified diff, as git diff prints it")
 	case strings.HasPrefix(text, "\ufeff"):
-		return Patch{}, errors.New("begins with a byte order mark, which hides its first line from git; save it without")
+		return Patch{}, errors.New("begins with a byte order mark, which hides its first line from git; save it without one")
 	}
 	text = strings.TrimSuffix(text, "\n")
 	s := scanner{Patch: Patch{Text: text + "\n", Binary: strings.ContainsRune(text, 0)}, lines: strings.Split(text, "\n")}
@@ -106,7 +106,7 @@ func (s *scanner) step() error {
 func checkHeader(line string) error {
 	switch {
 	case strings.HasSuffix(line, "\r"):
-		return errors.New("ends in CRLF, so there is no telling which line ends are the files' own; send the patch as git printed it")
+		return errors.New("ends in CRLF, so the files' own line endings cannot be determined; send the patch as git printed it")
 	case !prefixed.MatchString(line):
 		return fmt.Errorf("%.200q must give its path from the repository's root, after a/ or b/", line)
 	}

@@ -45,7 +45,7 @@ func checkCall(node *yamlfile.Node, read bool) {
 		maxRows.Int(0, math.MaxInt32, -1)
 	}
 	if strings.Contains(n.Text(), "${{") {
-		n.Errorf("may hold no expression, because a value could then change the statement; write $1, and give the value in params")
+		n.Errorf("may not contain an expression, because a value could then change the statement; write $1, and give the value in params")
 		n.Mute()
 	} else if words := tokens(n.Text()); len(words) == 0 {
 		n.Errorf("is empty; give one statement")
@@ -59,7 +59,7 @@ func checkCall(node *yamlfile.Node, read bool) {
 func checkStatement(n *yamlfile.Node, words []string, verb string) {
 	switch first := words[0]; {
 	case slices.Contains(words, ";") && first != "create": // the body of a trigger or function has its own
-		n.Errorf("holds more than one statement; a call runs one")
+		n.Errorf("contains more than one statement; a call runs one")
 	case verb == "query" && !slices.Contains(readKeywords, first):
 		n.Errorf("starts with %s, and a query only reads; write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
 	case slices.Contains(forbiddenKeywords, first):

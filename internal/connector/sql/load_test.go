@@ -41,8 +41,8 @@ actions:
 
 func TestInvalidCallsAreReported(t *testing.T) {
 	for call, want := range map[string]string{
-		`exec: DELETE FROM t WHERE id = ${{ args.id }}`:          "execute.exec: may hold no expression",
-		`exec: DELETE FROM t; DELETE FROM u`:                     "holds more than one statement",
+		`exec: DELETE FROM t WHERE id = ${{ args.id }}`:          "execute.exec: may not contain an expression",
+		`exec: DELETE FROM t; DELETE FROM u`:                     "contains more than one statement",
 		`exec: "-- to do"`:                                       "is empty",
 		`exec: [a]`:                                              "must be text",
 		`exec: /* now */ Commit`:                                 "COMMIT cannot run here",
@@ -132,8 +132,8 @@ func TestSettingsErrorsQuoteNoPassword(t *testing.T) {
 	for settings, want := range map[string]string{
 		`timeout: 1s`:                                             "url: is missing",
 		`url: "mysql://app:sesame@host/shop"`:                     "must be postgres://USER@HOST/DATABASE or sqlite:PATH",
-		`url: "postgres://app:o@sesame@host/shop"`:                "has an @ or / out of place",
-		`url: "postgres://app:12/sesame@host/shop"`:               "has an @ or / out of place",
+		`url: "postgres://app:o@sesame@host/shop"`:                "has an unescaped @ or /",
+		`url: "postgres://app:12/sesame@host/shop"`:               "has an unescaped @ or /",
 		`url: "postgres://app:sesame%zz@host/shop"`:               "invalid percent-encoded token in password",
 		`url: "postgres://app:sesame@host:0/shop"`:                "invalid port",
 		`url: "postgres://app:sesame@host"`:                       "names no database",

@@ -165,7 +165,7 @@ func TestConnectionThatFailsNamesNoAddress(t *testing.T) {
 		"&sslmod=require": "the url has an option that the database does not know (SQLSTATE 42704)",
 		"&sslmode=verify-full&sslrootcert=gone.pem": "the files for TLS cannot be read",
 		"&sslmode=require":                          "the database does not offer TLS; to connect without it, give sslmode=disable",
-		"&password=%5Bredacted%5D":                  "the password was not stored with its release",
+		"&password=%5Bredacted%5D":                  "the password was not stored with its release; supply it from the environment or a file",
 	} {
 		Want(t, "not_sent: "+want, d.with(options).do("exec", insert))
 	}

@@ -53,7 +53,7 @@ func open(settings *yamlfile.Node, compile CompileCondition) connector.Opened {
 			opened.Secrets = append(passwordsIn(text), p.config.ConnConfig.Password)
 		}
 	case strings.HasPrefix(text, "postgres://"), strings.HasPrefix(text, "postgresql://"):
-		n.Errorf("has an @ or / out of place; write them as %%40 and %%2F, or give the password under password")
+		n.Errorf("has an unescaped @ or /; write them as %%40 and %%2F, or give the password under password")
 	default:
 		n.Errorf("must be postgres://USER@HOST/DATABASE or sqlite:PATH")
 	}
@@ -95,7 +95,7 @@ func readPostgres(n *yamlfile.Node, text string, password *yamlfile.Node, maxRep
 		conn.Password = password.Text()
 	}
 	if conn.Password == redact.Mark {
-		p.unusable = errors.New("the password was not stored with its release")
+		p.unusable = errors.New("the password was not stored with its release; supply it from the environment or a file")
 	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "doorsill")

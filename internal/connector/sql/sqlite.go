@@ -154,7 +154,7 @@ func column(stmt *sqlite3.Stmt, i, bytesLeft int) (any, error) {
 	case kind == sqlite3.BLOB:
 		return base64.StdEncoding.EncodeToString(data), nil
 	case !utf8.Valid(data):
-		return nil, refusal{badEncoding, fmt.Sprintf("the column %.60q holds text that is not UTF-8; cast it to BLOB", stmt.ColumnName(i))}
+		return nil, refusal{badEncoding, fmt.Sprintf("the column %.60q contains text that is not UTF-8; cast it to BLOB", stmt.ColumnName(i))}
 	default:
 		return string(data), nil
 	}

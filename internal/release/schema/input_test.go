@@ -90,7 +90,7 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 }
 
 func TestAnInputWithoutPropertiesTakesNoArguments(t *testing.T) {
-	expect(t, `{type: object}`, map[string]string{`{"a": 1}`: `args.a is not a declared field; there is none to choose from`})
+	expect(t, `{type: object}`, map[string]string{`{"a": 1}`: `args.a is not a declared field; there are no choices`})
 	expect(t, `{additionalProperties: {type: integer}}`, map[string]string{`{"a": "1"}`: `{"a":1}`})
 }
 
