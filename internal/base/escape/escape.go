@@ -13,7 +13,8 @@ import (
 // IsHidden reports whether a character controls a terminal, changes the direction of text, or is invisible.
 func IsHidden(r rune) bool {
 	const brailleBlank = '\u2800'
-	return !unicode.IsPrint(r) || r == brailleBlank || unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+	return !unicode.IsPrint(r) || r == brailleBlank ||
+		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
 // Segments splits text into pieces. It yields each with true if the piece is the escape sequence for a hidden character

@@ -31,7 +31,8 @@ func New(value, code string) (Money, error) {
 	}
 	whole, padded, hasPoint := strings.Cut(value, ".")
 	if !isDigits(whole) || whole != "0" && whole[0] == '0' || hasPoint && !isDigits(padded) {
-		return Money{}, fmt.Errorf("%.40q is not an amount; write digits with an optional point, such as 1800.50, with no sign, separator or exponent", value)
+		return Money{}, fmt.Errorf("%.40q is not an amount; write digits with an optional point, "+
+			"such as 1800.50, with no sign, separator or exponent", value)
 	}
 	// Extra trailing zeros are accepted, except with exactly three decimals: in many countries 500.000 means half a
 	// million.
@@ -67,7 +68,8 @@ func FromMinor(minor int64, code string) (Money, error) {
 // withdrawn has the number of decimals of each currency that ISO 4217 has withdrawn since 2011, which the library
 // lacks. Old charges and invoices still use them, and some providers still accept them.
 var withdrawn = map[string]int{
-	"ANG": 2, "BGN": 2, "CUC": 2, "EEK": 2, "HRK": 2, "LTL": 2, "LVL": 2, "MRO": 2, "SLL": 2, "STD": 2, "VEF": 2, "ZMK": 2, "ZWL": 2,
+	"ANG": 2, "BGN": 2, "CUC": 2, "EEK": 2, "HRK": 2, "LTL": 2, "LVL": 2,
+	"MRO": 2, "SLL": 2, "STD": 2, "VEF": 2, "ZMK": 2, "ZWL": 2,
 }
 
 func decimalsOf(code string) (int, error) {

@@ -11,5 +11,6 @@ import (
 // library would use the umask.
 func SQLiteURI(path string, settings ...string) string {
 	modeOf := "modeof=" + strings.ReplaceAll(url.QueryEscape(path), "+", "%20") // SQLite does not decode + as a space
-	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?" + strings.Join(append([]string{modeOf}, settings...), "&")
+	file := url.URL{Path: filepath.ToSlash(path)}
+	return "file:" + file.EscapedPath() + "?" + strings.Join(append([]string{modeOf}, settings...), "&")
 }

@@ -21,7 +21,8 @@ const (
 
 var results = NewSemaphore(maxResultBytes, maxResultBytes*2/3)
 
-var errResultsTooLarge = fmt.Errorf("the reads of one request may return %d MiB together; make this one in a request of its own", MaxRequestResults>>20)
+var errResultsTooLarge = fmt.Errorf(
+	"the reads of one request may return %d MiB together; make this one in a request of its own", MaxRequestResults>>20)
 
 // Caller accounts for the resources of one request. A nil Caller means the server's own work.
 type Caller struct {

@@ -25,7 +25,10 @@ func encodings(value string) []string {
 	}
 	quoted := string(canon.Bytes(value))
 	quoted = quoted[1 : len(quoted)-1]
-	forms := []string{value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value), quoted, strings.ReplaceAll(quoted, "/", `\/`)}
+	forms := []string{
+		value, url.QueryEscape(value), url.PathEscape(value), html.EscapeString(value),
+		quoted, strings.ReplaceAll(quoted, "/", `\/`),
+	}
 	if len(value) < MinSecretLength || len(value) > maxCredentialLength {
 		return forms
 	}
@@ -43,7 +46,8 @@ func inBase64(value string) (forms []string) {
 		padded := append(make([]byte, offset), value...)
 		from := (offset*bitsPerByte + bitsPerCharacter - 1) / bitsPerCharacter
 		to := len(padded) * bitsPerByte / bitsPerCharacter
-		forms = append(forms, base64.RawStdEncoding.EncodeToString(padded)[from:to], base64.RawURLEncoding.EncodeToString(padded)[from:to])
+		forms = append(forms, base64.RawStdEncoding.EncodeToString(padded)[from:to],
+			base64.RawURLEncoding.EncodeToString(padded)[from:to])
 	}
 	return forms
 }

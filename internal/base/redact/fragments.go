@@ -78,7 +78,9 @@ func (x *index) fragments(text string) (fragments []string) {
 	}
 	// Add the parts that are too short to have blocks, such as the last line of a PEM block.
 	for secret := range revealed {
-		short := slices.DeleteFunc(parts(secret), func(line string) bool { return len(line) >= minDistinctLength || !strings.Contains(text, line) })
+		short := slices.DeleteFunc(parts(secret), func(line string) bool {
+			return len(line) >= minDistinctLength || !strings.Contains(text, line)
+		})
 		fragments = append(fragments, short...)
 	}
 	return fragments
@@ -113,7 +115,8 @@ func (t *partMatch) add(text string, at int, p pattern) {
 }
 
 func isTokenByte(b byte) bool {
-	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' || b >= utf8.RuneSelf || strings.IndexByte("+/_-.", b) >= 0
+	return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9' ||
+		b >= utf8.RuneSelf || strings.IndexByte("+/_-.", b) >= 0
 }
 
 // reveals reports whether the blocks make up a third of the part, or maxSharedLength bytes. A single block that could

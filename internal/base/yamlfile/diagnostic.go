@@ -103,7 +103,8 @@ func nearest(word string, choices []string) (best string) {
 // editDistance is the Levenshtein distance, except that two swapped letters count as one edit.
 func editDistance(a, b string) int {
 	distance := levenshtein.ComputeDistance(a, b)
-	if distance == 2 && len(a) == len(b) && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {
+	letters := func(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
+	if distance == 2 && slices.Equal(letters(a), letters(b)) {
 		return 1
 	}
 	return distance

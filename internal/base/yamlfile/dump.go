@@ -59,7 +59,8 @@ var paragraphs = regexp.MustCompile(`(?m)^( *[^#\s].*[^:\n]\n)((?: {0,2}#.*\n)*(
 // Dump formats a release, or part of one, as YAML.
 func Dump(n *yaml.Node) ([]byte, error) {
 	keepComments(n)
-	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
+	text, err := yaml.Dump(n, yaml.WithIndent(2), yaml.WithCompactSeqIndent(false),
+		yaml.WithLineWidth(-1), yaml.WithQuotePreference(yaml.QuoteSingle))
 	return paragraphs.ReplaceAll(text, []byte("$1\n$2")), err
 }
 

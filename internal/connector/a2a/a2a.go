@@ -61,7 +61,8 @@ func checkCall(call *yamlfile.Node, read bool) {
 	case given[0] == "send":
 		n.Require("key", "give ${{ intent.key }}, by which the task is found again")
 		if grant := n.Get("grant"); grant.Exists() {
-			grant.AllowKeys("agent", "actions", "ttl", "resources", "purposes", "case", "constraints", "max_amount", "uses", "depth", "clearance", "dpop_jkt")
+			grant.AllowKeys("agent", "actions", "ttl", "resources", "purposes", "case",
+				"constraints", "max_amount", "uses", "depth", "clearance", "dpop_jkt")
 			grant.Require("agent", "name the remote agent, as agent:NAME")
 			grant.Require("actions", "list what the remote agent may propose")
 			grant.Require("ttl", "say how long its grant lasts, as in 60s")
@@ -76,15 +77,18 @@ func warnOfUnsoundConditions(call *yamlfile.Node) {
 		return slices.ContainsFunc(states, func(state string) bool { return strings.Contains(text, state) })
 	}
 	if mentions("absent", "absent", "no_task") {
-		call.Get("absent").Warnf("A2A cannot show that work was not done, since an agent may work without a task or purge one; remove this condition")
+		call.Get("absent").Warnf("A2A cannot show that work was not done, " +
+			"since an agent may work without a task or purge one; remove this condition")
 	}
 	if mentions("rejected", "failed", "canceled") {
-		call.Get("rejected").Warnf(`a task that failed or was canceled may have done part of its work; write result.state == "rejected", so that a person looks at the others`)
+		call.Get("rejected").Warnf(`a task that failed or was canceled may have done part of its work; ` +
+			`write result.state == "rejected", so that a person looks at the others`)
 	}
 }
 
 // toRPC converts a request to a JSON-RPC method and its params.
 func toRPC(request canon.Object) (string, canon.Object, error) {
+	const noHistory = canon.Number("0")
 	text := func(verb, field string) string {
 		fields, _ := request[verb].(canon.Object)
 		value, _ := fields[field].(string)
@@ -103,11 +107,12 @@ func toRPC(request canon.Object) (string, canon.Object, error) {
 			return "", nil, errors.New("send needs text or data")
 		}
 		message := canon.Object{"messageId": send["key"], "contextId": send["key"], "role": "ROLE_USER", "parts": parts}
-		return "SendMessage", canon.Object{"message": message, "configuration": canon.Object{"returnImmediately": true, "historyLength": canon.Int(0)}}, nil
+		configuration := canon.Object{"returnImmediately": true, "historyLength": noHistory}
+		return "SendMessage", canon.Object{"message": message, "configuration": configuration}, nil
 	case text("task", "id") != "":
-		return "GetTask", canon.Object{"id": text("task", "id"), "historyLength": canon.Int(0)}, nil
+		return "GetTask", canon.Object{"id": text("task", "id"), "historyLength": noHistory}, nil
 	case text("task", "key") != "":
-		return "ListTasks", canon.Object{"contextId": text("task", "key"), "includeArtifacts": true, "historyLength": canon.Int(0)}, nil
+		return "ListTasks", canon.Object{"contextId": text("task", "key"), "includeArtifacts": true, "historyLength": noHistory}, nil
 	case text("cancel", "id") != "":
 		return "CancelTask", canon.Object{"id": text("cancel", "id")}, nil
 	}
@@ -126,7 +131,8 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		return connector.Outcome{Delivery: connector.NotSent, Detail: strings.TrimSpace(err.Error()), LocalFailure: true}
 	}
 	outcome := c.Connector.Do(ctx, canon.Object{
-		"post": "/", "headers": headers, "json": canon.Object{"jsonrpc": "2.0", "id": canon.Int(1), "method": method, "params": params},
+		"post": "/", "headers": headers,
+		"json": canon.Object{"jsonrpc": "2.0", "id": canon.Int(1), "method": method, "params": params},
 	})
 	if outcome.Delivery == connector.Answered {
 		convertAnswer(&outcome, method, params)

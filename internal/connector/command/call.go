@@ -64,7 +64,9 @@ func readCall(request canon.Object) (c call, err error) {
 func (c *call) add(field string, value any) error {
 	_, isList := value.([]any)
 	items := canon.List(value)
-	if field == "run" && value != nil && (!isList || len(items) == 0 || items[0] == "") || field == "paths" && items != nil && c.argv == nil {
+	invalidRun := field == "run" && value != nil && (!isList || len(items) == 0 || items[0] == "")
+	pathsWithoutRun := field == "paths" && items != nil && c.argv == nil
+	if invalidRun || pathsWithoutRun {
 		return errors.New(runHint)
 	}
 	for _, item := range items {

@@ -90,9 +90,13 @@ func seccomp() (string, error) {
 		{Code: load, K: archAt}, {Code: equal, K: arch, Jt: 1}, deny,
 		{Code: load, K: numberAt}, {Code: atLeast, K: x32, Jf: 1}, deny,
 	}
-	for _, call := range []uint32{unix.SYS_MEMFD_CREATE, memfdSecret, unix.SYS_SHMGET, unix.SYS_MSGGET, unix.SYS_SEMGET, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL} {
+	for _, call := range []uint32{
+		unix.SYS_MEMFD_CREATE, memfdSecret, unix.SYS_SHMGET, unix.SYS_MSGGET, unix.SYS_SEMGET,
+		unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL,
+	} {
 		filter = append(filter, unix.SockFilter{Code: equal, K: call, Jf: 1}, deny)
 	}
-	program, err := binary.Append(nil, binary.NativeEndian, append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}))
+	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	program, err := binary.Append(nil, binary.NativeEndian, filter)
 	return string(program), err
 }

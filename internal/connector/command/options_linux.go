@@ -22,7 +22,8 @@ func (s sandbox) options(data func(string) string) []string {
 	size := fmt.Sprint(s.scratch)
 	options := []string{
 		// Nested user namespaces are disabled, because in one a program could mount a file system without a size limit.
-		"--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--hostname", "sandbox",
+		"--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+		"--die-with-parent", "--new-session", "--hostname", "sandbox",
 		"--proc", "/proc", "--dev", "/dev", "--size", fmt.Sprint(min(s.scratch, 64<<20)), "--tmpfs", "/dev/shm",
 		"--size", size, "--tmpfs", "/tmp", "--size", size, "--tmpfs", "/sandbox", "--chdir", "/sandbox/workspace",
 		"--perms", "0644", "--file", data(fmt.Sprintf("sandbox:x:%d:%d::/sandbox/home:/bin/sh\n", uid, gid)), "/etc/passwd",
@@ -32,7 +33,9 @@ func (s sandbox) options(data func(string) string) []string {
 	mounts := s.mounts
 	if slices.Contains(mounts, "/usr") {
 		options = append(options, "--ro-bind", "/usr", "/usr")
-		mounts = slices.DeleteFunc(slices.Clone(mounts), func(name string) bool { return name == "/usr" || slices.Contains(usrDependencies, name) })
+		mounts = slices.DeleteFunc(slices.Clone(mounts), func(name string) bool {
+			return name == "/usr" || slices.Contains(usrDependencies, name)
+		})
 		for _, name := range usrDependencies {
 			if target, err := os.Readlink(name); err == nil {
 				options = append(options, "--symlink", target, name)

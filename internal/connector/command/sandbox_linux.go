@@ -56,9 +56,12 @@ func (s sandbox) run(ctx context.Context, argv []string, stdin string, from *tre
 	e.stdout, e.stderr = s.text(out.streams[0], err != nil), s.text(out.streams[1], err != nil)
 	switch setupFailed := p.code == nil && p.cmd.ProcessState.Exited(); {
 	case setupFailed && e.started && err == nil:
-		e.started, err = false, fmt.Errorf("the program cannot be started; install it under one of the mounts, and on the connector's PATH (%s)", s.tail(e.stderr))
+		e.started = false
+		err = fmt.Errorf("the program cannot be started; install it under one of the mounts, "+
+			"and on the connector's PATH (%s)", s.tail(e.stderr))
 	case errors.Is(err, errSetupFailed):
-		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)", s.tail(s.text(out.streams[1], false)))
+		err = unavailable("it needs bubblewrap 0.8 or later, user namespaces, and mounts that its user can reach (%s)",
+			s.tail(s.text(out.streams[1], false)))
 	case err == nil && p.code == nil:
 		err = errors.New("the sandbox was killed")
 	case err == nil:

@@ -10,8 +10,8 @@ import (
 
 var errNotLinux = unavailable("bubblewrap needs Linux; leave this connector to a worker there")
 
-func (sandbox) run(context.Context, []string, string, *tree) (ending, error) {
-	return ending{}, errNotLinux
+func (sandbox) run(context.Context, []string, string, *tree) (runResult, error) {
+	return runResult{}, errNotLinux
 }
 
 func lock(context.Context, *os.Root, bool) (func(), error) { return nil, errNotLinux }

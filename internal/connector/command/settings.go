@@ -17,7 +17,8 @@ import (
 
 // open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func open(settings *yamlfile.Node) (opened connector.Opened) {
-	settings.AllowKeys("workspace", "writable", "exclude", "mounts", "network", "env", "timeout", "memory", "processes", "scratch", "max_output")
+	settings.AllowKeys("workspace", "writable", "exclude", "mounts", "network", "env",
+		"timeout", "memory", "processes", "scratch", "max_output")
 	s, known := defaultSandbox, true
 	// The destination uses the paths as they are written, since a worker has the release in another folder.
 	var written []string

@@ -200,7 +200,8 @@ func (t *tree) copyEntry(name string, into *os.Root, as string, create func(func
 	}
 	var f *os.File
 	err = create(func() (err error) {
-		f, err = into.OpenFile(as, os.O_WRONLY|os.O_CREATE|os.O_EXCL, map[string]fs.FileMode{plain: 0o666, executable: 0o777}[e.mode])
+		perm := map[string]fs.FileMode{plain: 0o666, executable: 0o777}[e.mode]
+		f, err = into.OpenFile(as, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 		return err
 	})
 	if err != nil {

@@ -56,7 +56,8 @@ func (j *job) apply(c call) (canon.Object, error) {
 	// With --text, no attribute can hide a change behind "Binary files differ".
 	diff, err := compare("--patch", "--find-renames", "--full-index", "--text", "--no-ext-diff", "--no-textconv")
 	if err != nil || !isText(diff) {
-		return nil, cmp.Or(err, refuse(invalid, "the patch touches a file that is binary or not UTF-8, or whose name is; only changes to text can be reviewed"))
+		return nil, cmp.Or(err, refuse(invalid, "the patch touches a file that is binary or not UTF-8, or whose name is not UTF-8; "+
+			"only changes to text can be reviewed"))
 	}
 	var paths, changes []any
 	for pair := range slices.Chunk(strings.Split(strings.TrimSuffix(raw, "\x00"), "\x00"), 2) {

@@ -92,8 +92,9 @@ func (j *job) prepare() (err error) {
 		return nil // another job's fetch started after this call did
 	}
 	number := c.fetches.Add(1)
-	_, err = j.gitRemote(nil, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow",
-		"--upload-pack="+j.serviceCommand("upload-pack"), "--", j.url, "+refs/heads/*:refs/heads/*")
+	_, err = j.gitRemote(nil, "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules",
+		"--no-write-fetch-head", "--update-shallow", "--upload-pack="+j.serviceCommand("upload-pack"),
+		"--", j.url, "+refs/heads/*:refs/heads/*")
 	if err == nil {
 		c.lastFetch = number
 		return nil

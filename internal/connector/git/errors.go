@@ -33,7 +33,7 @@ var causes = []struct {
 	{regexp.MustCompile(`ssh: (command )?not found`), "ssh is not installed"},
 	{regexp.MustCompile(`could not read Username|Authentication failed|Permission denied \(|error: 40[13]`), "the remote does not allow this with the connector's credential"},
 	{regexp.MustCompile(`error: 30\d`), "the remote answered with a redirect; give its new address as url"},
-	{regexp.MustCompile(`dubious ownership`), "the repository belongs to another user; reach it by ssh"},
+	{regexp.MustCompile(`dubious ownership`), "the repository belongs to another user; use an ssh url"},
 	{regexp.MustCompile(`repository '.*' not found|does not appear to be a git repository|is this a git repository`), "there is no repository at that address, or the credential may not see it"},
 	{regexp.MustCompile(`mismatched algorithms`), "the repository does not use SHA-1 ids"},
 	{regexp.MustCompile(`error: [45]\d\d`), "the remote answered with an HTTP error"},

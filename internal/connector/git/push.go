@@ -57,7 +57,8 @@ func (j *job) pushed(c call) (canon.Object, error) {
 
 func (j *job) push(c call) (canon.Object, error) {
 	if expect := c.text["expect"]; expect != "" && expect != c.text["base"] {
-		return nil, refuse(invalid, "the patch is against %s, and %s is at %s; a push adds one commit, and drops none", c.text["base"], c.text["branch"], expect)
+		return nil, refuse(invalid, "the patch is against %s, and %s is at %s; a push adds one commit, and drops none",
+			c.text["base"], c.text["branch"], expect)
 	}
 	if _, err := j.requireOnBranch(c.text["base"]); err != nil {
 		return nil, err
@@ -117,7 +118,8 @@ func (j *job) checkNoConfiguredHooks() error {
 		}
 		_, err := j.git("", "--git-dir="+j.url+suffix, "config", "--get-regexp", `^hook\..*\.command$`)
 		if f, failed := errors.AsType[*gitError](err); !failed || f.status != 1 {
-			return cmp.Or(err, refuse(rejected, "the repository's configuration defines hooks, which a push to its folder would run here; reach it by ssh"))
+			return cmp.Or(err, refuse(rejected, "the repository's configuration defines hooks, "+
+				"which a push to its folder would run here; use an ssh url"))
 		}
 	}
 	return nil

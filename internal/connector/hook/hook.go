@@ -1,6 +1,6 @@
-// Package hook has the kinds of destination that a notification can go to. Each
-// spells a [connector.Notification] for its receiver and reads the answer. None knows of intents,
-// and none sends twice.
+// Package hook implements the destinations for notifications: webhooks and Slack. Each formats a
+// [connector.Notification] for its receiver, posts it at most once, and classifies the answer. Retries are up to the
+// caller. Start with [Kinds].
 package hook
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// Kinds is all of them.
+// Kinds lists every kind of destination.
 var Kinds = []*connector.Kind{{Name: "webhook", Open: openWebhook}, {Name: "slack", Open: openSlack}}
 
 // sender is an opened destination.
@@ -26,7 +26,7 @@ func (c sender) Do(ctx context.Context, request canon.Object) connector.Outcome 
 
 func (c sender) Close() { c.poster.Close() }
 
-// httpStatus is that of the answer, or empty if none came.
+// httpStatus returns the status of the answer, or "" if there was none.
 func httpStatus(o connector.Outcome) string {
 	if o.Delivery != connector.Answered {
 		return ""
@@ -34,7 +34,7 @@ func httpStatus(o connector.Outcome) string {
 	return canon.Text(o.Result["status"])
 }
 
-// sanitizeOutcome leaves nothing in an outcome of what the receiver wrote.
+// sanitizeOutcome replaces the result with the fields ok and refused, so that nothing the receiver wrote is passed on.
 func sanitizeOutcome(o connector.Outcome, refused bool) connector.Outcome {
 	o.Result = canon.Object{"ok": connector.NotificationDelivered(o), "refused": refused}
 	return o

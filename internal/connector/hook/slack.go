@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// slackMinInterval is the time that Slack wants between two messages to one webhook.
+// slackMinInterval is the time that Slack requires between two messages to one webhook.
 const slackMinInterval = time.Second
 
 // slack posts to an incoming webhook.
@@ -25,30 +25,32 @@ func openSlack(settings *yamlfile.Node) connector.Opened {
 	return connector.Opened{Connector: sender{s.Poster, s.send}, Secrets: s.Secrets}
 }
 
-// slackErrorCode is the form of Slack's errors, such as channel_is_archived. No other body is passed on.
+// slackErrorCode matches Slack's error codes, such as channel_is_archived. No other response body is passed on.
 var slackErrorCode = regexp.MustCompile(`^[a-z_]{1,48}$`)
 
 func (s slack) send(ctx context.Context, m connector.Notification) connector.Outcome {
 	o := s.Post(ctx, nil, canon.Encode(slackMessage(m)))
-	if code, _ := o.Result["body"].(string); !connector.NotificationDelivered(o) && slackErrorCode.MatchString(code) && !strings.Contains(s.URL, code) {
+	code, _ := o.Result["body"].(string)
+	if !connector.NotificationDelivered(o) && slackErrorCode.MatchString(code) && !strings.Contains(s.URL, code) {
 		o.Detail += " " + code
 	}
 	o.RetryAfter = max(o.RetryAfter, slackMinInterval)
-	// With these, Slack says that the message, the webhook or its channel has to change first.
+	// With these statuses a retry is useless: the message, the webhook or its channel must change first.
 	return sanitizeOutcome(o, slices.Contains([]string{"400", "403", "404", "410"}, httpStatus(o)))
 }
 
-// escape covers the three characters with which Slack's mentions and links are written.
+// escape escapes the three characters that Slack uses for mentions and links.
 var escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 
 func plainText(text string) canon.Object {
 	return canon.Object{"type": "plain_text", "text": escape(text), "emoji": false}
 }
 
-// slackMessage has markup in its link alone. That is no button, since Slack reports each press of one to an app.
+// slackMessage builds the message. Only its link has markup. The link is not a button, since Slack reports every button
+// press to an app.
 func slackMessage(m connector.Notification) canon.Object {
 	d := m.Data
-	title, label := "This is a test of Doorsill's notifications. Nothing needs you.", "Open Doorsill"
+	title, label := "This is a test of Doorsill's notifications. No action is needed.", "Open Doorsill"
 	var details []string
 	switch m.Type {
 	case connector.NotifyAwaitingApproval:
@@ -58,17 +60,19 @@ func slackMessage(m connector.Notification) canon.Object {
 		}
 		details = append(details, "Expires "+d.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"), d.Intent)
 	case connector.NotifyEscalated:
-		title, label = d.Action+" is escalated. A person must find out what happened.", "Look at it in Doorsill"
+		title, label = d.Action+" is escalated. A person must find out what happened.", "View it in Doorsill"
 		details = append(slices.Clone(d.Reasons), d.Intent)
 	case connector.NotifyHistoryLost:
-		title, label = "Doorsill's database may have lost history. All sending is halted until an operator resumes it.", "Look at it in Doorsill"
+		title = "Doorsill's database may have lost history. All sending is halted until an operator resumes it."
+		label = "View it in Doorsill"
 	}
 	section := func(text canon.Object) any { return canon.Object{"type": "section", "text": text} }
 	blocks := []any{section(plainText(title))}
 	if d.Summary != "" {
 		blocks = append(blocks, section(plainText("Summary: "+d.Summary)))
 	}
-	blocks = append(blocks, section(canon.Object{"type": "mrkdwn", "text": "<" + escape(d.Link) + "|" + label + ">", "verbatim": true}))
+	link := "<" + escape(d.Link) + "|" + label + ">"
+	blocks = append(blocks, section(canon.Object{"type": "mrkdwn", "text": link, "verbatim": true}))
 	if details != nil {
 		blocks = append(blocks, canon.Object{"type": "context", "elements": []any{plainText(strings.Join(details, " · "))}})
 	}

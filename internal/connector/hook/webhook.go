@@ -16,16 +16,16 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// The sizes of a key that Standard Webhooks allows, in bytes.
+// These are the key sizes that Standard Webhooks allows, in bytes.
 const minKeySize, maxKeySize = 24, 64
 
-// webhook sends Standard Webhooks, with one signature for each secret, so that they can be rotated.
+// webhook sends Standard Webhooks. It signs with every configured secret, so that secrets can be rotated.
 type webhook struct {
 	*http.Poster
 	signers []*webhooks.Webhook
 }
 
-// openWebhook never quotes a setting in a fault.
+// openWebhook reads the settings. Its errors never quote a setting, since any of them may hold a secret.
 func openWebhook(settings *yamlfile.Node) connector.Opened {
 	const hint = "make one with: echo whsec_$(openssl rand -base64 32)"
 	settings.AllowKeys("url", "secret", "timeout", "headers", "tls")

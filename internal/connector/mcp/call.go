@@ -15,9 +15,13 @@ import (
 
 var (
 	// listFields maps each list method to the field of its result that holds the items.
-	listFields = map[string]string{api.ListResources: "resources", api.ListTemplates: "resourceTemplates", api.ListPrompts: "prompts"}
+	listFields = map[string]string{
+		api.ListResources: "resources", api.ListTemplates: "resourceTemplates", api.ListPrompts: "prompts",
+	}
 	// readArguments maps each other read method to the arguments that it takes.
-	readArguments = map[string][]string{api.ReadResource: {"uri"}, api.GetPrompt: {"name", "arguments"}, api.Complete: {"ref", "argument", "context"}}
+	readArguments = map[string][]string{
+		api.ReadResource: {"uri"}, api.GetPrompt: {"name", "arguments"}, api.Complete: {"ref", "argument", "context"},
+	}
 )
 
 func (s *session) do(ctx context.Context, request canon.Object) connector.Outcome {

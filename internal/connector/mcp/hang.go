@@ -45,7 +45,8 @@ func (w *hangDetector) takePending() (requests *sync.WaitGroup) {
 func (s *session) abandon(id jsonrpc.ID, left bool) {
 	if left && !s.statelessHTTP() {
 		ctx, cancel := context.WithTimeout(s.ctx, gracePeriod)
-		s.transport.send(ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: canon.Encode(map[string]any{"requestId": id.Raw()})})
+		params := canon.Encode(map[string]any{"requestId": id.Raw()})
+		s.transport.send(ctx, &jsonrpc.Request{Method: "notifications/cancelled", Params: params})
 		cancel()
 	}
 	alreadyProbing := s.hang.probing.Swap(true)

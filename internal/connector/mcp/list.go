@@ -61,7 +61,8 @@ func (s *session) listAll(ctx context.Context, method, field string) (items []an
 		params = canon.Object{"cursor": cursor}
 		size += t.size
 	}
-	t.err = connector.SafeError(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB", maxPages, maxItems, maxListBytes>>20))
+	t.err = connector.SafeError(fmt.Sprintf("the server's list has more than %d pages, %d items or %d MiB",
+		maxPages, maxItems, maxListBytes>>20))
 	return nil, t
 }
 

@@ -41,7 +41,7 @@ type Options struct {
 // does not restart a child.
 func New(options Options, schemas Schemas) *connector.Kind {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	p := &pool{Options: options, schemas: schemas, upstreams: map[string]*upstream{}, users: map[*upstream]map[*handle]bool{}}
+	p := &pool{Options: options, schemas: schemas, upstreams: map[string]*upstream{}}
 	return &connector.Kind{
 		Name:      Name,
 		Fields:    []string{"tool", "method", "arguments", "pin"},
@@ -88,14 +88,13 @@ func pin(call *yamlfile.Node) (name, digest string) {
 	return name, digest
 }
 
-// pool holds the upstreams that are in use, by a digest of their settings, and tracks who uses each.
+// pool holds the upstreams that are in use, by a digest of their settings.
 type pool struct {
 	Options
 	schemas Schemas
 
 	mu        sync.Mutex
 	upstreams map[string]*upstream
-	users     map[*upstream]map[*handle]bool
 }
 
 // handle is one opened connector. A call after Close restarts its upstream.
@@ -117,23 +116,30 @@ func (h *handle) acquire() *upstream {
 	if u == nil {
 		u = newUpstream(h.dial, h.Roots, h.schemas)
 		h.upstreams[h.key] = u
-		h.users[u] = map[*handle]bool{}
 	}
-	h.users[u][h] = true
+	u.users[h] = true
 	return u
 }
 
 func (h *handle) Close() {
+	unused := h.release()
+	if unused != nil {
+		unused.close()
+	}
+}
+
+// release unregisters the handle. If it was the last user, it removes the upstream from the pool and returns it.
+func (h *handle) release() *upstream {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	u := h.upstreams[h.key]
-	delete(h.users[u], h)
-	last := u != nil && len(h.users[u]) == 0
-	if last {
-		delete(h.upstreams, h.key)
-		delete(h.users, u)
+	if u == nil {
+		return nil
 	}
-	h.mu.Unlock()
-	if last {
-		u.close()
+	delete(u.users, h)
+	if len(u.users) > 0 {
+		return nil
 	}
+	delete(h.upstreams, h.key)
+	return u
 }

@@ -44,7 +44,8 @@ func (t Tool) digests(schemas Schemas) []any {
 func parseTool(listed canon.Object, schemas Schemas) Tool {
 	definition := pick(listed, "name", "title", "description", "inputSchema", "outputSchema")
 	hints := pick(asObject(listed["annotations"]), "title", "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint")
-	for hint, byDefault := range map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true} {
+	defaults := map[string]bool{"readOnlyHint": false, "idempotentHint": false, "destructiveHint": true, "openWorldHint": true}
+	for hint, byDefault := range defaults {
 		if hints[hint] == byDefault {
 			delete(hints, hint)
 		}

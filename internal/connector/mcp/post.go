@@ -103,7 +103,8 @@ func (p *post) readErrorStatus(body io.Reader) {
 		p.err = reply.Error
 	}
 	// Many servers answer 400 instead of 404 for a session that they have forgotten.
-	if p.request.Method != "initialize" && p.request.IsCall() && (p.status == nethttp.StatusNotFound || p.status == nethttp.StatusBadRequest) {
+	forgotten := p.status == nethttp.StatusNotFound || p.status == nethttp.StatusBadRequest
+	if forgotten && p.request.IsCall() && p.request.Method != "initialize" {
 		p.rpcResult.sessionLost = true
 		p.expired.Store(true)
 	}

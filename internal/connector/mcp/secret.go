@@ -82,7 +82,8 @@ func logRedactor(secrets []string) redact.Redactor {
 			lines = append(lines, line)
 		}
 	}
-	return redact.New(append(lines, slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })...)...)
+	whole := slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })
+	return redact.New(append(lines, whole...)...)
 }
 
 // argEntries converts a command's arguments to every name=value entry that they could represent.

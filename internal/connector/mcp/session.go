@@ -72,12 +72,14 @@ func (s *session) handshake() rpcResult {
 	}
 	s.stateless = true
 	found := s.transport.send(ctx, s.newRequest("server/discover", canon.Object{}))
-	if revisions, _ := found.result["supportedVersions"].([]any); found.err != nil || !slices.Contains(revisions, any(statelessRevision)) {
+	revisions, _ := found.result["supportedVersions"].([]any)
+	if found.err != nil || !slices.Contains(revisions, any(statelessRevision)) {
 		return t
 	}
 	s.setServerInfo(found.result, asObject(found.result["_meta"])[sdk.MetaKeyServerInfo])
 	if asObject(s.capabilities["tools"])["listChanged"] == true {
-		go s.transport.send(s.ctx, s.newRequest("subscriptions/listen", canon.Object{"notifications": canon.Object{"toolsListChanged": true}}))
+		subscription := canon.Object{"notifications": canon.Object{"toolsListChanged": true}}
+		go s.transport.send(s.ctx, s.newRequest("subscriptions/listen", subscription))
 	}
 	return found
 }
@@ -94,7 +96,11 @@ func asObject(v any) canon.Object {
 
 func (s *session) newRequest(method string, params canon.Object) *jsonrpc.Request {
 	if s.stateless {
-		meta := canon.Object{sdk.MetaKeyProtocolVersion: statelessRevision, sdk.MetaKeyClientInfo: clientInfo, sdk.MetaKeyClientCapabilities: s.roots.capabilities()}
+		meta := canon.Object{
+			sdk.MetaKeyProtocolVersion:    statelessRevision,
+			sdk.MetaKeyClientInfo:         clientInfo,
+			sdk.MetaKeyClientCapabilities: s.roots.capabilities(),
+		}
 		maps.Copy(meta, asObject(params["_meta"]))
 		params["_meta"] = meta
 	}
@@ -146,7 +152,8 @@ func (s *session) handleRequest(request *jsonrpc.Request) *jsonrpc.Response {
 	case request.IsCall() && request.Method == "roots/list" && s.roots.declared:
 		return &jsonrpc.Response{ID: request.ID, Result: s.roots.answer()}
 	case request.IsCall():
-		return &jsonrpc.Response{ID: request.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Doorsill does not support this request"}}
+		err := &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Doorsill does not support this request"}
+		return &jsonrpc.Response{ID: request.ID, Error: err}
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (p *pool) open(settings *yamlfile.Node) (opened connector.Opened) {
 	return opened
 }
 
-// baseEnv lists the variables that a child always inherits. On Windows, no program starts without the last five.
+// baseEnv lists the variables that a child always inherits. The last five are needed on Windows.
 var baseEnv = []string{"PATH", "HOME", "SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP"}
 
 func (p *pool) readChild(settings *yamlfile.Node, opened *connector.Opened) *child {

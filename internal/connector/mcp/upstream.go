@@ -35,6 +35,7 @@ type upstream struct {
 	dial    dialer
 	roots   RootsSource
 	schemas Schemas
+	users   map[*handle]bool // guarded by the pool's mutex
 	ctx     context.Context
 	cancel  context.CancelFunc
 
@@ -44,7 +45,7 @@ type upstream struct {
 }
 
 func newUpstream(dial dialer, roots RootsSource, schemas Schemas) *upstream {
-	u := &upstream{dial: dial, roots: roots, schemas: schemas}
+	u := &upstream{dial: dial, roots: roots, schemas: schemas, users: map[*handle]bool{}}
 	u.ctx, u.cancel = context.WithCancel(context.Background())
 	return u
 }

@@ -146,5 +146,6 @@ func (s *scanner) readHunk() error {
 }
 
 func (s *scanner) miscounted(how string) error {
-	return fmt.Errorf("the hunk at line %d is miscounted: it has %s lines than its header says, counting those that begin with a space, - or +", s.hunk, how)
+	return fmt.Errorf("the hunk at line %d is miscounted: it has %s lines than its header says, "+
+		"counting those that begin with a space, - or +", s.hunk, how)
 }

@@ -45,7 +45,8 @@ func checkCall(node *yamlfile.Node, read bool) {
 		maxRows.Int(0, math.MaxInt32, -1)
 	}
 	if strings.Contains(n.Text(), "${{") {
-		n.Errorf("may not contain an expression, because a value could then change the statement; write $1, and give the value in params")
+		n.Errorf("may not contain an expression, because a value could then change the statement; " +
+			"write $1, and give the value in params")
 		n.Mute()
 	} else if words := tokens(n.Text()); len(words) == 0 {
 		n.Errorf("is empty; give one statement")
@@ -61,7 +62,8 @@ func checkStatement(n *yamlfile.Node, words []string, verb string) {
 	case slices.Contains(words, ";") && first != "create": // the body of a trigger or function has its own
 		n.Errorf("contains more than one statement; a call runs one")
 	case verb == "query" && !slices.Contains(readKeywords, first):
-		n.Errorf("starts with %s, and a query only reads; write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
+		n.Errorf("starts with %s, and a query only reads; "+
+			"write SELECT, or use exec in an action that changes things", strings.ToUpper(first))
 	case slices.Contains(forbiddenKeywords, first):
 		n.Errorf("%s cannot run here, because each call has a transaction and a session of its own", strings.ToUpper(first))
 	}
@@ -89,11 +91,13 @@ func checkMaxRows(maxRows *yamlfile.Node, words []string, verb string) {
 		return
 	}
 	if !slices.Contains(writeKeywords, words[0]) && words[0] != "with" {
-		maxRows.Errorf("cannot be enforced, because the database does not count the rows that %s changes; have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
+		maxRows.Errorf("cannot be enforced, because the database does not count the rows that %s changes; "+
+			"have it return a count, and test that in commit_if", strings.ToUpper(words[0]))
 	}
 	for i := 2; i < len(words); i++ {
 		if slices.Contains([]string{"as", "materialized"}, words[i-2]) && words[i-1] == "(" && slices.Contains(writeKeywords, words[i]) {
-			maxRows.Warnf("does not count the rows of the %s inside WITH; return their count, and test it in commit_if", strings.ToUpper(words[i]))
+			maxRows.Warnf("does not count the rows of the %s inside WITH; return their count, and test it in commit_if",
+				strings.ToUpper(words[i]))
 		}
 	}
 }

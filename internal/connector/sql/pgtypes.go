@@ -27,7 +27,8 @@ type pgType struct {
 
 // builtinTypes need no lookup in pg_type.
 var builtinTypes = []uint32{
-	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID,
+	pgtype.BoolOID, pgtype.ByteaOID, pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID,
+	pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID,
 	pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.UUIDOID, pgtype.JSONOID, pgtype.JSONBOID,
 	pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID,
 }

@@ -110,7 +110,8 @@ func connectError(err error) error {
 		}
 		return fmt.Errorf("%s (SQLSTATE %s)", cmp.Or(why[refused.Code], "the database refused the connection"), refused.Code)
 	}
-	if strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n") { // more lines mean that other hosts failed too
+	// The error has a line for each attempt, so with several lines TLS may not be the only cause.
+	if strings.Contains(err.Error(), "server refused TLS connection") && !strings.Contains(err.Error(), "\n") {
 		return errors.New("the database does not offer TLS; to connect without it, give sslmode=disable")
 	}
 	return safeError(err)

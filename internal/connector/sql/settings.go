@@ -129,7 +129,8 @@ func destination(config *pgconn.Config) string {
 			query.Set(name, value)
 		}
 	}
-	return strings.TrimSuffix("postgres://"+strings.Join(slices.Compact(hosts), ",")+"/"+url.PathEscape(config.Database)+"?"+query.Encode(), "?")
+	address := "postgres://" + strings.Join(slices.Compact(hosts), ",") + "/" + url.PathEscape(config.Database)
+	return strings.TrimSuffix(address+"?"+query.Encode(), "?")
 }
 
 // passwordsIn returns each password in a url, both escaped and unescaped.

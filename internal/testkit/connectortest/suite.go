@@ -77,7 +77,8 @@ func Run(t *testing.T, start func(*testing.T) Subject) {
 func Open(t testing.TB, kind *connector.Kind, settings string) *Connector {
 	t.Helper()
 	text := fmt.Appendf(nil, "version: 1\nconnectors: {subject: {%s: %s}}", kind.Name, settings)
-	r, err := release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), text, release.Options{Kinds: []*connector.Kind{kind}, Environ: []string{"SECRET=" + Secret, "PATH=" + os.Getenv("PATH")}})
+	options := release.Options{Kinds: []*connector.Kind{kind}, Environ: []string{"SECRET=" + Secret, "PATH=" + os.Getenv("PATH")}}
+	r, err := release.Parse(filepath.Join(t.TempDir(), "doorsill.yaml"), text, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -184,7 +185,8 @@ func (c suite) secrets() {
 		c.Errorf("the result is not the real answer: %v", o.Result)
 	}
 	o = o.Redacted()
-	if all := fmt.Sprint(o.Detail, o.Result, c.connector.Address); strings.Contains(all, Secret) || !strings.Contains(fmt.Sprint(o.Result), redact.Mark) {
+	all := fmt.Sprint(o.Detail, o.Result, c.connector.Address)
+	if strings.Contains(all, Secret) || !strings.Contains(fmt.Sprint(o.Result), redact.Mark) {
 		c.Errorf("the secret is shown, or was never echoed: %s", all)
 	}
 }
