@@ -53,7 +53,9 @@ func processes(ts *testscript.TestScript) map[string]*process {
 func start(ts *testscript.TestScript, args []string) {
 	r := &process{Cmd: exec.Command("doorsill", args[1:]...), logged: make(chan struct{}, 1)}
 	r.Dir, r.Stderr, processes(ts)[latest] = ts.MkAbs("."), r, r
-	for _, name := range []string{"BANK", "BANK_TOKEN", "DOORSILL_DATABASE", "GOCOVERDIR", "OTEL_TRACES_EXPORTER", "OTEL_SERVICE_NAME"} {
+	for _, name := range []string{
+		"BANK", "BANK_TOKEN", "DOORSILL_DATABASE", "GOCOVERDIR", "OTEL_TRACES_EXPORTER", "OTEL_SERVICE_NAME",
+	} {
 		r.Env = append(r.Env, name+"="+ts.Getenv(name))
 	}
 	out, err := r.StdoutPipe()
@@ -73,7 +75,9 @@ func start(ts *testscript.TestScript, args []string) {
 // serve implements "serve ARGS...", which starts the server on free ports.
 func serve(ts *testscript.TestScript, args []string) {
 	const free = "127.0.0.1:0"
-	start(ts, append([]string{"admin token", "serve", "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}, args...))
+	start(ts, append([]string{
+		"admin token", "serve", "--agent-addr", free, "--worker-addr", free, "--operator-addr", free,
+	}, args...))
 }
 
 // nameProcess implements "as NAME", which names the last process that was started.

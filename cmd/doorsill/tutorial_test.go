@@ -35,7 +35,8 @@ func TestTutorial(t *testing.T) {
 				r.run(command, want)
 			}
 		case "yaml":
-			r.edit(strings.TrimSuffix(strings.TrimPrefix(first, "# Add to the end of "), ":"), func(text string) string { return text + rest })
+			r.edit(strings.TrimSuffix(strings.TrimPrefix(first, "# Add to the end of "), ":"),
+				func(text string) string { return text + rest })
 		case "diff":
 			without := func(mark string) string {
 				return regexp.MustCompile(`(?m)^(\`+mark+`.*\n|.)`).ReplaceAllString(rest, "")
@@ -69,9 +70,13 @@ func newTutorialShell(t *testing.T) *tutorialShell {
 	r := &tutorialShell{T: t, dir: t.TempDir()}
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	shell := exec.CommandContext(ctx, "bash")
-	shell.Dir, shell.Env = r.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
+	shell.Dir, shell.Env = r.dir, []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir, "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
+	}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // also kills the servers that it started
+	shell.Cancel = func() error {
+		return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL)
+	} // also kills the servers that it started
 	r.stdin, r.stdout = st.Must(shell.StdinPipe())(t), bufio.NewScanner(st.Must(shell.StdoutPipe())(t))
 	shell.Stderr = shell.Stdout
 	st.Check(t, shell.Start())
@@ -85,7 +90,8 @@ func (r *tutorialShell) run(command, want string) {
 	bank := r.lastMatch(`bank are at http://(\S+),`)
 	typed := strings.NewReplacer(
 		" ID", " "+r.lastMatch(`(int_\w+)`), "DIGEST", r.lastMatch(`Digest +(\S+)`), treasury.Addr, bank,
-		"demo bank", "demo bank --addr"+free, "intents approve", "intents approve --wait 1m", "doorsill propose", "doorsill propose --wait 2m",
+		"demo bank", "demo bank --addr"+free, "intents approve", "intents approve --wait 1m", "doorsill propose",
+		"doorsill propose --wait 2m",
 		"doorsill serve", "doorsill serve --agent-addr"+free+" --worker-addr"+free+" --operator-addr"+free,
 	).Replace(command)
 	if !strings.HasSuffix(command, "&") {
@@ -95,7 +101,8 @@ func (r *tutorialShell) run(command, want string) {
 
 	// A line with only … matches any number of lines. Elsewhere, … matches within one line.
 	pattern := regexp.MustCompile(`(?m)^…\n`).ReplaceAllString(regexp.QuoteMeta(want), `(.*\n)*`)
-	matches := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr), `127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
+	matches := regexp.MustCompile(`\A` + strings.NewReplacer("…", ".*", regexp.QuoteMeta(treasury.Addr),
+		`127\.0\.0\.1:\d+`).Replace(pattern) + `\z`).MatchString
 	got := ""
 	for (!strings.HasSuffix(command, "&") || !matches(got)) && r.stdout.Scan() && r.stdout.Text() != done {
 		got += r.stdout.Text() + "\n"

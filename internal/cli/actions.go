@@ -37,7 +37,10 @@ func (a *app) showAction(action api.Action) {
 	a.out.Line("%s (%s)", action.Name, action.Effect)
 	a.out.Field("  does", strings.Split(action.Description, "\n")...)
 	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showFields(text.Requirements{Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims, After: action.After}.Fields())
+	a.showFields(text.Requirements{
+		Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims,
+		After: action.After,
+	}.Fields())
 	a.out.BlankLine()
 }
 
@@ -50,7 +53,8 @@ func inputRows(document []byte) (rows [][]string) {
 	_ = json.Unmarshal(document, &schema) // a property that is not an object is left blank
 	for _, name := range canon.Keys(schema.Properties) {
 		p := schema.Properties[name]
-		kind := joined(", ", oneLine(p.Format), when(p.Format == nil, oneLine(p.Type)), when(!slices.Contains(schema.Required, name), "optional"))
+		kind := joined(", ", oneLine(p.Format), when(p.Format == nil, oneLine(p.Type)),
+			when(!slices.Contains(schema.Required, name), "optional"))
 		rows = append(rows, []string{name, kind, oneLine(p.Description)})
 	}
 	return rows

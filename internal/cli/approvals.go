@@ -13,7 +13,8 @@ import (
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("approvals", "Approve a specific call before it is proposed", a.approvalsGiveCommand(), a.approvalsListCommand(), a.approvalsWithdrawCommand()))
+	return a.serverFlags(commandGroup("approvals", "Approve a specific call before it is proposed",
+		a.approvalsGiveCommand(), a.approvalsListCommand(), a.approvalsWithdrawCommand()))
 }
 
 func (a *app) approvalsGiveCommand() *cobra.Command {
@@ -30,9 +31,11 @@ first matching intent that needs it. All other checks still apply.
 	var request api.NewAdvance
 	arguments := a.argumentsFlag(c)
 	c.Flags().Var(nonEmpty{&request.Requestor}, "requestor", "the `name` of the person for whom the action will be proposed")
-	c.Flags().Var(nonEmpty{&request.StateHash}, "state-hash", "approve only while the state has this `hash`, from read-state or try --json")
+	c.Flags().Var(nonEmpty{&request.StateHash}, "state-hash",
+		"approve only while the state has this `hash`, from read-state or try --json")
 	c.Flags().StringVar(&request.Note, "note", "", "a note to store in the record")
-	durationFlag(c, (*time.Duration)(&request.Expires), "expires", time.Hour, "how long the approval is valid, up to the policy's limit for approvals")
+	durationFlag(c, (*time.Duration)(&request.Expires), "expires", time.Hour,
+		"how long the approval is valid, up to the policy's limit for approvals")
 	requireFlags(c, "requestor")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) (err error) {
 		request.Action, request.Requestor = args[0], identity.Principal("person", request.Requestor)
@@ -56,7 +59,8 @@ func (a *app) approvalsListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Advances(ctx, *page)
 		return a.reply(got, err, func() {
-			a.showList("approvals in advance", []string{"ID", "STATUS", "BY", "REQUESTOR", "ACTION", "ARGUMENTS"}, each(got.Approvals, preApprovalRow), got.Next)
+			a.showList("advance approvals", "ID STATUS BY REQUESTOR ACTION ARGUMENTS",
+				each(got.Approvals, preApprovalRow), got.Next)
 		})
 	})
 }

@@ -114,7 +114,8 @@ func (a *app) promptForIntent(ctx context.Context, o client.Operator, i api.Inte
 		a.promptOutput().out.Line("No action is needed.")
 		return nil
 	case !a.isInteractive() && inDoubt:
-		a.out.Unwrapped("To record its outcome: doorsill intents resolve %s --revision %s --outcome applied|not_applied --note TEXT", i.ID, i.Revision)
+		a.out.Unwrapped("To record its outcome: doorsill intents resolve %s --revision %s --outcome "+
+			"applied|not_applied --note TEXT", i.ID, i.Revision)
 		return nil
 	case !a.isInteractive():
 		a.out.Unwrapped("To approve it: doorsill approve %s --digest %s", i.ID, i.Digest)
@@ -129,7 +130,8 @@ func (a *app) promptForIntent(ctx context.Context, o client.Operator, i api.Inte
 		return errQuit
 	case inDoubt:
 		return a.resolveInteractively(ctx, o, i.ID, api.Resolution{
-			Outcome: either(answer == "yes", api.Applied, api.NotApplied), Note: cmp.Or(note, "answered in doorsill approve"), Revision: i.Revision,
+			Outcome: either(answer == "yes", api.Applied, api.NotApplied),
+			Note:    cmp.Or(note, "answered in doorsill approve"), Revision: i.Revision,
 		})
 	case answer == "yes":
 		return a.approveIntent(ctx, o, i.ID, opinion, wait)

@@ -17,7 +17,8 @@ import (
 
 func (a *app) casesCommand() *cobra.Command {
 	return a.serverFlags(commandGroup("cases", "Manage cases, the versioned records of a piece of business",
-		a.casesPutCommand(), a.casesShowCommand(), a.casesListCommand(), a.casesHistoryCommand(), a.casesDiffCommand(), a.casesPackageCommand(), a.casesOfferCommand()))
+		a.casesPutCommand(), a.casesShowCommand(), a.casesListCommand(), a.casesHistoryCommand(),
+		a.casesDiffCommand(), a.casesPackageCommand(), a.casesOfferCommand()))
 }
 
 func (a *app) casesPutCommand() *cobra.Command {
@@ -76,7 +77,8 @@ func (a *app) casesShowCommand() *cobra.Command {
 			}
 			for _, output := range f.Outputs {
 				a.out.BlankLine()
-				a.out.Field("Output", output.ID+", offered as a "+output.Kind+prefixed(" for ", output.Purpose), "by "+output.Agent+" at "+formatTime(output.At))
+				a.out.Field("Output", output.ID+", offered as a "+output.Kind+prefixed(" for ", output.Purpose),
+					"by "+output.Agent+" at "+formatTime(output.At))
 				a.out.Field("Content", screen.Outline(output.Content)...)
 			}
 			a.out.BlankLine()
@@ -110,7 +112,7 @@ func (a *app) casesHistoryCommand() *cobra.Command {
 
 func (a *app) showCasePage(got api.CasePage, err error) error {
 	return a.reply(got, err, func() {
-		a.showList("cases", []string{"ID", "VERSION", "STATUS", "OWNER", "UPDATED", "BY"}, each(got.Cases, func(c api.Case) []string {
+		a.showList("cases", "ID VERSION STATUS OWNER UPDATED BY", each(got.Cases, func(c api.Case) []string {
 			return []string{c.ID, fmt.Sprint(c.Version), c.Status, cmp.Or(c.Owner, "-"), formatTime(c.UpdatedAt), c.UpdatedBy}
 		}), got.Next)
 	})

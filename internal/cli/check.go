@@ -47,7 +47,9 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 			return err
 		}
 		drafts := canon.Keys(r.Drafts)
-		a.show(checkReport{true, r.Digest, append(yamlfile.Diagnostics{}, r.Warnings...), actions, drafts, notifyDestinations(r)}, func() {
+		a.show(checkReport{
+			true, r.Digest, append(yamlfile.Diagnostics{}, r.Warnings...), actions, drafts, notifyDestinations(r),
+		}, func() {
 			for _, name := range drafts {
 				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
 			}
@@ -62,7 +64,8 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 				a.showDestination(d)
 			}
 			a.showDiagnostics(r.Warnings)
-			a.out.Line("%s has no faults: %s%s, %s.", a.config, count(len(actions), "action"), when(len(drafts) > 0, ", "+count(len(drafts), "draft")),
+			a.out.Line("%s has no faults: %s%s, %s.", a.config, count(len(actions), "action"),
+				when(len(drafts) > 0, ", "+count(len(drafts), "draft")),
 				count(len(r.Warnings), "warning"))
 		})
 		return nil

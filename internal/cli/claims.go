@@ -19,7 +19,8 @@ as 90d or -1h.`
 )
 
 func (a *app) claimsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("claims", "Manage claims, the facts in a case that a person vouches for", a.claimsAddCommand(), a.claimsPromoteCommand(), a.claimsListCommand()))
+	return a.serverFlags(commandGroup("claims", "Manage claims, the facts in a case that a person vouches for",
+		a.claimsAddCommand(), a.claimsPromoteCommand(), a.claimsListCommand()))
 }
 
 func (a *app) claimsAddCommand() *cobra.Command {
@@ -36,7 +37,8 @@ func (a *app) claimsAddCommand() *cobra.Command {
 	var content string
 	c.Flags().Var(nonEmpty{&claim.Source}, "source", "where the claim comes from, such as a document name or a `URL`")
 	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
-	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at", "when it was retrieved from its source, or how long ago (default: now)")
+	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at",
+		"when it was retrieved from its source, or how long ago (default: now)")
 	requireFlags(c, "source", "content")
 	return a.runAddClaim(c, &claim, &content)
 }
@@ -64,8 +66,10 @@ func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string
 	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` for which it may be used, or * for any; repeatable")
 	f.Var(timeValue{&claim.ValidFrom, ahead}, "valid-from", "when the claim takes effect (default: now)")
 	f.Var(timeValue{&claim.ValidUntil, ahead}, "valid-until", "when the claim expires")
-	f.Var(nonEmpty{&claim.About}, "about", "the claim's `subject`; only claims of the same kind and subject can contradict each other")
-	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality", "the confidentiality `class`: public, internal (the default), confidential or restricted")
+	f.Var(nonEmpty{&claim.About}, "about",
+		"the claim's `subject`; only claims of the same kind and subject can contradict each other")
+	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality",
+		"the confidentiality `class`: public, internal (the default), confidential or restricted")
 	f.Var(nonEmpty{&claim.Supersedes}, "supersedes", "the `id` of a claim that expires when this one takes effect")
 	requireFlags(c, "kind", "purpose", "valid-until")
 	completeFlag(c, "confidentiality", api.Classes()...)
@@ -89,8 +93,10 @@ func (a *app) claimsListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		f, err := o.Case(ctx, args[0])
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
-			a.showList("claims", []string{"ID", "KIND", "STATUS", "PURPOSES", "CLASS", "SOURCE"}, each(f.Claims, func(c api.CaseClaim) []string {
-				return []string{c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source)}
+			a.showList("claims", "ID KIND STATUS PURPOSES CLASS SOURCE", each(f.Claims, func(c api.CaseClaim) []string {
+				return []string{
+					c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source),
+				}
 			}), "")
 			a.showContradictions(f.Contradictions)
 		})
@@ -103,7 +109,8 @@ func (a *app) showClaim(c api.CaseClaim) {
 	a.out.Field("Valid", "from "+formatTime(c.ValidFrom)+" until "+formatTime(c.ValidUntil))
 	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
 	a.out.Field("Class", c.Confidentiality)
-	a.out.Field("Source", c.Source, "retrieved at "+formatTime(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
+	a.out.Field("Source", c.Source,
+		"retrieved at "+formatTime(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
 	a.out.Field("Content", screen.Outline(c.Content)...)
 }
 

@@ -36,7 +36,8 @@ Exits 1 if a guarantee broke, if a scenario fails, or if there is no proposal to
 			a.showCoverageGaps(r, report.Uncovered)
 			n := report.Counts
 			a.out.Line("%d held and %d broke%s, of %s at %s.", n[conformance.Held], n[conformance.Broke],
-				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])), count(len(report.Tables), "proposal"), count(len(report.Doors), "door"))
+				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])),
+				count(len(report.Tables), "proposal"), count(len(report.Doors), "door"))
 		})
 		return exitUnless(report.OK)
 	})
@@ -54,17 +55,20 @@ func waiveFlag(c *cobra.Command) *[]conformance.Waiver {
 
 func (a *app) showMutations(t conformance.Table, doors []string) {
 	a.out.Line("%s, in: %s", t.Action, t.Scenario)
-	rows, notes := [][]string{append([]string{""}, each(doors, func(door string) string { return strings.TrimPrefix(door, "openai-") })...)}, []string{}
+	header := []string{""}
+	for _, door := range doors {
+		header = append(header, strings.TrimPrefix(door, "openai-"))
+	}
+	rows, notes := [][]string{header}, []string{}
 	for _, row := range t.Rows {
-		rows = append(rows, append([]string{"  " + row.Mutation}, each(row.Cells, func(c conformance.Cell) string {
+		cells := []string{"  " + row.Mutation}
+		for _, c := range row.Cells {
 			if c.Verdict == conformance.Broke || c.Verdict == conformance.Waived {
 				notes = append(notes, fmt.Sprintf("%s %s: %s.", row.Mutation, row.Does, c.Detail))
 			}
-			if c.Verdict == conformance.Broke {
-				return "BROKE"
-			}
-			return string(c.Verdict)
-		})...))
+			cells = append(cells, either(c.Verdict == conformance.Broke, "BROKE", string(c.Verdict)))
+		}
+		rows = append(rows, cells)
 	}
 	a.out.Table(rows)
 	for _, note := range slices.Compact(notes) {

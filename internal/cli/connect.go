@@ -41,7 +41,8 @@ type endpoint struct {
 
 func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
 	// The environment variables are read later. As defaults, their values would appear in the help.
-	c.PersistentFlags().Var(nonEmpty{&a.server}, "server", "the server's `URL` (default: DOORSILL_SERVER, or the data folder's server)")
+	c.PersistentFlags().Var(nonEmpty{&a.server}, "server",
+		"the server's `URL` (default: DOORSILL_SERVER, or the data folder's server)")
 	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to authenticate with; also set by DOORSILL_TOKEN")
 	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with extra certificates to trust; also set by DOORSILL_CA")
 	a.dataFlag(c)
@@ -176,7 +177,8 @@ func (a *app) startBackgroundServer(ctx context.Context) error {
 
 // resolveDataDir switches to wrap's data folder if the user named no folder and no server is using the default one.
 func (a *app) resolveDataDir() {
-	if _, err := server.ReadAddress(a.data); err != nil && a.data == defaultDataDir && local.UserFolder(a.env).HasWrappedServers() {
+	_, err := server.ReadAddress(a.data)
+	if err != nil && a.data == defaultDataDir && local.UserFolder(a.env).HasWrappedServers() {
 		a.data = string(local.UserFolder(a.env))
 	}
 }

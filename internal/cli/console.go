@@ -57,7 +57,8 @@ func rewriteConsoleLink(link, door string) (string, error) {
 	if err != nil || to.Scheme != "http" && to.Scheme != "https" { // the OS would open any scheme, including file:
 		return "", errors.New("the server's link is not an http or https URL")
 	}
-	if at, err := url.Parse(door); err == nil && identity.IsLoopback(to) && (!identity.IsLoopback(at) || at.Port() != to.Port()) {
+	if at, err := url.Parse(door); err == nil && identity.IsLoopback(to) &&
+		(!identity.IsLoopback(at) || at.Port() != to.Port()) {
 		to.Scheme, to.Host = at.Scheme, at.Host
 	}
 	return to.String(), nil

@@ -17,7 +17,8 @@ import (
 
 func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 	a.dataFlag(c)
-	c.Flags().Var(nonEmpty{&a.database}, "database", "a postgres:// `URL` (default: DOORSILL_DATABASE, or SQLite in the data folder)")
+	c.Flags().Var(nonEmpty{&a.database}, "database",
+		"a postgres:// `URL` (default: DOORSILL_DATABASE, or SQLite in the data folder)")
 	return c
 }
 
@@ -48,7 +49,8 @@ func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*s
 		}
 	}
 	if !exists {
-		return withHint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)), "Pass the same --data and --database as the server uses.")
+		return withHint(fmt.Errorf("there is no Doorsill record in %s", a.databaseName(url)),
+			"Pass the same --data and --database as the server uses.")
 	}
 	db, err := store.Open(ctx, where)
 	if err != nil {
@@ -60,5 +62,6 @@ func (a *app) withExistingDatabase(ctx context.Context, url string, work func(*s
 const defaultDataDir = ".doorsill"
 
 func (a *app) dataFlag(c *cobra.Command) {
-	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultDataDir), "the server's data `folder`; also set by DOORSILL_DATA")
+	c.PersistentFlags().StringVar(&a.data, "data", cmp.Or(a.env("DOORSILL_DATA"), defaultDataDir),
+		"the server's data `folder`; also set by DOORSILL_DATA")
 }

@@ -32,7 +32,8 @@ var tokenOwners = map[string]string{agentDoor: "an agent's", operatorDoor: "a pe
 func tokenOwner(token string) string {
 	kind, _, _ := strings.Cut(token, "_")
 	return map[string]string{
-		auth.AgentPrefix: tokenOwners[agentDoor], auth.PersonPrefix: tokenOwners[operatorDoor], auth.WorkerPrefix: tokenOwners[workerDoor],
+		auth.AgentPrefix: tokenOwners[agentDoor], auth.PersonPrefix: tokenOwners[operatorDoor],
+		auth.WorkerPrefix: tokenOwners[workerDoor],
 	}[kind+"_"]
 }
 
@@ -46,14 +47,16 @@ func (a *app) diagnose(e endpoint, err error) error {
 		return err
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return withHint(fmt.Errorf("no server answers at %s: %w", e.URL, op.Err), "Start it with `doorsill serve`, or select another with --data or --server.")
+		return withHint(fmt.Errorf("no server answers at %s: %w", e.URL, op.Err),
+			"Start it with `doorsill serve`, or select another with --data or --server.")
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return withHint(fmt.Errorf("the certificate of %s is not trusted: %w", e.URL, untrusted.Err),
 			"Pass its issuer's PEM file with --ca or DOORSILL_CA, and use a host name that is in the certificate.")
 	}
 	if errors.Is(err, http.ErrSchemeMismatch) {
-		return withHint(fmt.Errorf("%s does not use TLS", e.URL), "Use http://, or start the server with --tls-cert and --tls-key.")
+		return withHint(fmt.Errorf("%s does not use TLS", e.URL),
+			"Use http://, or start the server with --tls-cert and --tls-key.")
 	}
 	return withHint(fmt.Errorf("no answer came from %s: %w", e.URL, failed.Err),
 		"The server may have received the request. It is safe to repeat a proposal: it joins the same intent.")
@@ -69,12 +72,15 @@ func (a *app) diagnoseProblem(e endpoint, problem *api.Problem) error {
 		problem.Detail = "the server at " + e.URL + " rejected this credential"
 		return withHint(problem, "The server's log says why.")
 	case unknown && e.localDoor() == "":
-		return withHint(problem, fmt.Sprintf("Check that %s is the %s door, and that its server issued this token.", e.URL, e.name))
+		return withHint(problem, fmt.Sprintf("Check that %s is the %s door, and that its server issued this token.",
+			e.URL, e.name))
 	case unknown:
 		problem.Detail = "the server at " + e.URL + " does not know this token"
-		return withHint(problem, "It may be mistyped, replaced, or from another server, or it may also need a DPoP key or an SVID.")
+		return withHint(problem, "It may be mistyped, replaced, or from another server, or it may also need a DPoP "+
+			"key or an SVID.")
 	case problem.Status == http.StatusForbidden && e.name == operatorDoor && a.explicitToken() == "":
-		return withHint(problem, "This used the data folder's admin token. Pass a person's token with --token; `doorsill people add NAME --role ROLE` creates one.")
+		return withHint(problem, "This used the data folder's admin token. Pass a person's token with --token; "+
+			"`doorsill people add NAME --role ROLE` creates one.")
 	}
 	return problem
 }

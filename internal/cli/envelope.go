@@ -23,7 +23,8 @@ Exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 		Example: "  doorsill envelope check intent.json --at gate --case case.json",
 	}
 	var caseFile string
-	at := c.Flags().String("at", "now", "evaluate as of this `time`: now, gate (when it first passed the gate), or an RFC 3339 time")
+	at := c.Flags().String("at", "now",
+		"evaluate as of this `time`: now, gate (when it first passed the gate), or an RFC 3339 time")
 	c.Flags().Var(nonEmpty{&caseFile}, "case", "a `file` with the intent's case, from \"doorsill cases show --json\"")
 	return a.runCheck(c, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])

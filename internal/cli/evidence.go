@@ -15,7 +15,9 @@ import (
 
 func (a *app) evidenceCommand() *cobra.Command {
 	return commandGroup("evidence", "Export, verify and erase the record (the audit log)",
-		a.evidenceExportCommand(), a.evidenceKeyCommand(), a.evidenceCheckpointCommand(), a.evidenceVerifyCommand(), a.evidenceReceiptsCommand(), a.evidenceEnvelopeCommand(), a.evidenceFeedCommand(), a.evidenceProvCommand(), a.evidenceEraseCommand())
+		a.evidenceExportCommand(), a.evidenceKeyCommand(), a.evidenceCheckpointCommand(), a.evidenceVerifyCommand(),
+		a.evidenceReceiptsCommand(), a.evidenceEnvelopeCommand(), a.evidenceFeedCommand(), a.evidenceProvCommand(),
+		a.evidenceEraseCommand())
 }
 
 func (a *app) evidenceExportCommand() *cobra.Command {
@@ -31,9 +33,10 @@ func (a *app) evidenceExportCommand() *cobra.Command {
 
 func (a *app) evidenceReceiptsCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:               "receipts ID",
-		Short:             "Export the signed receipts, events and proofs of one intent only",
-		Example:           "  doorsill evidence receipts ID > receipts.jsonl\n  doorsill evidence verify receipts.jsonl --key KEY",
+		Use:   "receipts ID",
+		Short: "Export the signed receipts, events and proofs of one intent only",
+		Example: "  doorsill evidence receipts ID > receipts.jsonl\n" +
+			"  doorsill evidence verify receipts.jsonl --key KEY",
 		ValidArgsFunction: a.completeIntents(""),
 	}
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, args []string) error {

@@ -28,7 +28,8 @@ Exits 3 if some intents were not erased because they are still open.`,
 		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
 	}
 	var request api.Erasure
-	c.Flags().Var(nonEmpty{&request.Case}, "case", "erase the case with this `id`, its claims, and everything proposed under it")
+	c.Flags().Var(nonEmpty{&request.Case}, "case",
+		"erase the case with this `id`, its claims, and everything proposed under it")
 	c.Flags().Var(nonEmpty{&request.Person}, "person", "erase everything proposed for the requestor with this `name`")
 	sure := c.Flags().BoolP("yes", "y", false, "skip the confirmation prompt")
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, args []string) error {
@@ -59,10 +60,15 @@ Exits 3 if some intents were not erased because they are still open.`,
 			request.After = got.Next
 		}
 		a.show(all, func() {
-			a.out.Line("%s", either(len(all.Erased) == 0, "Nothing was erased.", "Erased the content of "+count(len(all.Erased), "record")+"."))
+			a.out.Line("%s", either(len(all.Erased) == 0, "Nothing was erased.",
+				"Erased the content of "+count(len(all.Erased), "record")+"."))
 			isCase := func(id string) bool { return id == request.Case }
-			a.out.Field("Case", when(slices.ContainsFunc(all.Erased, isCase), request.Case+" is gone, with every version and claim"),
-				when(slices.ContainsFunc(all.Kept, isCase), request.Case+" and its claims stay; erase it again once its intents have closed"))
+			if slices.ContainsFunc(all.Erased, isCase) {
+				a.out.Field("Case", request.Case+" is gone, with every version and claim")
+			}
+			if slices.ContainsFunc(all.Kept, isCase) {
+				a.out.Field("Case", request.Case+" and its claims stay; erase it again once its intents have closed")
+			}
 			a.out.Field("Still open", slices.DeleteFunc(slices.Clone(all.Kept), isCase)...)
 			if all.Lingers {
 				a.out.Line("Copies remain in the database files until a few seconds after a current reader finishes.")

@@ -65,10 +65,14 @@ func (a *app) showVerification(r evidence.Report) {
 	}
 	a.out.Field("Log", r.Origin)
 	a.out.Field("Receipts of", r.Subject)
-	a.out.Field("Unaltered", status(r.Unaltered, count(int(r.Events), "event")+when(r.Erased > 0, fmt.Sprintf("; the content of %d has been erased on the record", r.Erased)),
-		evidence.Cut, evidence.Edited, evidence.Removed, evidence.Reordered, evidence.Added, evidence.ContentEdited, evidence.ContentRemoved, evidence.Rewritten))
+	a.out.Field("Unaltered", status(r.Unaltered, count(int(r.Events), "event")+
+		when(r.Erased > 0, fmt.Sprintf("; the content of %d has been erased on the record", r.Erased)),
+		evidence.Cut, evidence.Edited, evidence.Removed, evidence.Reordered, evidence.Added,
+		evidence.ContentEdited, evidence.ContentRemoved, evidence.Rewritten))
 	a.out.Field("Signed", status(r.Signed, "by a key that you gave", evidence.Foreign, evidence.BadSignature))
-	switch complete := status(r.Complete, fmt.Sprintf("up to the %s of your checkpoint", count(int(r.Kept), "event")), evidence.Short, evidence.Forked); {
+	complete := status(r.Complete, fmt.Sprintf("up to the %s of your checkpoint", count(int(r.Kept), "event")),
+		evidence.Short, evidence.Forked)
+	switch {
 	case r.Complete || r.Fault != nil:
 		a.out.Field("Complete", complete)
 	case r.Subject != "":
@@ -76,6 +80,8 @@ func (a *app) showVerification(r evidence.Report) {
 	default:
 		a.out.Field("Complete", "unproven: without --checkpoint, the signer may have left the newest events out")
 	}
-	a.out.Field("Chains", status(r.Chained, count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate"+
-		when(r.Passkeys > 0, "; "+count(int(r.Passkeys), "approval")+" signed by a passkey"+when(r.Subject != "", ", and only an export shows whose")), evidence.BrokenChain))
+	a.out.Field("Chains", status(r.Chained,
+		count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate"+
+			when(r.Passkeys > 0, "; "+count(int(r.Passkeys), "approval")+" signed by a passkey"+
+				when(r.Subject != "", ", and only an export shows whose")), evidence.BrokenChain))
 }

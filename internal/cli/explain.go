@@ -63,8 +63,10 @@ func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 		a.out.Line("Its content was erased on %s.", formatTime(e.State.ErasedAt))
 	}
 	a.out.BlankLine()
-	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)}, screen.Outline(e.Action.Args))...)
-	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose), prefixed("the case ", describeCase(e.Context.Case, e.Context.CaseVersion)),
+	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)},
+		screen.Outline(e.Action.Args))...)
+	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose),
+		prefixed("the case ", describeCase(e.Context.Case, e.Context.CaseVersion)),
 		prefixed("undoing ", e.Identity.Compensates), prefixed("repeating ", e.Identity.RepeatOf))
 	a.out.Field("Claims", citationLines(e.Context.Citations)...)
 	a.showFacts(e.Context.Facts, e.Context.Assumed)
@@ -74,14 +76,17 @@ func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
 	a.showAdvice(who.Advice)
 	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
-		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, formatTime(o.At), preApprovalSuffix(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
+		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, formatTime(o.At),
+			preApprovalSuffix(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
-		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector, strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
+		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector,
+			strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
 		a.out.Field("Sent", slices.Concat([]string{through}, screen.Outline(sent[0].Request))...)
 	}
 	if seen := e.Evidence.Observed; seen != nil {
-		a.out.Field("Observed", slices.Concat([]string{"the last readback " + text.Finding(seen.Finding)}, screen.Outline(seen.Saw))...)
+		a.out.Field("Observed", slices.Concat([]string{"the last readback " + text.Finding(seen.Finding)},
+			screen.Outline(seen.Saw))...)
 	}
 	a.out.Field("Result", screen.Outline(e.Evidence.Reference)...)
 	a.out.Field("Why", reasonLines(e.State.Reasons)...)

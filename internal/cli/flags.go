@@ -68,7 +68,8 @@ func (v timeValue) Set(text string) (err error) {
 			return nil
 		}
 	}
-	return errors.New("write how long " + either(v.direction == ago, "ago", "from now") + ", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
+	return errors.New("write how long " + either(v.direction == ago, "ago", "from now") +
+		", as in 24h, or a time, as in 2026-03-01 or 2026-03-01T09:00:00Z")
 }
 
 // versionValue is a flag for a case's version. It rejects zero, which the API would treat as the latest version.
@@ -123,5 +124,6 @@ func (h holdValue) Set(text string) error {
 
 func holdFlag(c *cobra.Command, to *time.Duration) {
 	*to = mcp.DefaultHold
-	c.Flags().Var(holdValue{(*durationValue)(to)}, "hold", "how long an MCP call waits for approval before replying that it is pending")
+	c.Flags().Var(holdValue{(*durationValue)(to)}, "hold",
+		"how long an MCP call waits for approval before replying that it is pending")
 }

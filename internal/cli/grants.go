@@ -16,7 +16,8 @@ import (
 )
 
 func (a *app) grantsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("grants", "Manage grants, which give agents their tokens and permissions", a.grantsCreateCommand(), a.grantsDelegateCommand(), a.grantsListCommand(), a.grantsRevokeCommand()))
+	return a.serverFlags(commandGroup("grants", "Manage grants, which give agents their tokens and permissions",
+		a.grantsCreateCommand(), a.grantsDelegateCommand(), a.grantsListCommand(), a.grantsRevokeCommand()))
 }
 
 func (a *app) grantsCreateCommand() *cobra.Command {
@@ -43,7 +44,8 @@ except that --depth defaults to 8 and --clearance to internal.
 		}
 		g.Agent, g.Requestor = identity.Principal("agent", *name), identity.Principal("person", *requestor)
 		created, err := o.IssueGrant(ctx, g)
-		return a.replyWithCredential(created, err, fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
+		return a.replyWithCredential(created, err,
+			fmt.Sprintf("lets %s act for %s for %s", g.Agent, g.Requestor, g.TTL.String()))
 	})
 }
 
@@ -101,7 +103,8 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` for which the agent may act; repeatable")
 	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute its actions; repeatable")
 	f.Var(nonEmpty{&g.Case}, "case", "restrict the grant to the case with this `id`")
-	f.Var(nonEmpty{&g.Clearance}, "clearance", "the most confidential `class` of claim that the agent may see: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{&g.Clearance}, "clearance",
+		"the most confidential `class` of claim that the agent may see: "+strings.Join(api.Classes(), ", "))
 	f.Var(nonEmpty{&maxAmount}, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
 	uses := f.Int64("uses", 0, "the maximum number of intents and reads")
 	depth := f.Int("depth", 0, "the maximum number of delegation levels, from 0 to 8")
@@ -145,7 +148,7 @@ func (a *app) grantsListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Grants(ctx, *page)
 		return a.reply(got, err, func() {
-			a.showList("grants", []string{"ID", "STATUS", "AGENT", "REQUESTOR", "PARENT", "DEPTH", "ACTIONS", "LIMITS"}, each(got.Grants, grantRow), got.Next)
+			a.showList("grants", "ID STATUS AGENT REQUESTOR PARENT DEPTH ACTIONS LIMITS", each(got.Grants, grantRow), got.Next)
 		})
 	})
 }
@@ -158,7 +161,10 @@ func grantRow(g api.Grant) []string {
 		status = "expired"
 	}
 	parent := append(g.Ancestors, api.Holder{Grant: "-"})[0].Grant
-	return []string{g.ID, status, g.Agent, g.Requestor, parent, oneLine(g.Depth), strings.Join(g.Actions, ","), text.GrantLimits(g.Terms)}
+	return []string{
+		g.ID, status, g.Agent, g.Requestor, parent, oneLine(g.Depth), strings.Join(g.Actions, ","),
+		text.GrantLimits(g.Terms),
+	}
 }
 
 func (a *app) grantsRevokeCommand() *cobra.Command {

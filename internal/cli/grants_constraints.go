@@ -50,7 +50,8 @@ func constraintFlags(c *cobra.Command) func(known []api.Action) ([]api.Constrain
 				case *bound != "":
 					return nil, usageErrorf("--%s is given twice for %s", flag, name)
 				case !isNumber(value):
-					return nil, usageErrorf("--%s %s takes a plain number, not %q; --max-amount limits money", flag, name, value)
+					return nil, usageErrorf("--%s %s takes a plain number, not %q; --max-amount limits money", flag,
+						name, value)
 				default:
 					*bound = api.Decimal(value)
 				}

@@ -30,7 +30,8 @@ on individual connectors.`,
 	})
 }
 
-func (a *app) runHaltChange(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error), title string, c *cobra.Command) *cobra.Command {
+func (a *app) runHaltChange(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error),
+	title string, c *cobra.Command) *cobra.Command {
 	note := c.Flags().String("note", "", "the reason, to store in the record")
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: *note})
@@ -52,7 +53,7 @@ func (a *app) showHalts(title string, halts []api.Halt) {
 		return
 	}
 	a.out.Line("%s", title)
-	a.showList("halts", []string{"CONNECTOR", "SINCE", "BY", "NOTE"}, each(halts, func(h api.Halt) []string {
+	a.showList("halts", "CONNECTOR SINCE BY NOTE", each(halts, func(h api.Halt) []string {
 		return []string{h.Connector + when(h.Connector == api.Everything, " (all)"), formatTime(h.At), h.By, h.Note}
 	}), "")
 }
@@ -62,7 +63,8 @@ func (a *app) warnIfHalted(ctx context.Context, o client.Operator) {
 	got, _ := o.Halts(ctx) // an error here must not make an approval appear to have failed
 	for _, h := range got.Halts {
 		connector := when(h.Connector != api.Everything, h.Connector)
-		a.errOut.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), formatTime(h.At), prefixed(": ", h.Note))
+		a.errOut.Line("Sending%s has been halted since %s%s", prefixed(" through ", connector), formatTime(h.At),
+			prefixed(": ", h.Note))
 		a.errOut.Line("Approved calls wait until an operator runs `doorsill resume%s`.", prefixed(" ", connector))
 	}
 }

@@ -46,8 +46,10 @@ kept. Exits 3 if any of those tools is still withheld.`,
 	c.Flags().Var(nonEmpty{&m.name}, "name", "a `name` for the server, used for its connector and as the prefix of its actions")
 	c.Flags().VarP(nonEmpty{&m.path}, "config", "c", "the `file` to write (default: NAME.yaml, or the wrapped server's file)")
 	c.Flags().Var(nonEmpty{&m.url}, "url", "the server's `URL`, instead of a command")
-	c.Flags().StringArrayVar(&m.headers, "header", nil, "an HTTP `header` for --url, such as 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
-	c.Flags().StringArrayVar(&m.env, "env", nil, "an environment `variable` for the command: NAME passes on yours, NAME=VALUE sets it; repeatable")
+	c.Flags().StringArrayVar(&m.headers, "header", nil,
+		"an HTTP `header` for --url, such as 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
+	c.Flags().StringArrayVar(&m.env, "env", nil,
+		"an environment `variable` for the command: NAME passes on yours, NAME=VALUE sets it; repeatable")
 	c.Flags().BoolVar(&m.accept, "accept", false, "accept the new and changed tools without a prompt")
 	c.Flags().StringSliceVar(&m.only, "tool", nil, "review only this `tool`; repeatable")
 	requireFlags(c, "name")
@@ -114,7 +116,9 @@ func (m *mcpImport) filterTools(review *toolset.Review) error {
 			return usageErrorf("%s has no tool %q; omit --tool to see those that are new or have changed", m.name, tool)
 		}
 	}
-	review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool { return m.only != nil && !slices.Contains(m.only, d.Tool) })
+	review.Differences = slices.DeleteFunc(review.Differences, func(d toolset.Difference) bool {
+		return m.only != nil && !slices.Contains(m.only, d.Tool)
+	})
 	return nil
 }
 
@@ -244,17 +248,20 @@ func describeHandling(d toolset.Difference) string {
 func (m *mcpImport) showSummary(review *toolset.Review, first bool, accepted, withheld int) {
 	switch {
 	case first:
-		m.out.Table(slices.Concat([][]string{{"TOOL", "ACTION", "HANDLING", "NOTES"}}, each(review.Differences, func(d toolset.Difference) []string {
-			return []string{d.Tool, d.Action, describeHandling(d), strings.Join(d.Notes, "; ")}
-		})))
+		m.out.Table(slices.Concat([][]string{{"TOOL", "ACTION", "HANDLING", "NOTES"}},
+			each(review.Differences, func(d toolset.Difference) []string {
+				return []string{d.Tool, d.Action, describeHandling(d), strings.Join(d.Notes, "; ")}
+			})))
 		m.out.BlankLine()
 		m.out.Line("Wrote %s to %s%s.", count(accepted, "action"), m.path, prefixed(", with the pack ", review.Pack))
-		m.out.Line("Review it, because a tool that claims to be read-only may not be. Then serve it with --config, or include it in a release.")
+		m.out.Line("Review it, because a tool that claims to be read-only may not be. Then serve it with --config, or " +
+			"include it in a release.")
 	case accepted == 0 && withheld == 0:
 		m.out.Line("There is nothing to accept in %s.", m.path)
 	case withheld > 0:
 		m.out.Line("Accepted %d; still withheld: %d. To accept without being asked, add --accept.", accepted, withheld)
 	default:
-		m.out.Line("Accepted %d into %s.%s", accepted, m.path, when(m.folder == "", " Send SIGHUP to a running server to reload it."))
+		m.out.Line("Accepted %d into %s.%s", accepted, m.path,
+			when(m.folder == "", " Send SIGHUP to a running server to reload it."))
 	}
 }

@@ -28,7 +28,8 @@ operations accept * and can be repeated.`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
 	var o openapi.Options
-	c.Flags().Var(nonEmpty{&o.Name}, "name", "a `name` for the connector and the prefix of its actions (default: a word of the API's title)")
+	c.Flags().Var(nonEmpty{&o.Name}, "name",
+		"a `name` for the connector and the prefix of its actions (default: a word of the API's title)")
 	c.Flags().Var(nonEmpty{&o.URL}, "url", "the API's base `URL`; if it has no path, the description's base path is added")
 	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "import only the operation with this `id`")
 	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "import only operations with this `tag`")
@@ -54,7 +55,8 @@ operations accept * and can be repeated.`,
 			return err
 		}
 		a.errOut.Line("Drafted %s%s. None runs until you have reviewed it and removed its draft: true.",
-			count(drafts.Count, "action"), when(drafts.Skipped != nil, ", and skipped "+count(len(drafts.Skipped), "operation")))
+			count(drafts.Count, "action"),
+			when(drafts.Skipped != nil, ", and skipped "+count(len(drafts.Skipped), "operation")))
 		return nil
 	})
 }
@@ -64,7 +66,8 @@ func (a *app) draftFromOpenAPI(path string, o openapi.Options) (*openapi.Drafts,
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil && strings.Contains(path, "://") {
-			return nil, withHint(errors.New("descriptions are not downloaded from URLs"), "Download it and pass the file, or pipe it in and pass -.")
+			return nil, withHint(errors.New("descriptions are not downloaded from URLs"),
+				"Download it and pass the file, or pipe it in and pass -.")
 		} else if err != nil {
 			return nil, err
 		}

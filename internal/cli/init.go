@@ -78,7 +78,8 @@ func (a *app) writeStarter(dir string) error {
 	config, schema := filepath.Join(dir, configFile), filepath.Join(dir, schemaFile)
 	err := a.createFile(config, starterRelease)
 	if errors.Is(err, fs.ErrExist) {
-		return withHint(fmt.Errorf("%s already exists, and was not changed", config), "Choose another folder: doorsill init DIR")
+		return withHint(fmt.Errorf("%s already exists, and was not changed", config),
+			"Choose another folder: doorsill init DIR")
 	} else if err != nil {
 		return err
 	}

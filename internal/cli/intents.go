@@ -27,17 +27,23 @@ func (a *app) intentsListCommand() *cobra.Command {
 	}
 	page := pageFlags(c)
 	states := c.Flags().StringSlice("state", nil, "list only intents in this `state`, or open; repeatable")
-	completeFlag(c, "state", append(each(api.States(), func(s api.State) string { return string(s) + "\t" + text.StateDescriptions[s] }), "open")...)
+	completeFlag(c, "state", append(each(api.States(), func(s api.State) string {
+		return string(s) + "\t" + text.StateDescriptions[s]
+	}), "open")...)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {
-			a.showList(when(*states != nil, "matching ")+"intents", []string{"ID", "STATE", "PROPOSED", "CONSEQUENCE"}, each(got.Intents, intentRow), got.Next)
+			a.showList(when(*states != nil, "matching ")+"intents", "ID STATE PROPOSED CONSEQUENCE",
+				each(got.Intents, intentRow), got.Next)
 		})
 	})
 }
 
 func intentRow(i api.Intent) []string {
-	return []string{i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), formatTime(i.CreatedAt), truncate(i.Summary)}
+	return []string{
+		i.ID, string(i.State) + when(i.State == api.Reported, " (not confirmed)"), formatTime(i.CreatedAt),
+		truncate(i.Summary),
+	}
 }
 
 func (a *app) intentsShowCommand() *cobra.Command {
@@ -133,14 +139,15 @@ refused while an attempt could still reach the target, unless you add --force.
 
 With --revision, the command is refused if the intent has changed since you looked at it. Without
 --revision, it is refused if you could have missed something, such as a second attempt.`,
-		Example:           "  doorsill intents resolve ID --revision REVISION --outcome applied --note 'It is on the bank statement.'",
+		Example:           "  doorsill intents resolve ID --revision REVISION --outcome applied --note 'On the bank statement.'",
 		ValidArgsFunction: a.completeIntents("unknown,escalated"),
 	}
 	var r api.Resolution
 	outcomes := []string{api.Applied, api.NotApplied}
 	c.Flags().StringVar(&r.Outcome, "outcome", "", "whether the change took effect: applied or not_applied")
 	c.Flags().Var(nonEmpty{&r.Note}, "note", "how you checked, to store in the record")
-	c.Flags().BoolVar(&r.Force, "force", false, "close the intent and unlock its resources, even if an attempt could still arrive")
+	c.Flags().BoolVar(&r.Force, "force", false,
+		"close the intent and unlock its resources, even if an attempt could still arrive")
 	revisionFlag(c, &r.Revision)
 	requireFlags(c, "outcome", "note")
 	completeFlag(c, "outcome", outcomes...)

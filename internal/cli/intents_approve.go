@@ -80,14 +80,16 @@ func (a *app) confirmOpinion(ctx context.Context, o client.Operator, id, verb st
 		return nil
 	}
 	if !a.isInteractive() {
-		return withHint(usageErrorf("cannot ask for confirmation, because stdin is not a terminal"), "Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
+		return withHint(usageErrorf("cannot ask for confirmation, because stdin is not a terminal"),
+			"Review it with `doorsill intents show "+id+"`, and pass its digest as --digest.")
 	}
 	i, err := refreshIntent(ctx, o, id)
 	if err != nil {
 		return err
 	}
 	if i.State != api.AwaitingApproval && i.State != api.Queued {
-		return fmt.Errorf("%s is not waiting; it is %s%s", i.ID, describeState(i.State), prefixed(": ", strings.Join(reasonLines(i.Reasons), "; ")))
+		return fmt.Errorf("%s is not waiting; it is %s%s", i.ID, describeState(i.State),
+			prefixed(": ", strings.Join(reasonLines(i.Reasons), "; ")))
 	}
 	events, err := fetchTimeline(ctx, o, id)
 	if err != nil {
@@ -117,7 +119,8 @@ func refreshIntent(ctx context.Context, o client.Operator, id string) (api.Inten
 func waitForOutcome(ctx context.Context, o client.Operator, i api.Intent, wait time.Duration) api.Intent {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	for pause := 20 * time.Millisecond; slices.Contains([]api.State{api.Queued, api.Sending, api.Verifying, api.Unknown}, i.State); pause = min(2*pause, time.Second) {
+	inProgress := []api.State{api.Queued, api.Sending, api.Verifying, api.Unknown}
+	for pause := 20 * time.Millisecond; slices.Contains(inProgress, i.State); pause = min(2*pause, time.Second) {
 		select {
 		case <-ctx.Done():
 			return i

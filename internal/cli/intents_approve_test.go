@@ -22,7 +22,8 @@ func fakeOperatorDoor(t *testing.T, states ...api.State) string {
 	door := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(api.Intent{
-			ID: "int_1", State: states[min(int(requests.Add(1)), len(states))-1], Summary: "Leave a note", Review: &api.Review{Notes: json.RawMessage(`{"diff":"+line"}`)},
+			ID: "int_1", State: states[min(int(requests.Add(1)), len(states))-1], Summary: "Leave a note",
+			Review: &api.Review{Notes: json.RawMessage(`{"diff":"+line"}`)},
 		})
 	}))
 	t.Cleanup(door.Close)
@@ -47,7 +48,10 @@ func TestApprovalPromptFollowsDiffAndSummary(t *testing.T) {
 		t.Cleanup(func() { _ = terminal.Close() })
 		_, _ = terminal.WriteString("n\n") // the terminal echoes this, so the command reads it as the answer
 		var output strings.Builder
-		args := []string{"intents", verb, "int_1", "--token", "any", "--data", t.TempDir(), "--server", fakeOperatorDoor(t, api.AwaitingApproval)}
+		args := []string{
+			"intents", verb, "int_1", "--token", "any", "--data", t.TempDir(), "--server",
+			fakeOperatorDoor(t, api.AwaitingApproval),
+		}
 		Run(t.Context(), Process{Args: args, Stdin: terminal, Stdout: &output, Stderr: &output})
 		if !regexp.MustCompile(`\+line.*\nIn short +Leave a note\n\n\w+ it\?`).MatchString(output.String()) {
 			t.Errorf("%s shows:\n%s", verb, output.String())

@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) signingKeyFlag(c *cobra.Command) {
-	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key", "the signing key `file`, if it is not the data folder's "+server.SigningKeyFile)
+	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key",
+		"the signing key `file`, if it is not the data folder's "+server.SigningKeyFile)
 }
 
 func (a *app) keyFile() string { return server.KeyFile(a.data, a.signingKey) }
@@ -29,7 +30,8 @@ func (a *app) readKeys() (signing.Keys, error) {
 }
 
 func (a *app) keysCommand() *cobra.Command {
-	c := commandGroup("keys", "Manage the keys that sign work orders and the record", a.keysListCommand(), a.keysRotateCommand(), a.keysAdoptCommand())
+	c := commandGroup("keys", "Manage the keys that sign work orders and the record",
+		a.keysListCommand(), a.keysRotateCommand(), a.keysAdoptCommand())
 	a.signingKeyFlag(c)
 	return c
 }
@@ -96,7 +98,9 @@ as it is now, and the adoption is recorded.`,
 			return err
 		}
 		if replaced {
-			a.errOut.Line("The data key was lost with the old key. Erased intents are no longer recognised as duplicates, the spending of erased intents and reads is forgotten, and secrets stored in intents can no longer be sent or restored.")
+			a.errOut.Line("The data key was lost with the old key. Erased intents are no longer recognised as " +
+				"duplicates, the spending of erased intents and reads is forgotten, and secrets stored in intents can " +
+				"no longer be sent or restored.")
 		}
 		a.showNewKey(keys, "Start each server, or send it SIGHUP if it is running.")
 		return nil
@@ -106,7 +110,8 @@ as it is now, and the adoption is recorded.`,
 func (a *app) showNewKey(keys signing.Keys, last string) {
 	a.out.Unwrapped("%s", keys.Public()[0])
 	a.errOut.Line("Now, in this order:")
-	a.errOut.Line("1. Restart each worker with this key added to its old ones. A worker exits if an order is signed by an unknown key.")
+	a.errOut.Line("1. Restart each worker with this key added to its old ones. A worker exits if an order is signed by " +
+		"an unknown key.")
 	a.errOut.Line("2. Copy %s to every replica, and to your backup.", a.keyFile())
 	a.errOut.Line("3. %s", last)
 }

@@ -23,7 +23,8 @@ func (f logFormatValue) Set(text string) error {
 
 func (a *app) logFlags(c *cobra.Command) {
 	c.Flags().Var(logFormatValue{&a.logJSON}, "log-format", "the format of the log on stderr")
-	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo, "the minimum log `level`: debug (logs every event), info, warn or error")
+	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo,
+		"the minimum log `level`: debug (logs every event), info, warn or error")
 }
 
 func (a *app) logger() *slog.Logger {

@@ -40,7 +40,8 @@ No server is needed. The URL and secret come from this shell's environment.`,
 			a.showDiagnostics(r.Warnings)
 			return fmt.Errorf("nothing was sent, because a variable or file that %s needs is missing", name)
 		}
-		if err := notify.SendTest(ctx, r.Notify[name], cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")); err != nil {
+		console := cmp.Or(r.Identity.URLs[identity.OperatorDoor], "http://localhost:7413")
+		if err := notify.SendTest(ctx, r.Notify[name], console); err != nil {
 			return fmt.Errorf("%s did not accept the test message: %w", name, err)
 		}
 		a.out.Line("%s accepted the test message.", name)

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
@@ -33,9 +35,10 @@ func pageFlags(c *cobra.Command) *client.Page {
 	return &page
 }
 
-func (a *app) showList(things string, header []string, rows [][]string, next string) {
+// showList prints one page of a list as a table. The header has the column names, separated by spaces.
+func (a *app) showList(things, header string, rows [][]string, next string) {
 	if len(rows) > 0 {
-		a.out.Table(append([][]string{header}, rows...))
+		a.out.Table(append([][]string{strings.Fields(header)}, rows...))
 	} else {
 		a.errOut.Line("There are no %s%s.", things, when(next != "", " in this part of the record"))
 	}

@@ -22,13 +22,18 @@ import (
 func (a *app) packsCommand() *cobra.Command {
 	list := func() {
 		a.show(map[string]any{"packs": packs.All()}, func() {
-			a.showList("packs", []string{"PACK", "ABOUT"}, each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
-			a.errOut.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by `wrap` and `import mcp`.")
+			a.showList("packs", "PACK ABOUT",
+				each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
+			a.errOut.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by " +
+				"`wrap` and `import mcp`.")
 		})
 	}
 	c := commandGroup("packs", "List, show and copy built-in contracts for well-known systems",
-		a.setRun(&cobra.Command{Use: "list", Short: "List the built-in packs"}, func(context.Context, []string) error { list(); return nil }),
-		a.runWithPack(&cobra.Command{Use: "show PACK", Short: "Show how to use a pack, and what its actions guarantee"}, a.showPack),
+		a.setRun(&cobra.Command{Use: "list", Short: "List the built-in packs"},
+			func(context.Context, []string) error { list(); return nil }),
+		a.runWithPack(&cobra.Command{
+			Use: "show PACK", Short: "Show how to use a pack, and what its actions guarantee",
+		}, a.showPack),
 		a.runWithPack(&cobra.Command{
 			Use:   "copy PACK [FILE]",
 			Short: "Copy a pack's contracts, so that you can edit them",
@@ -72,7 +77,8 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 		return err
 	}
 	r.Close()
-	changes := slices.DeleteFunc(canon.Keys(r.Actions), func(name string) bool { return r.Actions[name].Effect == contract.Read })
+	changes := slices.DeleteFunc(canon.Keys(r.Actions),
+		func(name string) bool { return r.Actions[name].Effect == contract.Read })
 	start := fmt.Sprintf(`use: [%s]
 %spolicy:
   - {name: %s, actions: ["%[3]s.*"], then: allow}

@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) peopleCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("people", "Manage the people who can approve and operate", a.peopleAddCommand(), a.peopleListCommand(), a.peopleRemoveCommand()))
+	return a.serverFlags(commandGroup("people", "Manage the people who can approve and operate",
+		a.peopleAddCommand(), a.peopleListCommand(), a.peopleRemoveCommand()))
 }
 
 func (a *app) peopleAddCommand() *cobra.Command {
@@ -25,7 +26,8 @@ replaced.
 ` + tokenHelp,
 		Example: "  controller=$(doorsill people add controller --role controller)",
 	}
-	roles := c.Flags().StringSlice("role", nil, "a `role`: admin, operator, auditor, caseworker, or one that a rule names; repeatable")
+	roles := c.Flags().StringSlice("role", nil,
+		"a `role`: admin, operator, auditor, caseworker, or one that a rule names; repeatable")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		created, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
 		return a.replyWithCredential(created, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
@@ -37,7 +39,7 @@ func (a *app) peopleListCommand() *cobra.Command {
 	row := func(p api.Person) []string { return []string{p.ID, strings.Join(p.Roles, ", ")} }
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.People(ctx)
-		return a.reply(got, err, func() { a.showList("people", []string{"ID", "ROLES"}, each(got.People, row), "") })
+		return a.reply(got, err, func() { a.showList("people", "ID ROLES", each(got.People, row), "") })
 	})
 }
 

@@ -22,13 +22,16 @@ handles it correctly.
 Exits 1 if a witness is not closed, if Doorsill misclassifies one of the sixteen combinations of
 credential, authority, effect and receipt, if a scenario fails, or if there is nothing to profile.`,
 	}
-	waivers, strict := waiveFlag(c), c.Flags().Bool("strict", false, "also exit 1 for an unguarded window, a shared path, or a change that no scenario covers")
+	waivers := waiveFlag(c)
+	strict := c.Flags().Bool("strict", false,
+		"also exit 1 for an unguarded window, a shared path, or a change that no scenario covers")
 	return a.runWithScenarios(c, func(ctx context.Context, r scenarioRun) error {
 		report, err := profile.Run(ctx, r.release, r.stage, r.report, *waivers...)
 		if err != nil {
 			return err
 		}
-		flagged := len(report.Uncovered) > 0 || slices.ContainsFunc(report.Actions, func(p profile.Profile) bool { return len(p.Flags) > 0 })
+		flagged := len(report.Uncovered) > 0 ||
+			slices.ContainsFunc(report.Actions, func(p profile.Profile) bool { return len(p.Flags) > 0 })
 		report.OK = report.OK && (!*strict || !flagged)
 		a.show(report, func() {
 			for _, p := range report.Actions {
@@ -36,7 +39,8 @@ credential, authority, effect and receipt, if a scenario fails, or if there is n
 			}
 			a.showCoverageGaps(r, report.Uncovered)
 			if len(report.Actions) > 0 {
-				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.", formatMisclassified(report.Misclassified))
+				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.",
+					formatMisclassified(report.Misclassified))
 			}
 			a.out.Line("%s", report.Scope)
 		})
@@ -62,7 +66,8 @@ func (a *app) showProfile(p profile.Profile) {
 	}
 	a.out.BlankLine()
 	for _, f := range p.Flags {
-		a.out.Field("  "+map[string]string{profile.UnguardedWindow: "unguarded", profile.SharedPath: "same path"}[f.Kind], f.Message)
+		labels := map[string]string{profile.UnguardedWindow: "unguarded", profile.SharedPath: "same path"}
+		a.out.Field("  "+labels[f.Kind], f.Message)
 	}
 	a.out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+formatMisclassified(p.Misclassified))
 	a.out.BlankLine()

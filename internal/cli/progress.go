@@ -31,7 +31,8 @@ func (p *progressReader) Read(into []byte) (int, error) {
 	p.done += int64(n)
 	if p.to != nil && time.Now().After(p.next) {
 		p.next, p.shown = time.Now().Add(progressInterval), true
-		_, _ = fmt.Fprintf(p.to, "\r%.1f MB %s%s", float64(p.done)/1e6, p.verb, when(p.total > 0, fmt.Sprintf(", %d%%", 100*p.done/max(p.total, 1))))
+		_, _ = fmt.Fprintf(p.to, "\r%.1f MB %s%s", float64(p.done)/1e6, p.verb,
+			when(p.total > 0, fmt.Sprintf(", %d%%", 100*p.done/max(p.total, 1))))
 	}
 	return n, err
 }

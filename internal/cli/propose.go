@@ -40,7 +40,8 @@ and 4 if it was refused, failed or was stopped.`,
 	c.Flags().Var(nonEmpty{&proposal.Run}, "run", "the `name` of the run that the proposal belongs to")
 	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
 	c.Flags().Var(nonEmpty{&proposal.RepeatOf}, "repeat-of", "deliberately repeat the finished intent with this `id`")
-	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key", "retrying the same request with the same `key` returns the same candidate")
+	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key",
+		"retrying the same request with the same `key` returns the same candidate")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		proposal.Action = args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
@@ -57,8 +58,10 @@ and 4 if it was refused, failed or was stopped.`,
 
 func proposalFlags(c *cobra.Command, p *api.Proposal) {
 	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` of the action")
-	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash", "refuse the proposal unless the state still has this `hash`, from read-state")
-	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version", "refuse the proposal unless the case is still at this `version`")
+	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash",
+		"refuse the proposal unless the state still has this `hash`, from read-state")
+	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version",
+		"refuse the proposal unless the case is still at this `version`")
 	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim in the case that supports the proposal; repeatable")
 }
 
@@ -75,9 +78,11 @@ func decisionExitCode(d api.Decision) error {
 }
 
 func (a *app) showDecision(d api.Decision) {
-	a.out.Field("Decision", string(d.Decision)+when(d.Duplicate, " (a duplicate: it joined an earlier intent, and sent nothing)"))
+	a.out.Field("Decision", string(d.Decision)+
+		when(d.Duplicate, " (a duplicate: it joined an earlier intent, and sent nothing)"))
 	if !d.DoneAt.IsZero() {
-		a.out.Field("Done", fmt.Sprintf("%s ago, and the result is from then", api.Duration(max(time.Since(d.DoneAt), 0).Truncate(time.Second))))
+		a.out.Field("Done", fmt.Sprintf("%s ago, and the result is from then",
+			api.Duration(max(time.Since(d.DoneAt), 0).Truncate(time.Second))))
 	}
 	if d.Intent == nil || len(d.Intent.Reasons) == 0 || d.Decision == api.Paused {
 		a.out.Field("Reasons", reasonLines(d.Reasons)...)
@@ -109,7 +114,8 @@ has the same case and purpose, and counts as a use of the grant. The exit codes 
 	durationFlag(c, &wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) error {
 		i, err := agent.Compensate(ctx, args[0], wait)
-		if refusal, ok := errors.AsType[*api.Problem](err); ok && refusal.Reasons != nil && refusal.Status != http.StatusUnauthorized {
+		if refusal, ok := errors.AsType[*api.Problem](err); ok && refusal.Reasons != nil &&
+			refusal.Status != http.StatusUnauthorized {
 			a.show(refusal, func() { a.out.Field("Refused", reasonLines(refusal.Reasons)...) })
 			return exitRefused
 		} else if err := a.replyWithIntent(i, err); err != nil {

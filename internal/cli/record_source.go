@@ -130,7 +130,8 @@ func (a *app) openExport(path, verb string) (_ io.Reader, done func(), err error
 }
 
 func keyFlag(c *cobra.Command) *[]string {
-	return c.Flags().StringArray("key", nil, "a trusted public `key` from doorsill evidence key, or a file that contains it; repeatable")
+	return c.Flags().StringArray("key", nil,
+		"a trusted public `key` from doorsill evidence key, or a file that contains it; repeatable")
 }
 
 func parseKeys(given []string) (keys []evidence.Key, err error) {

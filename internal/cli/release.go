@@ -16,8 +16,9 @@ import (
 
 func (a *app) releaseCommand() *cobra.Command {
 	return commandGroup("release", "Deploy, compare, canary and roll back releases",
-		a.releasePushCommand(), a.releaseListCommand(), a.releaseShowCommand(), a.releaseDiffCommand(), a.releaseApproveCommand(),
-		a.releaseShadowCommand(), a.releaseShareCommand(), a.releaseEndTrialCommand(), a.releaseActivateCommand(), a.releaseRollbackCommand(),
+		a.releasePushCommand(), a.releaseListCommand(), a.releaseShowCommand(), a.releaseDiffCommand(),
+		a.releaseApproveCommand(), a.releaseShadowCommand(), a.releaseShareCommand(), a.releaseEndTrialCommand(),
+		a.releaseActivateCommand(), a.releaseRollbackCommand(),
 		a.releaseStatusCommand(), a.releaseManifestCommand(), a.releaseVerifyCommand(), a.releaseUnpinCommand())
 }
 
@@ -33,8 +34,11 @@ func (a *app) releaseListCommand() *cobra.Command {
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Releases(ctx, *page)
 		return a.reply(got, err, func() {
-			a.showList("releases", []string{"ID", "STANDING", "AT", "BY", "SCENARIOS", "NOTE"}, each(got.Releases, func(r api.Release) []string {
-				return []string{r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By), describeScenarioResults(r.Manifest.Scenarios), r.Note}
+			a.showList("releases", "ID STANDING AT BY SCENARIOS NOTE", each(got.Releases, func(r api.Release) []string {
+				return []string{
+					r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By),
+					describeScenarioResults(r.Manifest.Scenarios), r.Note,
+				}
 			}), got.Next)
 		})
 	})
@@ -84,13 +88,17 @@ func (a *app) showManifest(m api.Manifest, detailed bool) {
 		a.out.Field("Contracts", strings.Join(canon.Keys(m.Contracts), ", "))
 		a.out.Field("Connectors", strings.Join(canon.Keys(m.Connectors), ", "))
 		a.out.Field("Packs", strings.Join(canon.Keys(m.Packs), ", "))
-		a.out.Field("Versions", each(canon.Keys(m.Versions), func(kind string) string { return kind + " " + strings.Join(m.Versions[kind], ", ") })...)
-		a.out.Field("Next release", when(m.Requires.Closed, "it can only come from --config"), when(m.Requires.Scenarios, "its scenarios must pass"),
+		a.out.Field("Versions", each(canon.Keys(m.Versions), func(kind string) string {
+			return kind + " " + strings.Join(m.Versions[kind], ", ")
+		})...)
+		a.out.Field("Next release", when(m.Requires.Closed, "it can only come from --config"),
+			when(m.Requires.Scenarios, "its scenarios must pass"),
 			prefixed("it must be approved by a second person with the role ", m.Requires.Approver))
 	}
 	lines := []string{describeScenarioResults(m.Scenarios)}
 	if p := m.Scenarios; p != nil {
-		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...), prefixed("no scenario proposes ", strings.Join(p.Unproposed, ", ")))
+		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...),
+			prefixed("no scenario proposes ", strings.Join(p.Unproposed, ", ")))
 	}
 	a.out.Field("Scenarios", lines...)
 }

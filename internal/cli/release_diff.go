@@ -55,7 +55,8 @@ func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string
 	options.Offline = true
 	r, err = release.Restore(got.Source, options)
 	if err != nil || r.Digest != got.Manifest.Release {
-		return "", nil, withHint(fmt.Errorf("this version of doorsill interprets %s differently from the server", got.Manifest.ID), "Use the same version of doorsill as the server.")
+		return "", nil, withHint(fmt.Errorf("this version of doorsill interprets %s differently from the server",
+			got.Manifest.ID), "Use the same version of doorsill as the server.")
 	}
 	return got.Manifest.ID, r, nil
 }

@@ -14,7 +14,10 @@ import (
 )
 
 func (a *app) releaseManifestCommand() *cobra.Command {
-	c := &cobra.Command{Use: "manifest [ID]", Short: "Print a release's signed manifest", Example: "  doorsill release manifest > manifest.txt"}
+	c := &cobra.Command{
+		Use: "manifest [ID]", Short: "Print a release's signed manifest",
+		Example: "  doorsill release manifest > manifest.txt",
+	}
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := releaseOrActive(ctx, o, args)
 		return a.reply(map[string]string{"signed": got.Signed}, err, func() { _, _ = fmt.Fprint(a.Stdout, got.Signed) })
@@ -70,10 +73,14 @@ func (a *app) checkConfigMatchesManifest(m api.Manifest) error {
 	if here.Release == m.Release && here.Files == m.Files {
 		return nil
 	} else if here.Release == m.Release {
-		return fmt.Errorf("%s is equivalent to %s, but differs in a description, rekey, formatting or file names", a.config, m.ID)
+		return fmt.Errorf("%s is equivalent to %s, but differs in a description, rekey, formatting or file names",
+			a.config, m.ID)
 	}
-	parts := []string{when(here.Policy != m.Policy, "policy"), when(canon.Text(here.Versions) != canon.Text(m.Versions) && len(here.Versions)+len(m.Versions) > 0, "versions")}
-	for _, pair := range [][2]map[string]string{{here.Contracts, m.Contracts}, {here.Connectors, m.Connectors}, {here.Packs, m.Packs}} {
+	versionsDiffer := canon.Text(here.Versions) != canon.Text(m.Versions) && len(here.Versions)+len(m.Versions) > 0
+	parts := []string{when(here.Policy != m.Policy, "policy"), when(versionsDiffer, "versions")}
+	for _, pair := range [][2]map[string]string{
+		{here.Contracts, m.Contracts}, {here.Connectors, m.Connectors}, {here.Packs, m.Packs},
+	} {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(append(canon.Keys(pair[0]), canon.Keys(pair[1])...)))) {
 			parts = append(parts, when(pair[0][name] != pair[1][name], name))
 		}

@@ -45,9 +45,11 @@ contains a literal credential is refused.`,
 			a.out.Unwrapped("%s", got.Manifest.ID)
 		})
 		if played := got.Manifest.Scenarios; played != nil && played.Failed != nil {
-			return withHint(fmt.Errorf("the release is stored, but %s failed on the server", count(len(played.Failed), "scenario")), "`doorsill test` says why.")
+			return withHint(fmt.Errorf("the release is stored, but %s failed on the server",
+				count(len(played.Failed), "scenario")), "`doorsill test` says why.")
 		} else if got.Manifest.Release != digest {
-			return withHint(errors.New("the release is stored, but the server interprets it differently"), "Use the same version of doorsill as the server.")
+			return withHint(errors.New("the release is stored, but the server interprets it differently"),
+				"Use the same version of doorsill as the server.")
 		}
 		return nil
 	})

@@ -74,7 +74,8 @@ step; to go further, activate an older release by its id.`,
 }
 
 // runRolloutChange makes a command call change and print the resulting rollout.
-func (a *app) runRolloutChange(c *cobra.Command, change func(context.Context, client.Operator, []string, api.ReleaseNote) (api.Rollout, error)) *cobra.Command {
+func (a *app) runRolloutChange(c *cobra.Command,
+	change func(context.Context, client.Operator, []string, api.ReleaseNote) (api.Rollout, error)) *cobra.Command {
 	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(ctx, o, args, *note)
@@ -98,7 +99,8 @@ func (a *app) releaseStatusCommand() *cobra.Command {
 				return
 			}
 			a.out.Field("Proposals", joined(", ", fmt.Sprint(got.Same, " the same"), fmt.Sprint(got.Different, " different"),
-				when(got.Undecided > 0, fmt.Sprint(got.Undecided, " undecided")), when(got.Skipped > 0, fmt.Sprint(got.Skipped, " not compared")))+
+				when(got.Undecided > 0, fmt.Sprint(got.Undecided, " undecided")),
+				when(got.Skipped > 0, fmt.Sprint(got.Skipped, " not compared")))+
 				when(got.Governed > 0, fmt.Sprint("; it governed ", got.Governed)))
 			for _, f := range got.Findings {
 				a.out.BlankLine()
@@ -114,7 +116,8 @@ func (a *app) releaseStatusCommand() *cobra.Command {
 func describeRuling(r api.Ruled) string {
 	details := each(r.Reasons, func(code api.Code) string { return when(code != api.ApprovalRequired, string(code)) })
 	details = append(details, each(r.Quorums, text.Quorum)...)
-	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"), joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
+	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"),
+		joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
 }
 
 func (a *app) releaseUnpinCommand() *cobra.Command {
@@ -128,7 +131,8 @@ directly, so it needs no token or server.`,
 	return a.runWithDatabase(c, func(ctx context.Context, db *store.Store, _ []string) error {
 		was, err := active.Unpin(ctx, db)
 		if err == nil {
-			a.out.Line("%sThe next start or reload activates the server's file.", when(!was && !db.IsShared(), "Nothing was pinned. "))
+			a.out.Line("%sThe next start or reload activates the server's file.",
+				when(!was && !db.IsShared(), "Nothing was pinned. "))
 		}
 		return err
 	})

@@ -166,7 +166,8 @@ func (r *replayer) writeScenario(ctx context.Context, args []string) error {
 
 func (a *app) showReplay(r *replay.Report) {
 	for c := range r.Changes() {
-		a.out.Line("%s  %s", c.Candidate, joined("  ", formatTime(c.At), c.Requestor, cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
+		a.out.Line("%s  %s", c.Candidate, joined("  ", formatTime(c.At), c.Requestor,
+			cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
 		a.showReplayOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
 		if c.Now == nil {
 			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)
@@ -187,18 +188,22 @@ func (a *app) showReplay(r *replay.Report) {
 		a.showJudgment("Containment", g.Containment)
 		a.out.BlankLine()
 	}
-	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World, joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
-		when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
+	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World,
+		joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
+			when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
 	if r.Erased > 0 {
-		a.out.Line("%d could not be replayed, because their content has been erased. They keep their recorded decisions.", r.Erased)
+		a.out.Line("%d could not be replayed, because their content has been erased. They keep their "+
+			"recorded decisions.", r.Erased)
 	}
 	if r.Inexact > 0 {
-		a.out.Line("%d may be inexact, because a budget or history that is not in the record cannot count erased content.", r.Inexact)
+		a.out.Line("%d may be inexact, because a budget or history that is not in the record cannot count "+
+			"erased content.", r.Inexact)
 	}
 }
 
 func (a *app) showReplayOutcome(sign string, o replay.Outcome, more string) {
-	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more, prefixed("; rules: ", strings.Join(o.Rules, ", ")))
+	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more,
+		prefixed("; rules: ", strings.Join(o.Rules, ", ")))
 	for _, r := range o.Reasons {
 		if r.Code != api.ApprovalRequired || len(o.Quorums) == 0 {
 			a.out.Line("    %s   %s: %s", sign, r.Code, r.Message)
@@ -211,5 +216,7 @@ func (a *app) showReplayOutcome(sign string, o replay.Outcome, more string) {
 
 func (a *app) showJudgment(label string, j replay.Judgment) {
 	a.out.Field(label, fmt.Sprintf("%s, of %s", j.Grade, count(j.Judged, "candidate")))
-	a.out.Field("", screen.Columns(each(j.Findings, func(f replay.Finding) []string { return []string{f.Candidate, f.Action, f.Kind, f.Message} }))...)
+	a.out.Field("", screen.Columns(each(j.Findings, func(f replay.Finding) []string {
+		return []string{f.Candidate, f.Action, f.Kind, f.Message}
+	}))...)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-const afterRestoreText = "The next start halts sending, and marks as unknown every intent that may have been sent since the backup."
+const afterRestoreText = "The next start halts sending, and marks as unknown every intent that may have been sent " +
+	"since the backup."
 
 func (a *app) restoreCommand() *cobra.Command {
 	c := &cobra.Command{
@@ -38,8 +39,10 @@ with --in-place instead of a file.
 		}
 		if err == nil {
 			a.out.Line(afterRestoreText)
-			a.out.Line("Effects, approvals, revocations and erasures since the backup are forgotten. An effect that is proposed again is repeated, unless its readback or its target recognises it.")
-			a.out.Line("Start with the old %s, check the targets, revoke and erase again, and then run `doorsill resume`.", server.SigningKeyFile)
+			a.out.Line("Effects, approvals, revocations and erasures since the backup are forgotten. An effect that is " +
+				"proposed again is repeated, unless its readback or its target recognises it.")
+			a.out.Line("Start with the old %s, check the targets, revoke and erase again, and then run "+
+				"`doorsill resume`.", server.SigningKeyFile)
 		}
 		return err
 	})

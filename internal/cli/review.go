@@ -24,7 +24,8 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.Field("State", describeState(i.State))
 	a.out.Field("Expires", formatTime(i.ExpiresAt))
 	a.out.BlankLine()
-	a.out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant}, each(r.Ancestors, ancestorLine)...)...)
+	a.out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant},
+		each(r.Ancestors, ancestorLine)...)...)
 	a.out.Field("Purpose", r.Purpose)
 	a.out.Field("Case", describeCase(r.Case, r.CaseVersion))
 	a.out.Field("Claims", citationLines(r.Claims)...)
@@ -36,7 +37,9 @@ func (a *app) showReview(i api.Intent, events []api.Event) {
 	a.out.BlankLine()
 	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
 	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
-		return "given by " + given.By + " at " + formatTime(given.At) + preApprovalSuffix(given.Advance) + text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") + prefixed(": ", given.Note)
+		return "given by " + given.By + " at " + formatTime(given.At) + preApprovalSuffix(given.Advance) +
+			text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") +
+			prefixed(": ", given.Note)
 	}))...)
 	a.out.Field("Attempts", each(i.Attempts, attemptLine)...)
 	a.out.Field("Readback", lastReadbackResult(events))
@@ -74,14 +77,18 @@ func describeCase(id string, version int64) string {
 // of sight.
 func citationLines(all []api.Citation) (lines []string) {
 	for _, c := range all {
-		lines = append(lines, fmt.Sprintf("%s, a %s from %q", c.ID, c.Kind, c.Source), prefixed("  CONTRADICTED by ", strings.Join(c.ContradictedBy, ", ")))
+		lines = append(lines, fmt.Sprintf("%s, a %s from %q", c.ID, c.Kind, c.Source),
+			prefixed("  CONTRADICTED by ", strings.Join(c.ContradictedBy, ", ")))
 	}
 	return lines
 }
 
 func (a *app) showAdvice(advice map[string]string) { a.out.Field("Services", adviceLines(advice)...) }
 
-var adviceText = map[string]string{"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it", "none": "gave no usable answer"}
+var adviceText = map[string]string{
+	"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it",
+	"none": "gave no usable answer",
+}
 
 func adviceLines(advice map[string]string) []string {
 	return each(canon.Keys(advice), func(rule string) string {

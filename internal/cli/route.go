@@ -24,8 +24,10 @@ are those of "doorsill grants delegate".
 	}
 	var request api.NewRoute
 	f := c.Flags()
-	f.StringSliceVar(&request.Needs.Capabilities, "capability", nil, "the `name` of a capability that the runtime must have; repeatable")
-	f.Var(nonEmpty{&request.Needs.Class}, "class", "the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
+	f.StringSliceVar(&request.Needs.Capabilities, "capability", nil,
+		"the `name` of a capability that the runtime must have; repeatable")
+	f.Var(nonEmpty{&request.Needs.Class}, "class",
+		"the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
 	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to skip; repeatable")
 	completeFlag(c, "class", api.Classes()...)
 	terms := a.childGrantFlags(c)
@@ -45,7 +47,8 @@ are those of "doorsill grants delegate".
 		got, err := agent.Route(ctx, request)
 		return a.reply(got, err, func() {
 			r := got.Runtime
-			a.errOut.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format), prefixed(" at ", r.Address), got.Clearance)
+			a.errOut.Line("%s is for %s%s%s, cleared for %s.", got.Grant.ID, r.ID, prefixed(" over ", r.Format),
+				prefixed(" at ", r.Address), got.Clearance)
 			for _, p := range got.PassedOver {
 				a.errOut.Line("Skipped %s: %s.", p.Runtime, p.Message)
 			}

@@ -11,7 +11,8 @@ import (
 )
 
 func (a *app) runsCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("runs", "Inspect, stop and resume agents' conversations", a.runsListCommand(), a.runsShowCommand(),
+	return a.serverFlags(commandGroup("runs", "Inspect, stop and resume agents' conversations",
+		a.runsListCommand(), a.runsShowCommand(),
 		a.runStatusChange("stop ID", "Refuse all further proposals of a run", client.Operator.StopRun),
 		a.runStatusChange("resume ID", "Reopen a stopped or closed run", client.Operator.ResumeRun)))
 }
@@ -22,7 +23,7 @@ func (a *app) runsListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Runs(ctx, *page)
 		return a.reply(got, err, func() {
-			a.showList("runs", []string{"ID", "NAME", "STATUS", "REQUESTOR", "BEGAN", "CANDIDATES"}, each(got.Runs, func(r api.Run) []string {
+			a.showList("runs", "ID NAME STATUS REQUESTOR BEGAN CANDIDATES", each(got.Runs, func(r api.Run) []string {
 				return []string{r.ID, r.Name, r.Status, r.Requestor, formatTime(r.BeganAt), fmt.Sprint(r.Steps)}
 			}), got.Next)
 		})
@@ -36,16 +37,21 @@ func (a *app) runsShowCommand() *cobra.Command {
 		return a.reply(got, err, func() {
 			a.out.Lines(got.Text)
 			a.out.BlankLine()
-			a.showList("candidates", []string{"TURN", "CANDIDATE", "ACTION", "DECISION", "FOLLOWS"}, each(got.Candidates, func(s api.Step) []string {
-				return []string{when(s.Turn != 0, fmt.Sprint(s.Turn)), s.Candidate, s.Action, string(s.Decision), joined(", ", s.Parent, string(s.Relation))}
+			a.showList("candidates", "TURN CANDIDATE ACTION DECISION FOLLOWS", each(got.Candidates, func(s api.Step) []string {
+				return []string{
+					when(s.Turn != 0, fmt.Sprint(s.Turn)), s.Candidate, s.Action, string(s.Decision),
+					joined(", ", s.Parent, string(s.Relation)),
+				}
 			}), "")
 		})
 	})
 }
 
-func (a *app) runStatusChange(use, short string, change func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
-	return a.runAsOperator(&cobra.Command{Use: use, Short: short}, func(ctx context.Context, o client.Operator, args []string) error {
-		r, err := change(o, ctx, args[0])
-		return a.reply(r, err, func() { a.out.Line("%s is %s.", r.ID, r.Status) })
-	})
+func (a *app) runStatusChange(use, short string,
+	change func(client.Operator, context.Context, string) (api.Run, error)) *cobra.Command {
+	return a.runAsOperator(&cobra.Command{Use: use, Short: short},
+		func(ctx context.Context, o client.Operator, args []string) error {
+			r, err := change(o, ctx, args[0])
+			return a.reply(r, err, func() { a.out.Line("%s is %s.", r.ID, r.Status) })
+		})
 }

@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) runtimesCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("runtimes", "Manage the agent runtimes that work can be routed to", a.runtimesAddCommand(), a.runtimesListCommand(), a.runtimesRemoveCommand()))
+	return a.serverFlags(commandGroup("runtimes", "Manage the agent runtimes that work can be routed to",
+		a.runtimesAddCommand(), a.runtimesListCommand(), a.runtimesRemoveCommand()))
 }
 
 func (a *app) runtimesAddCommand() *cobra.Command {
@@ -26,7 +27,8 @@ a higher clearance than the runtime. Existing grants with a higher clearance are
 	var r api.Registration
 	f := c.Flags()
 	f.StringSliceVar(&r.Capabilities, "capability", nil, "the `name` of something that the runtime can do; repeatable")
-	f.Var(nonEmpty{&r.Clearance}, "clearance", "the most confidential `class` of data that it may see: "+strings.Join(api.Classes(), ", "))
+	f.Var(nonEmpty{&r.Clearance}, "clearance",
+		"the most confidential `class` of data that it may see: "+strings.Join(api.Classes(), ", "))
 	f.Var(nonEmpty{(*string)(&r.Cost)}, "cost", "its cost, as a `number` relative to other runtimes")
 	f.StringVar(&r.Format, "format", "", "the `name` of its API format; only passed on to callers of route")
 	f.StringVar(&r.Address, "address", "", "its `address`; only passed on to callers of route")
@@ -52,7 +54,7 @@ func (a *app) runtimesListCommand() *cobra.Command {
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Runtimes(ctx)
 		return a.reply(got, err, func() {
-			a.showList("runtimes", []string{"ID", "CLEARANCE", "COST", "CAPABILITIES", "FORMAT", "ADDRESS"}, each(got.Runtimes, row), "")
+			a.showList("runtimes", "ID CLEARANCE COST CAPABILITIES FORMAT ADDRESS", each(got.Runtimes, row), "")
 		})
 	})
 }

@@ -72,7 +72,8 @@ func (a *app) withScenarios(ctx context.Context, paths []string, work func(conte
 	report, err := stage.Test(ctx, scenarios)
 	if errors.Is(err, assure.ErrNone) {
 		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
-		return withHint(fmt.Errorf("%w in %s, so nothing was tested", err, where), "`doorsill init DIR` creates a release with example scenarios.")
+		return withHint(fmt.Errorf("%w in %s, so nothing was tested", err, where),
+			"`doorsill init DIR` creates a release with example scenarios.")
 	} else if err != nil {
 		return err
 	}

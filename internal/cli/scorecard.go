@@ -83,7 +83,8 @@ func (a *app) showScorecard(card scorecard.Card, need int) error {
 		a.out.Line("%s", card.System)
 		for _, s := range card.Scores {
 			lines := append([]string{prefixed("passed: ", strings.Join(s.Shown, ", "))}, s.Gaps...)
-			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive), append(lines, when(s.Owner != "", s.Owner+" is to fix this by "+s.Until))...)
+			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive),
+				append(lines, when(s.Owner != "", s.Owner+" is to fix this by "+s.Until))...)
 		}
 		a.out.BlankLine()
 		a.out.Line("The effective score is %d%s.", card.Effective, when(card.Effective == 0, ", which blocks"))
@@ -102,7 +103,8 @@ func (a *app) runDrill(ctx context.Context, export *recordSource, intent string)
 	}
 	a.show(result, func() {
 		for _, q := range result.Questions {
-			a.out.Field(q.Primitive, q.Question, fmt.Sprintf("Answered for %d of %s.", q.Answered, count(result.Intents, "intent")),
+			a.out.Field(q.Primitive, q.Question,
+				fmt.Sprintf("Answered for %d of %s.", q.Answered, count(result.Intents, "intent")),
 				prefixed("For "+q.Intent+": ", q.Answer), prefixed("NOT for "+q.Intent+": ", q.Lacks))
 			a.out.BlankLine()
 		}

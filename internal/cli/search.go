@@ -13,18 +13,21 @@ import (
 
 func (a *app) searchCommand() *cobra.Command {
 	c := &cobra.Command{
-		Use:     "search",
-		Short:   "Search the record for intents, refusals and reads, newest first",
-		Example: "  doorsill search --principal person:clerk --since 7d\n  doorsill search --resource invoice:INV-1001 --state verified,blocked",
+		Use:   "search",
+		Short: "Search the record for intents, refusals and reads, newest first",
+		Example: "  doorsill search --principal person:clerk --since 7d\n" +
+			"  doorsill search --resource invoice:INV-1001 --state verified,blocked",
 	}
 	var s api.Search
 	page := pageFlags(c)
-	c.Flags().Var(nonEmpty{&s.Principal}, "principal", "the `id` of a requestor, agent, approver, resolver or workload; a bare name means a person")
+	c.Flags().Var(nonEmpty{&s.Principal}, "principal",
+		"the `id` of a requestor, agent, approver, resolver or workload; a bare name means a person")
 	c.Flags().Var(nonEmpty{&s.Action}, "action", "an `action`, or a prefix followed by *")
 	c.Flags().Var(nonEmpty{&s.Resource}, "resource", "the full name of a `resource`")
 	c.Flags().Var(nonEmpty{&s.Case}, "case", "the `id` of a case")
 	c.Flags().Var(nonEmpty{&s.Trace}, "trace", "a W3C trace `id`")
-	c.Flags().StringSliceVar(&s.States, "state", nil, "a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
+	c.Flags().StringSliceVar(&s.States, "state", nil,
+		"a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
 	c.Flags().Var(timeValue{&s.Since, ago}, "since", "only proposals made at or after this time, or this long ago")
 	c.Flags().Var(timeValue{&s.Until, ago}, "until", "only proposals made before this time")
 	completeFlag(c, "state", append(api.Standings(), "open")...)
@@ -36,8 +39,12 @@ func (a *app) searchCommand() *cobra.Command {
 			got, err = o.Search(ctx, s, *page)
 		}
 		return a.reply(got, err, func() {
-			a.showList("matches", []string{"ID", "STATE", "PROPOSED", "REQUESTOR", "AGENT", "WHAT"}, each(got.Stories, func(s api.Story) []string {
-				return []string{s.ID, s.State, formatTime(s.At), s.Requestor, s.Agent, truncate(cmp.Or(s.Summary, s.Action, "an action that is not offered")) + when(s.Erased, " (erased)")}
+			a.showList("matches", "ID STATE PROPOSED REQUESTOR AGENT WHAT", each(got.Stories, func(s api.Story) []string {
+				return []string{
+					s.ID, s.State, formatTime(s.At), s.Requestor, s.Agent,
+					truncate(cmp.Or(s.Summary, s.Action, "an action that is not offered")) +
+						when(s.Erased, " (erased)"),
+				}
 			}), got.Next)
 		})
 	})

@@ -51,7 +51,8 @@ signal exits immediately. The next start resumes every open intent.`,
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with the certificate's private key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "the rate limit for each credential, in requests per second")
-	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr", "an address that serves Prometheus /metrics without a token")
+	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr",
+		"an address that serves Prometheus /metrics without a token")
 	holdFlag(c, &config.Hold)
 	a.logFlags(c)
 	return a.setRun(c, func(ctx context.Context, _ []string) error {

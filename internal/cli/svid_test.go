@@ -17,7 +17,9 @@ import (
 )
 
 func TestRotatedSVIDIsUsedOnNextRequest(t *testing.T) {
-	door := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.TLS.PeerCertificates[0].URIs[0].Path) }))
+	door := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.TLS.PeerCertificates[0].URIs[0].Path)
+	}))
 	door.TLS, door.EnableHTTP2 = &tls.Config{ClientAuth: tls.RequireAnyClientCert}, true
 	door.StartTLS()
 	defer door.Close()

@@ -27,7 +27,8 @@ func timelineLines(events []api.Event) (lines []string) {
 		if today := step.Time.Local().Format("2006-01-02 MST"); today != day {
 			day, lines = today, append(lines, today)
 		}
-		lines = append(lines, step.Time.Local().Format(time.TimeOnly)+"  "+when(step.ChangesState, "["+string(step.State)+"] ")+step.Text)
+		lines = append(lines, step.Time.Local().Format(time.TimeOnly)+"  "+
+			when(step.ChangesState, "["+string(step.State)+"] ")+step.Text)
 		if step.Why != "" {
 			lines = append(lines, "            "+step.Why)
 		}

@@ -18,7 +18,9 @@ func TestTimelineFollowsPagesAndCollapsesRepeats(t *testing.T) {
 		n, _ := strconv.Atoi(r.URL.Query().Get("after"))
 		event := api.Event{Type: "readback.made", Data: []byte(`{"state":"unknown","finding":"` + findings[n] + `"}`)}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(api.Timeline{Events: []api.Event{event}, Next: when(n+1 < len(findings), strconv.Itoa(n+1))})
+		_ = json.NewEncoder(w).Encode(api.Timeline{
+			Events: []api.Event{event}, Next: when(n+1 < len(findings), strconv.Itoa(n+1)),
+		})
 	}))
 	defer door.Close()
 	events, err := fetchTimeline(t.Context(), client.Operator{URL: door.URL}, "int_1")
@@ -26,7 +28,8 @@ func TestTimelineFollowsPagesAndCollapsesRepeats(t *testing.T) {
 		t.Fatal(err)
 	}
 	lines := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
-	if got := strings.Join(lines, " | "); got != "[unknown] the readback found nothing | the same, 2 more times | the readback saw the effect" {
+	if got := strings.Join(lines,
+		" | "); got != "[unknown] the readback found nothing | the same, 2 more times | the readback saw the effect" {
 		t.Error(got)
 	}
 }

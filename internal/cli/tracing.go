@@ -26,7 +26,8 @@ func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
 	log := a.logger()
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("spans cannot be exported", "error", err) }))
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(attribute.String("service.name", "doorsill"), attribute.String("service.version", currentBuild().Version)), resource.WithFromEnv())
+		resource.WithAttributes(attribute.String("service.name", "doorsill"),
+			attribute.String("service.version", currentBuild().Version)), resource.WithFromEnv())
 	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(service))
 	otel.SetTracerProvider(provider)
 	return func() {
@@ -40,7 +41,9 @@ func (a *app) spanExporter(ctx context.Context) (trace.SpanExporter, error) {
 	otlp := func(name string) string {
 		return cmp.Or(a.env("OTEL_EXPORTER_OTLP_TRACES_"+name), a.env("OTEL_EXPORTER_OTLP_"+name))
 	}
-	exporter, protocol := cmp.Or(a.env("OTEL_TRACES_EXPORTER"), when(otlp("ENDPOINT") != "", "otlp"), "none"), cmp.Or(otlp("PROTOCOL"), "http/protobuf")
+	endpoint := otlp("ENDPOINT")
+	exporter := cmp.Or(a.env("OTEL_TRACES_EXPORTER"), when(endpoint != "", "otlp"), "none")
+	protocol := cmp.Or(otlp("PROTOCOL"), "http/protobuf")
 	switch {
 	case exporter == "none" || strings.EqualFold(a.env("OTEL_SDK_DISABLED"), "true"):
 		return nil, nil
@@ -48,7 +51,7 @@ func (a *app) spanExporter(ctx context.Context) (trace.SpanExporter, error) {
 		return stdouttrace.New(stdouttrace.WithWriter(a.Stderr))
 	case exporter != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q; write otlp, console or none", exporter)
-	case otlp("ENDPOINT") != "" && !strings.HasPrefix(otlp("ENDPOINT"), "http://") && !strings.HasPrefix(otlp("ENDPOINT"), "https://"):
+	case endpoint != "" && !strings.HasPrefix(endpoint, "http://") && !strings.HasPrefix(endpoint, "https://"):
 		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://") // the SDK would silently use its default endpoint
 	case protocol == "grpc":
 		return otlptracegrpc.New(ctx)

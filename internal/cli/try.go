@@ -37,13 +37,15 @@ refused.`,
 	arguments := a.argumentsFlag(c)
 	a.configFlag(c)
 	a.serverFlags(c)
-	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of a case on the server, or a case with its claims as @FILE, or - for stdin")
+	c.Flags().Var(nonEmpty{&proposal.Case}, "case",
+		"the `id` of a case on the server, or a case with its claims as @FILE, or - for stdin")
 	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the requestor's `name`")
 	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the agent's `name`")
 	c.Flags().StringSliceVar(&who.roles, "role", nil, "a `role` that the requestor has; repeatable")
 	proposalFlags(c, &proposal)
 	return a.setRun(c, func(ctx context.Context, args []string) (err error) {
-		who.requestor, who.agent, proposal.Action = identity.Principal("person", who.requestor), identity.Principal("agent", who.agent), args[0]
+		who.requestor, who.agent = identity.Principal("person", who.requestor), identity.Principal("agent", who.agent)
+		proposal.Action = args[0]
 		if proposal.Args, err = arguments(args[1:]); err != nil {
 			return err
 		}
@@ -122,6 +124,8 @@ func (a *app) showDryRun(t dryRunResult) {
 	a.out.Field("Reasons", reasonLines(t.Reasons)...)
 	a.showRequest(t.Connector, t.Request, t.Notes)
 	a.out.BlankLine()
-	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"), when(t.Summary != "", " The zeros are a placeholder for intent.key."))
-	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s", when(t.inRun, " It also assumes a run in which the prerequisites are done."))
+	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"),
+		when(t.Summary != "", " The zeros are a placeholder for intent.key."))
+	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s",
+		when(t.inRun, " It also assumes a run in which the prerequisites are done."))
 }

@@ -64,12 +64,14 @@ func dryRun(ctx context.Context, r *release.Release, who proposer, proposal api.
 		}).Result()
 		t.addReading(c, reading)
 	}
-	ruling := kernel.DryRun(c, facts, reading, kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
+	ruling := kernel.DryRun(c, facts, reading,
+		kernel.DecideParams{Candidate: "cand_try", Intent: "int_try", Key: kernel.DryRunKey})
 	t.Decision, t.Reasons = ruling.Decision.Decision, ruling.Decision.Reasons
 	switch {
 	case ruling.Change != nil:
 		i := kernel.View(ruling.Change.Intent, kernel.FullyVisible)
-		t.Summary, t.Connector, t.Request, t.Notes, t.Claims = i.Summary, i.Review.Connector, i.Review.Request, i.Review.Notes, i.Review.Claims
+		t.Summary, t.Notes, t.Claims = i.Summary, i.Review.Notes, i.Review.Claims
+		t.Connector, t.Request = i.Review.Connector, i.Review.Request
 	case ruling.Vars != nil:
 		var request canon.Object
 		request, err = c.Action.Request(ruling.Vars)

@@ -73,7 +73,9 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served orderExecut
 	ctx, stop := cancelOnSignal(ctx)
 	defer stop()
 	signal.Ignore(syscall.SIGHUP) // there is nothing to reload, and dying mid-send would leave an intent in doubt
-	defer context.AfterFunc(ctx, func() { w.Log.Info("stopping after the calls in progress finish; a second signal exits immediately") })()
+	defer context.AfterFunc(ctx, func() {
+		w.Log.Info("stopping after the calls in progress finish; a second signal exits immediately")
+	})()
 	names := canon.Keys(served)
 	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
 		a.out.Unwrapped("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
@@ -93,5 +95,6 @@ func (a *app) localServerKeys(door string) ([]string, error) {
 	if keys, err := server.ReadKeys(a.keyFile()); err == nil && address.URLs.Worker == door {
 		return keys.Public(), nil
 	}
-	return nil, withHint(errors.New("there is no public key for "+door), "Pass it with --key. `doorsill keys list` prints it on the server's machine.")
+	return nil, withHint(errors.New("there is no public key for "+door),
+		"Pass it with --key. `doorsill keys list` prints it on the server's machine.")
 }

@@ -29,7 +29,8 @@ func newOrderExecutor(r *release.Release, names []string) (orderExecutor, error)
 		return !r.Connectors[name].Leased || r.Connectors[name].Kind == external.Kind
 	})
 	if len(available) == 0 {
-		return nil, withHint(errors.New("no built-in connector in this release has worker: true"), "An external connector needs a worker of your own.")
+		return nil, withHint(errors.New("no built-in connector in this release has worker: true"),
+			"An external connector needs a worker of your own.")
 	}
 	if len(names) == 0 {
 		names = available
@@ -37,7 +38,8 @@ func newOrderExecutor(r *release.Release, names []string) (orderExecutor, error)
 	served := orderExecutor{}
 	for _, name := range names {
 		if !slices.Contains(available, name) {
-			return nil, fmt.Errorf("%q is not a built-in connector with worker: true; %s", name, yamlfile.Suggest(name, available))
+			return nil, fmt.Errorf("%q is not a built-in connector with worker: true; %s", name,
+				yamlfile.Suggest(name, available))
 		}
 		served[name] = r.Connectors[name]
 		if !served[name].IsLocal() {

@@ -17,7 +17,8 @@ func TestOrderExecutorRejectsOrdersForOtherConnectors(t *testing.T) {
 	target := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer target.Close()
 	a := &app{config: filepath.Join(t.TempDir(), configFile)}
-	text := fmt.Sprintf("version: 1\nconnectors:\n  bank: {worker: true, http: {url: %q}}\n  erp: {worker: true, http: {url: %[1]q}}\n", target.URL)
+	text := fmt.Sprintf("version: 1\nconnectors:\n  bank: {worker: true, http: {url: %q}}\n  erp: {worker: true, http: "+
+		"{url: %[1]q}}\n", target.URL)
 	if err := os.WriteFile(a.config, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +44,8 @@ func TestOrderExecutorRejectsOrdersForOtherConnectors(t *testing.T) {
 		{api.EffectOrder, "bank", "sha256:other", `{"delete":"/a"}`, false},
 		{api.EffectOrder, "bank", here, `[]`, false},
 	} {
-		got := served.execute(t.Context(), api.WorkOrder{Kind: c.kind, Connector: c.connector, Destination: c.destination, Request: []byte(c.request)})
+		got := served.execute(t.Context(),
+			api.WorkOrder{Kind: c.kind, Connector: c.connector, Destination: c.destination, Request: []byte(c.request)})
 		if n := calls.Swap(0); (n == 1) != c.sent || (got.Delivery == api.DeliveryNotSent) == c.sent {
 			t.Errorf("%v: %d calls, and %+v", c, n, got)
 		}

@@ -12,7 +12,8 @@ import (
 )
 
 func (a *app) workersCommand() *cobra.Command {
-	return a.serverFlags(commandGroup("workers", "Manage the workers that may connect to the server", a.workersAddCommand(), a.workersRemoveCommand()))
+	return a.serverFlags(commandGroup("workers", "Manage the workers that may connect to the server",
+		a.workersAddCommand(), a.workersRemoveCommand()))
 }
 
 func (a *app) workersAddCommand() *cobra.Command {

@@ -66,7 +66,8 @@ func shellQuote(text string) string {
 }
 
 func (a *app) userDataFlag(c *cobra.Command) {
-	c.Flags().Var(nonEmpty{&a.userData}, "data", "the data `folder` (default: DOORSILL_DATA, or a folder in your home directory)")
+	c.Flags().Var(nonEmpty{&a.userData}, "data",
+		"the data `folder` (default: DOORSILL_DATA, or a folder in your home directory)")
 }
 
 // userFolder returns wrap's data folder.

@@ -118,7 +118,8 @@ func (f Folder) lockBackground(ctx context.Context) (unlock func(), err error) {
 	unlock, err = osfile.Lock(ctx, f.path("background.lock"))
 	switch {
 	case errors.Is(err, osfile.ErrLocked):
-		return nil, fmt.Errorf("a previous background server has locked %s and does not answer; end the process \"doorsill %s\"", f, BackgroundCommand)
+		return nil, fmt.Errorf("a previous background server has locked %s and does not answer; end the process "+
+			"\"doorsill %s\"", f, BackgroundCommand)
 	case err == nil && f.hasOtherServer(context.WithoutCancel(ctx)):
 		unlock()
 		return nil, fmt.Errorf("doorsill serve is using the data folder %s; stop it, or give wrap another with --data", f)

@@ -30,7 +30,8 @@ func BenchmarkWrappedRead(b *testing.B) {
 	for b.Loop() {
 		for _, a := range []*mcpClient{direct, wrapped} {
 			began := time.Now()
-			result := must(a.CallTool(b.Context(), &sdk.CallToolParams{Name: "read_text_file", Arguments: object{"path": file}}))
+			result := must(a.CallTool(b.Context(),
+				&sdk.CallToolParams{Name: "read_text_file", Arguments: object{"path": file}}))
 			took[a] = append(took[a], time.Since(began))
 			l.wantEqual(result.Content[0].(*sdk.TextContent).Text, content)
 		}

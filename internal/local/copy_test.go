@@ -34,7 +34,8 @@ func TestRenamedDataDirKeepsItsServer(t *testing.T) {
 	must(0, l.open("mail", "project").Close())
 	l.run(0, "stop")
 	before, after := l.folder("before"), filepath.Join(l.home, "after")
-	running := l.command("terminal", "serve", "--data", before, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free, "--operator-addr", free)
+	running := l.command("terminal", "serve", "--data", before, "--config", l.data().File("mail"), "--agent-addr",
+		free, "--worker-addr", free, "--operator-addr", free)
 	output := bufio.NewReader(must(running.StdoutPipe()))
 	must(0, running.Start())
 	t.Cleanup(func() { _, _ = running.Process.Kill(), running.Wait() })

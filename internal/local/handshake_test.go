@@ -19,7 +19,8 @@ func TestOtherVersionGetsClearErrorAndCanStopServer(t *testing.T) {
 	send := func(secret, op string, protocol int) string {
 		conn := must(net.Dial("tcp", address.Addr))
 		defer conn.Close()
-		must(fmt.Fprintf(conn, `{"Word":%q,"Protocol":%d,"Op":%q,"Name":"mail","Command":"sha256:0"}`+"\n", secret, protocol, op))
+		must(fmt.Fprintf(conn, `{"Word":%q,"Protocol":%d,"Op":%q,"Name":"mail","Command":"sha256:0"}`+"\n", secret,
+			protocol, op))
 		return string(must(io.ReadAll(conn)))
 	}
 	l.wantEqual(send("wrong", "stop", 1), "")

@@ -101,7 +101,8 @@ func (l *laptop) connect(cmd *exec.Cmd) *mcpClient {
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { a.changed <- struct{}{} },
 	})
 	var err error
-	if a.ClientSession, err = client.Connect(l.Context(), &sdk.CommandTransport{Command: cmd, TerminateDuration: time.Minute}, nil); err != nil {
+	if a.ClientSession, err = client.Connect(l.Context(),
+		&sdk.CommandTransport{Command: cmd, TerminateDuration: time.Minute}, nil); err != nil {
 		l.Fatalf("%v:\n%s", err, must(os.ReadFile(log.Name())))
 	}
 	l.Cleanup(func() { _, _ = a.Close(), log.Close() })

@@ -27,7 +27,10 @@ func TestBackgroundServerStopsWhenAnotherTakesDataDir(t *testing.T) {
 	a, data := l.open("mail", "project"), string(l.data())
 	a.call("post", "a", "Waiting for a person")
 	must(0, os.Remove(data+"/server.json")) // as a server on PostgreSQL does when it stops
-	l.waitUntil("it stopped", func() bool { _, err := os.Stat(data + "/background.json"); return errors.Is(err, os.ErrNotExist) })
+	l.waitUntil("it stopped", func() bool {
+		_, err := os.Stat(data + "/background.json")
+		return errors.Is(err, os.ErrNotExist)
+	})
 	l.wantContains(l.approveAll("1m"), "reported")
 }
 
@@ -37,7 +40,10 @@ func TestDataDirLockIsHeldUntilProcessExits(t *testing.T) {
 	must(0, l.open("mail", "project").Close())
 	const free, inUse = "127.0.0.1:0", "another server is using the data folder"
 	data := string(l.data())
-	serve := []string{"serve", "--data", data, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free, "--operator-addr", free}
+	serve := []string{
+		"serve", "--data", data, "--config", l.data().File("mail"), "--agent-addr", free, "--worker-addr", free,
+		"--operator-addr", free,
+	}
 	l.wantContains(l.run(1, serve...), inUse, "doorsill stop")
 	l.run(0, "stop")
 

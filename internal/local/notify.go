@@ -28,7 +28,10 @@ func notifyDesktop(environ []string, title, body string) {
 	argv := []string{"notify-send", "--app-name=Doorsill", "--", title, escapeMarkup.Replace(body)}
 	switch runtime.GOOS {
 	case "darwin":
-		argv = []string{"osascript", "-e", "on run argv", "-e", "display notification (item 2 of argv) with title (item 1 of argv)", "-e", "end run", title, body}
+		argv = []string{
+			"osascript", "-e", "on run argv", "-e",
+			"display notification (item 2 of argv) with title (item 1 of argv)", "-e", "end run", title, body,
+		}
 	case "windows":
 		argv = []string{"powershell", "-NoProfile", "-Command", windowsNotifyScript}
 		environ = append([]string{"DOORSILL_TITLE=" + title, "DOORSILL_BODY=" + body}, environ...)

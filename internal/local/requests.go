@@ -19,7 +19,9 @@ func forward[T any](ctx context.Context, l *link, request func(client.Agent) (T,
 	for range 2 {
 		conn, notReady := l.acquire(ctx)
 		if notReady != nil { // nothing was sent, so report a refusal and not an unknown outcome
-			return reply, &api.Problem{Status: http.StatusFailedDependency, Detail: "the user must fix this first: " + notReady.Error()}
+			return reply, &api.Problem{
+				Status: http.StatusFailedDependency, Detail: "the user must fix this first: " + notReady.Error(),
+			}
 		}
 		reply, err = request(conn.agent)
 		conn.requests.Done()

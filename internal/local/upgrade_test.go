@@ -17,8 +17,10 @@ func TestLegacyRequestorIntentsStillBlockRetries(t *testing.T) {
 	a := l.open("mail", "project")
 	probe := a.propose("probe")
 	l.run(0, "intents", "cancel", probe.ID)
-	requestor := regexp.MustCompile(`"requestor": ?"(person:[^"]+)@`).FindStringSubmatch(l.run(0, "intents", "show", probe.ID, "--json"))[1]
-	token := strings.TrimSpace(string(must(l.command("terminal", "grants", "create", "--requestor", requestor, "--agent", "mail", "--action", "mail.*").Output())))
+	requestor := regexp.MustCompile(`"requestor": ?"(person:[^"]+)@`).FindStringSubmatch(l.run(0, "intents", "show",
+		probe.ID, "--json"))[1]
+	token := strings.TrimSpace(string(must(l.command("terminal", "grants", "create", "--requestor", requestor,
+		"--agent", "mail", "--action", "mail.*").Output())))
 	for _, text := range []string{"fail", "untold"} {
 		l.run(3, "propose", "--token", token, "mail.post", "text="+text)
 	}
@@ -26,7 +28,8 @@ func TestLegacyRequestorIntentsStillBlockRetries(t *testing.T) {
 	earlier := l.intents("intents", "list")
 	undelivered, inDoubt := earlier[0], earlier[1]
 	use := func(tool string, arguments object) string {
-		return must(a.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: arguments})).Content[0].(*sdk.TextContent).Text
+		return must(a.CallTool(t.Context(),
+			&sdk.CallToolParams{Name: tool, Arguments: arguments})).Content[0].(*sdk.TextContent).Text
 	}
 
 	l.wantContains(use("doorsill_unresolved", object{}), inDoubt.ID+" is escalated")
@@ -36,7 +39,9 @@ func TestLegacyRequestorIntentsStillBlockRetries(t *testing.T) {
 
 	a.call("post", "untold", awaitingApproval) // the client has been told the outcome, so this is a new call
 	l.run(0, "intents", "cancel", l.intents("intents", "list")[0].ID)
-	l.wantContains(use("doorsill_repeat", object{"intent": undelivered.ID, "tool": "post", "arguments": object{"text": "untold"}}), "Waiting for a person's approval")
+	l.wantContains(use("doorsill_repeat", object{
+		"intent": undelivered.ID, "tool": "post", "arguments": object{"text": "untold"},
+	}), "Waiting for a person's approval")
 	l.run(0, "intents", "resolve", inDoubt.ID, "--outcome", "not_applied", "--note", "looked", "--force")
 	a.call("post", "fail", awaitingApproval)
 }

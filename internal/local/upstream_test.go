@@ -54,7 +54,10 @@ func runUpstream(folder string) {
 			continue
 		}
 		go func() {
-			result := object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "test", "version": "1"}}
+			result := object{
+				"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}},
+				"serverInfo": object{"name": "test", "version": "1"},
+			}
 			switch request.Method {
 			case "tools/list":
 				result = object{"tools": json.RawMessage(must(os.ReadFile(filepath.Join(folder, "tools.json"))))}

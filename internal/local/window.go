@@ -53,7 +53,8 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	project := fmt.Sprintf("%.40s-%.12s", sanitizeFileName(filepath.Base(dir)), hexDigest("wrapped-project", []any{dir, rootURIs(roots)}))
+	project := fmt.Sprintf("%.40s-%.12s", sanitizeFileName(filepath.Base(dir)),
+		hexDigest("wrapped-project", []any{dir, rootURIs(roots)}))
 	for n := 1; n <= maxWindows; n++ {
 		name := project
 		if n > 1 {
@@ -102,7 +103,8 @@ func (w Wrap) legacyWorkload(dir string) string {
 }
 
 // upstreamChanged is the reason given for intents that cancelPendingIntents cancels.
-const upstreamChanged = "its server was started again with another command, environment or version of doorsill; call again if it is still wanted"
+const upstreamChanged = "its server was started again with another command, environment or version of doorsill; call " +
+	"again if it is still wanted"
 
 // cancelPendingIntents cancels the unsent intents that the window's previous client proposed for a
 // different upstream.

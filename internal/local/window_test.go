@@ -77,7 +77,8 @@ func TestUpstreamCommandIsNeverStored(t *testing.T) {
 	l.wantContains(l.approveAll("1m"), "reported")
 	must(0, a.Close())
 	l.wantContains(l.runImport(2), "no client is running mail")
-	l.wantContains(l.runImport(0, append([]string{"--data", string(l.data())}, l.upstreamArgs("-k", key)...)...), "nothing to accept")
+	l.wantContains(l.runImport(0, append([]string{"--data", string(l.data())}, l.upstreamArgs("-k", key)...)...),
+		"nothing to accept")
 	l.run(0, "stop")
 	for path, text := range filesUnder(string(l.data())) {
 		if strings.Contains(text, key) {

@@ -61,7 +61,8 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 		return err
 	}
 	door, err := mcp.New(ctx, l, mcp.Options{
-		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.notifyUser, Approve: w.consoleCommand, Page: w.intentPageURL, Roots: roots,
+		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.notifyUser, Approve: w.consoleCommand,
+		Page: w.intentPageURL, Roots: roots,
 	})
 	if err != nil {
 		return err
@@ -128,7 +129,8 @@ func (w Wrap) pinTools(ctx context.Context, file *toolset.File, r *release.Relea
 	if accepted == 0 {
 		return fmt.Errorf("%s has no usable tools: %v", w.Name, review.Differences)
 	}
-	w.Log.Info("pinned the server's tools: reads are allowed, and other calls wait for your approval", "edit", file.Path, "pack", cmp.Or(review.Pack, "none"))
+	w.Log.Info("pinned the server's tools: reads are allowed, and other calls wait for your approval",
+		"edit", file.Path, "pack", cmp.Or(review.Pack, "none"))
 	return nil
 }
 
@@ -159,7 +161,8 @@ func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
 		}
 	}
 	if acceptable > 0 {
-		message := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import mcp --name %[1]s%s", w.Name, w.DataFlag)
+		message := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import "+
+			"mcp --name %[1]s%s", w.Name, w.DataFlag)
 		w.Log.Warn(message)
 		notifyDesktop(w.Environ, "Doorsill", message)
 	}
@@ -179,5 +182,6 @@ func (w Wrap) notifyUser(i api.Intent) {
 		title = "Doorsill: outcome unknown"
 	}
 	w.Log.Info(title, "intent", i.ID, "run", w.consoleCommand(i.ID), "page", w.intentPageURL(i.ID))
-	go notifyDesktop(w.Environ, title, fmt.Sprintf("%.200s\nRun: doorsill console%s\n%s", i.Summary, w.DataFlag, w.intentPageURL(i.ID)))
+	go notifyDesktop(w.Environ, title,
+		fmt.Sprintf("%.200s\nRun: doorsill console%s\n%s", i.Summary, w.DataFlag, w.intentPageURL(i.ID)))
 }

@@ -24,7 +24,9 @@ type agentRun struct {
 }
 
 func (s *environment) newAgentRun(ctx context.Context, sc scenario, invoice string) *agentRun {
-	o := treasury.Order{Reference: invoice, Invoice: invoice, InvoiceVersion: 1, Amount: treasury.GBP(sc.pounds), Beneficiary: "acme"}
+	o := treasury.Order{
+		Reference: invoice, Invoice: invoice, InvoiceVersion: 1, Amount: treasury.GBP(sc.pounds), Beneficiary: "acme",
+	}
 	s.ERP.Add(invoice, o.Amount, o.Beneficiary)
 	s.Bank.InjectFault(invoice, sc.fault)
 	return &agentRun{environment: s, ctx: ctx, scenario: sc, order: o}

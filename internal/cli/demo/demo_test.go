@@ -66,7 +66,9 @@ func TestRunFailsOnDuplicatePayment(t *testing.T) {
 		proposeTwice(api.Verified)(g)
 		directAgent{g.agentRun}.pay(g.order)
 	}}
-	err := withEnvironment(t.Context(), "", anyDoors, func(s *environment) error { return s.runScenarios(t.Context(), io.Discard, []scenario{leaky}) })
+	err := withEnvironment(t.Context(), "", anyDoors, func(s *environment) error {
+		return s.runScenarios(t.Context(), io.Discard, []scenario{leaky})
+	})
 	if err == nil || !strings.Contains(err.Error(), "the ledger behind Doorsill is wrong") {
 		t.Fatalf("got %v", err)
 	}
@@ -75,7 +77,8 @@ func TestRunFailsOnDuplicatePayment(t *testing.T) {
 func TestServePrintsWorkingInstructions(t *testing.T) {
 	t.Parallel()
 	ctx, data := t.Context(), t.TempDir()
-	printed := startInBackground(t, "/ledger", func(ctx context.Context, out io.Writer) error { return Serve(ctx, out, data, anyDoors) })
+	printed := startInBackground(t, "/ledger",
+		func(ctx context.Context, out io.Writer) error { return Serve(ctx, out, data, anyDoors) })
 	address, err := server.ReadAddress(data)
 	if err != nil {
 		t.Fatal(err)
@@ -91,7 +94,8 @@ func TestServePrintsWorkingInstructions(t *testing.T) {
 	defer db.Close()
 	var person string
 	code := canon.Digest("console-code", printed(`http://localhost:\d+/signin#code=(\S+)`))
-	if err := db.QueryRow(`SELECT person FROM passes WHERE hash = ?`, code).Scan(&person); err != nil || person != "person:controller" {
+	if err := db.QueryRow(`SELECT person FROM passes WHERE hash = ?`, code).Scan(&person); err != nil ||
+		person != "person:controller" {
 		t.Errorf("the link is for %q: %v", person, err)
 	}
 
@@ -129,7 +133,8 @@ func TestServeRefusesNonEmptyDataDir(t *testing.T) {
 }
 
 func TestServeBankServesPrintedInvoices(t *testing.T) {
-	printed := startInBackground(t, "Ctrl-C", func(ctx context.Context, out io.Writer) error { return ServeBank(ctx, out, anyPort) })
+	printed := startInBackground(t, "Ctrl-C",
+		func(ctx context.Context, out io.Writer) error { return ServeBank(ctx, out, anyPort) })
 	response, err := http.Get(printed(`(http://[\d.:]+)`) + "/invoices/" + printed(`(INV-\d+) +500.00 GBP to acme`))
 	if err != nil {
 		t.Fatal(err)
@@ -143,7 +148,8 @@ func TestServeBankServesPrintedInvoices(t *testing.T) {
 
 // startInBackground runs serve until the test ends, and returns once it has printed a line that contains last. The
 // returned function extracts the first group of a pattern from the output.
-func startInBackground(t *testing.T, last string, serve func(context.Context, io.Writer) error) (pick func(pattern string) string) {
+func startInBackground(t *testing.T, last string,
+	serve func(context.Context, io.Writer) error) (pick func(pattern string) string) {
 	reader, writer := io.Pipe()
 	done := make(chan error, 1)
 	go func() { done <- serve(t.Context(), writer); writer.Close() }()

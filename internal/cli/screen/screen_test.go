@@ -59,7 +59,8 @@ func FuzzScreen(f *testing.F) {
 		s.Line("%s", text)
 		s.Field("label", "x"+text)
 		s.Table([][]string{{text, text}})
-		if shown := strings.Replace(plain.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.IsHidden) || !utf8.ValidString(shown) {
+		if shown := strings.Replace(plain.String(), "\n", "", 3); strings.ContainsFunc(shown, escape.IsHidden) ||
+			!utf8.ValidString(shown) {
 			t.Errorf("%+q is shown as %+q", text, &plain)
 		}
 		New(&document).JSON(text)

@@ -48,7 +48,8 @@ func (b *Bank) pay(w http.ResponseWriter, r *http.Request) {
 	var o Order
 	err := decode(w, r, &o)
 	if err != nil || slices.Contains([]string{o.Reference, o.Invoice, o.Amount.Currency, o.Amount.Value, o.Beneficiary}, "") {
-		writeError(w, http.StatusBadRequest, "send JSON with reference, invoice, amount (currency and value, as text) and beneficiary")
+		writeError(w, http.StatusBadRequest,
+			"send JSON with reference, invoice, amount (currency and value, as text) and beneficiary")
 		return
 	}
 	payment, answer := b.record(o)

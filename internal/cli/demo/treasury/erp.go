@@ -28,7 +28,9 @@ type ERP struct {
 func (e *ERP) Add(id string, amount Money, beneficiary string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.invoices[id] = &Invoice{ID: id, Status: "approved", Version: 1, Amount: amount, Beneficiary: beneficiary, Due: "2030-01-31"}
+	e.invoices[id] = &Invoice{
+		ID: id, Status: "approved", Version: 1, Amount: amount, Beneficiary: beneficiary, Due: "2030-01-31",
+	}
 }
 
 // Edit changes an invoice, which must exist. Readers wait until change returns.
