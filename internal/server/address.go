@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -11,18 +10,19 @@ import (
 	"github.com/doorsill/doorsill/internal/base/osfile"
 )
 
-// Address is how commands on this machine find the server that uses a data folder.
+// Address is the content of server.json, which tells commands on this machine how to reach the data folder's server.
 type Address struct {
 	URLs Doors `json:"urls"`
-	// Console is where the console was when the server started.
+	// Console is the console's URL at the time when the server started.
 	Console string `json:"console,omitempty"`
 	// Certificate is the path of the server's certificate, if it has one.
 	Certificate string `json:"certificate,omitempty"`
-	// Folder is the data folder that the server uses.
+	// Folder identifies the data folder that the server uses, so that a copy of it can be recognised.
 	Folder osfile.ID `json:"folder,omitzero"`
 }
 
-// ReadAddress reads the address in a data folder. One that was copied from another folder counts as missing.
+// ReadAddress reads the address file in a data folder. If the file was copied from another folder, the error is
+// [fs.ErrNotExist].
 func ReadAddress(data string) (address Address, err error) {
 	text, err := os.ReadFile(filepath.Join(data, addressFile))
 	if err == nil {
@@ -34,7 +34,8 @@ func ReadAddress(data string) (address Address, err error) {
 	return address, err
 }
 
-// IsCopy reports whether a data folder is not the one that a server said it uses. A server of 0.1.0 did not say.
+// IsCopy reports whether a data folder differs from the one that a server recorded as served. It reports false if
+// served is zero, because version 0.1.0 did not record its folder.
 func IsCopy(data string, served osfile.ID) bool {
 	id, err := osfile.Identify(data)
 	return served != (osfile.ID{}) && (err != nil || !id.Same(served))
@@ -48,11 +49,15 @@ func (s *Server) writeAddressFile() error {
 	address := Address{URLs: s.URLs, Console: s.ConsoleURL(), Folder: folder}
 	if s.config.TLSCert != "" {
 		address.Certificate, err = filepath.Abs(s.config.TLSCert)
+		if err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, osfile.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address)))
+	return osfile.Replace(filepath.Join(s.config.Data, addressFile), canon.Encode(address))
 }
 
-// removeAddressFile keeps commands from sending the admin token to whatever takes the port next.
+// removeAddressFile deletes the address file if it is still this server's. Otherwise commands could send the admin
+// token to whichever process takes the port next.
 func (s *Server) removeAddressFile() {
 	if address, err := ReadAddress(s.config.Data); err == nil && address.URLs == s.URLs {
 		_ = os.Remove(filepath.Join(s.config.Data, addressFile))

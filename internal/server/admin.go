@@ -28,42 +28,43 @@ func ReplaceAdminToken(ctx context.Context, db *store.Store, data string) error 
 }
 
 func newAdminToken(data string, write func(string, []byte) error) (string, error) {
-	const shortest = 24
+	const minLength = 24
 	path := filepath.Join(data, AdminTokenFile)
 	if err := write(path, []byte(auth.NewToken(auth.PersonPrefix)+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", err
 	}
 	token, err := ReadAdminToken(data)
-	if err == nil && (len(token) < shortest || len(strings.Fields(token)) != 1) {
-		err = fmt.Errorf("%s must hold one token of %d characters or more; delete it to get a new one", path, shortest)
+	if err == nil && (len(token) < minLength || len(strings.Fields(token)) != 1) {
+		err = fmt.Errorf("%s must contain one token of at least %d characters; delete it to get a new one", path, minLength)
 	}
 	return token, err
 }
 
-// bootstrapAdmin makes the admin on the first start. Later starts leave it alone, or
-// each replica's own file would lock the others' out.
+// bootstrapAdmin creates the admin on the first start. Later starts do not change the token, because each replica has
+// its own token file and would invalidate the others.
 func (s *Server) bootstrapAdmin(ctx context.Context) error {
 	data := s.config.Data
-	if err := auth.BootstrapAdmin(ctx, s.deployment.Store, false, func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
+	if err := auth.BootstrapAdmin(ctx, s.releases.Store, false,
+		func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
 	if p, err := s.auth.Person(ctx, token); err == nil && p.ID == kernel.Admin {
 		s.AdminToken = token
 	} else {
-		s.config.Log.Info("the admin's token is not in this data folder; if it is lost, doorsill admin-token replaces it")
+		s.config.Log.Info("this data folder does not have the admin token; if it is lost, run doorsill admin-token")
 	}
 	return nil
 }
 
-// IssueGrant makes a root grant, as the admin. The intents of the former requestor count as its own.
-func (s *Server) IssueGrant(ctx context.Context, asked api.NewGrant, formerRequestor string) (api.Credential, error) {
-	return s.auth.IssueGrantForRenamedRequestor(ctx, asked, formerRequestor)
+// IssueGrant issues a root grant as the admin. Intents of formerRequestor count as the new requestor's own.
+func (s *Server) IssueGrant(ctx context.Context, request api.NewGrant, formerRequestor string) (api.Credential, error) {
+	return s.auth.IssueGrantForRenamedRequestor(ctx, request, formerRequestor)
 }
 
-// Abandon cancels an intent that a grant could cancel, for a reason that is not its agent's.
+// Abandon cancels an intent with a grant's permissions, and records why instead of attributing it to the agent.
 func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error {
-	grant, err := store.Get(ctx, s.deployment.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(grantID) })
+	grant, err := store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(grantID) })
 	if err != nil {
 		return err
 	}
@@ -73,9 +74,9 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 	return s.engine.AbandonIntent(ctx, grant, intent, why)
 }
 
-// Grant is the grant with this id, or nil.
+// Grant returns the grant with this id, or nil if there is none.
 func (s *Server) Grant(ctx context.Context, id string) (*api.Grant, error) {
-	grant, err := store.Get(ctx, s.deployment.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
+	grant, err := store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
 	if err != nil || grant == nil {
 		return nil, err
 	}

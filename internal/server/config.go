@@ -18,13 +18,14 @@ import (
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// DefaultRate is how many requests a second one credential may make.
+// DefaultRate is the default rate limit for each credential, in requests per second.
 const DefaultRate = 5000
 
-// StopTimeout is how long a stop should wait for the sends under way. It outlasts one at the default timeout.
+// StopTimeout is how long a shutdown should wait for sends in progress. It is longer than a connector's default
+// timeout.
 const StopTimeout = 35 * time.Second
 
-// Config is what a server is started with.
+// Config configures a server.
 type Config struct {
 	// Release is the path of doorsill.yaml, and Data that of the data folder.
 	Release, Data string
@@ -32,9 +33,9 @@ type Config struct {
 	Database string
 	// SigningKey is the path of the key file, or empty for the one in the data folder.
 	SigningKey string
-	// Listen has the address of each door. Port 0 takes any that is free.
+	// Listen has the address of each door. Port 0 picks a free port.
 	Listen Doors
-	// TLSCert and TLSKey are PEM files. With them, every door speaks HTTPS.
+	// TLSCert and TLSKey are PEM files. If they are set, every door uses HTTPS.
 	TLSCert, TLSKey string
 	Rate            int
 	// Hold is how long a call at /mcp waits for its intent to close.
@@ -45,18 +46,18 @@ type Config struct {
 	// UpgradeFile is passed to [release.Options] as Upgrade. Set it to toolset.Upgrade if the release
 	// may include a file that an earlier version generated from an MCP server.
 	UpgradeFile func(path string, text []byte, options release.Options) []byte
-	// Environ is what the release sees as env.
+	// Environ is the environment that the release's expressions see as env.
 	Environ []string
 	Version string
 	Log     *slog.Logger
 }
 
-// Doors has a value for each door.
+// Doors holds an address or a URL for each door.
 type Doors struct {
 	Agent    string `json:"agent"`
 	Worker   string `json:"worker"`
 	Operator string `json:"operator"`
-	// Metrics serves /metrics to anyone. Unless it is given an address, it is not opened.
+	// Metrics serves /metrics without authentication. It is opened only if it has an address.
 	Metrics string `json:"metrics,omitempty"`
 }
 

@@ -9,34 +9,35 @@ import (
 )
 
 const (
-	// MaxConnections is how many connections the process keeps open at its doors.
-	// Past it, the one that has gone longest without a request is closed.
-	MaxConnections = 7000
-	// MaxPendingHeaderBytes is how many bytes they may have sent of TLS handshakes and request headers that are not complete.
-	// Past it, the one that began first is closed. Decoded headers can take twenty times their bytes.
+	// maxConnections limits the open connections of the process. Above it, the connection that has been idle for
+	// longest is closed.
+	maxConnections = 7000
+	// MaxPendingHeaderBytes limits the total size of incomplete TLS handshakes and request headers. Above it, the
+	// connection that started sending first is closed. Decoded headers can take twenty times their size in memory.
 	MaxPendingHeaderBytes = 2 << 20
-	// maxStreams is how many requests one HTTP/2 connection has under way.
+	// maxStreams limits the concurrent requests on one HTTP/2 connection.
 	maxStreams = 250
 )
 
-// connectionLimiter limits what callers hold before a door sees a request. It closes old connections and
-// does not refuse new ones, since otherwise silent ones could keep everybody out.
+// connectionLimiter limits the resources that callers can hold before a door sees a request. It closes old connections
+// instead of refusing new ones, because otherwise idle connections could lock everyone out.
 type connectionLimiter struct {
-	mu        sync.Mutex
-	open      int
-	headBytes int
-	// idle has those with no request under way, and heads those of them that have sent something. The oldest is in front.
-	idle, heads list.List
+	mu          sync.Mutex
+	open        int
+	headerBytes int
+	// idle lists the connections with no request in progress, and partial lists those of them that have sent part of a
+	// request. Both are ordered oldest first.
+	idle, partial list.List
 }
 
 var openConnections connectionLimiter
 
 type connection struct {
 	*net.TCPConn
-	// The lock of [openConnections] guards these.
-	idle, head *list.Element
-	headBytes  int
-	closed     bool
+	// These fields are guarded by the mutex of [openConnections].
+	idle, partial *list.Element
+	headerBytes   int
+	closed        bool
 }
 
 type limitedListener struct{ *net.TCPListener }
@@ -51,7 +52,7 @@ func (l limitedListener) Accept() (net.Conn, error) {
 	defer all.mu.Unlock()
 	all.open++
 	c.idle = all.idle.PushBack(c)
-	if all.open > MaxConnections {
+	if all.open > maxConnections {
 		all.evict(all.idle.Front().Value.(*connection))
 	}
 	return c, nil
@@ -65,18 +66,18 @@ func (c *connection) Read(p []byte) (int, error) {
 	if n == 0 || c.idle == nil {
 		return n, err
 	}
-	if c.head == nil {
-		c.head = all.heads.PushBack(c)
+	if c.partial == nil {
+		c.partial = all.partial.PushBack(c)
 	}
-	c.headBytes += n
-	all.headBytes += n
-	for all.headBytes > MaxPendingHeaderBytes {
-		all.evict(all.heads.Front().Value.(*connection))
+	c.headerBytes += n
+	all.headerBytes += n
+	for all.headerBytes > MaxPendingHeaderBytes {
+		all.evict(all.partial.Front().Value.(*connection))
 	}
 	return n, err
 }
 
-// trackConnection is the ConnState of every door.
+// trackConnection is the [http.Server.ConnState] hook of every door.
 func trackConnection(conn net.Conn, state http.ConnState) {
 	if secured, is := conn.(*tls.Conn); is {
 		conn = secured.NetConn()
@@ -104,11 +105,11 @@ func (all *connectionLimiter) markBusy(c *connection) {
 	if c.idle != nil {
 		all.idle.Remove(c.idle)
 	}
-	if c.head != nil {
-		all.heads.Remove(c.head)
+	if c.partial != nil {
+		all.partial.Remove(c.partial)
 	}
-	all.headBytes -= c.headBytes
-	c.idle, c.head, c.headBytes = nil, nil, 0
+	all.headerBytes -= c.headerBytes
+	c.idle, c.partial, c.headerBytes = nil, nil, 0
 }
 
 func (all *connectionLimiter) remove(c *connection) {
@@ -119,5 +120,5 @@ func (all *connectionLimiter) remove(c *connection) {
 
 func (all *connectionLimiter) evict(c *connection) {
 	all.remove(c)
-	_ = c.Close() // its goroutine finds it closed, and ends
+	_ = c.Close() // its goroutine's next read fails
 }

@@ -27,7 +27,7 @@ func TestIncompleteHeadersAreLimited(t *testing.T) {
 		conn := Must(new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.URLs.Agent, "http://")))(t)
 		t.Cleanup(func() { _ = conn.Close() })
 		Must(io.WriteString(conn, head))(t)
-		Check(t, conn.SetReadDeadline(time.Now().Add(8*time.Second))) // sooner than the server's own timeout
+		Check(t, conn.SetReadDeadline(time.Now().Add(8*time.Second))) // shorter than the server's own timeout
 		go func() {
 			_, err := conn.Read(make([]byte, 1))
 			ended <- err
@@ -37,26 +37,30 @@ func TestIncompleteHeadersAreLimited(t *testing.T) {
 	Want(t, "200 reported", Outcome(s.Propose(Do("note", "a"), Patience)))
 }
 
-// The bodies that wait for memory must not use up the connection's window, which the others need.
+// Bodies that are waiting for memory must not use up the connection's flow control window.
 func TestManyLargeBodiesShareOneHTTP2Connection(t *testing.T) {
 	ca, roots := spiffetest.New(t), x509.NewCertPool()
 	roots.AddCert(ca.Root)
 	var config server.Config
 	config.TLSCert, config.TLSKey = ca.X509(t.TempDir(), "spiffe://example.org/doorsill", time.Hour)
-	client := http.DefaultClient // which the site uses
-	client.Transport = &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, MaxConnsPerHost: 1}
+	client := http.DefaultClient // servertest uses this client
+	client.Transport = &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, MaxConnsPerHost: 1,
+	}
 	t.Cleanup(func() { client.Transport = nil })
 	s := Start(t, config)
 	body := `{"action":"none"}` + strings.Repeat(" ", 1_000_000)
 	var requests sync.WaitGroup
 	for range 100 {
 		requests.Go(func() {
-			r := Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URLs.Operator+"/v0/grants", strings.NewReader(body)))(t)
+			r := Must(http.NewRequestWithContext(t.Context(), http.MethodPost, s.URLs.Operator+"/v0/grants",
+				strings.NewReader(body)))(t)
 			r.Header.Set("Authorization", "Bearer "+s.AdminToken)
 			response, err := client.Do(r)
 			Check(t, err)
 			defer response.Body.Close()
-			Want(t, "2 400 true", response.ProtoMajor, response.StatusCode, strings.Contains(string(Must(io.ReadAll(response.Body))(t)), "action"))
+			Want(t, "2 400 true", response.ProtoMajor, response.StatusCode,
+				strings.Contains(string(Must(io.ReadAll(response.Body))(t)), "action"))
 		})
 	}
 	requests.Wait()

@@ -18,7 +18,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// restart starts the server again on the wiki's release, with another key file.
+// restart restarts the server with the same release and different keys.
 func (w *wiki) restart(keys signing.Keys) {
 	t := w.t
 	Check(t, w.Stop(t.Context()))
@@ -84,17 +84,20 @@ func TestErasureRemovesGuessableDigests(t *testing.T) {
 		untilErased := []string{args, consequence, lookup("resource", "page:1234"), lookup("key", "stamp-1234")}
 		before := w.Dump()
 		for _, digest := range untilErased {
-			Want(t, digest+" true", digest, bytes.Contains(before, []byte(digest))) // so the guesses are made in the right way
+			Want(t, digest+" true", digest,
+				bytes.Contains(before, []byte(digest))) // proves that the digests are computed correctly
 		}
 		Must(w.Admin.Erase(t.Context(), api.Erasure{ID: first.Intent.ID}))(t)
 		after := w.Dump()
-		for _, digest := range append(untilErased, lookup("fence", "page:1234"), canon.Digest("meter", []any{"stamps", "1234", ""}), canon.Digest("equivalence", []string{consequence, args})) {
+		for _, digest := range append(untilErased, lookup("fence", "page:1234"), canon.Digest("meter",
+			[]any{"stamps", "1234", ""}), canon.Digest("equivalence", []string{consequence, args})) {
 			Want(t, digest+" false", digest, bytes.Contains(after, []byte(digest)))
 		}
 
 		found := Must(w.Admin.Search(t.Context(), api.Search{Trace: "0af7651916cd43dd8448eb211c80319c"}, client.Page{}))(t)
 		Want(t, "1", len(found.Stories))
-		Want(t, first.Candidate, Must(w.Agent.Propose(t.Context(), p, client.Options{IdempotencyKey: "stamp-1234"}))(t).Candidate)
+		Want(t, first.Candidate, Must(w.Agent.Propose(t.Context(), p,
+			client.Options{IdempotencyKey: "stamp-1234"}))(t).Candidate)
 		Want(t, first.Intent.ID, w.Propose(p, Patience).Intent.ID)
 		w.wantPage("1234", "stamped", 1)
 	})

@@ -21,53 +21,59 @@ import (
 	"github.com/doorsill/doorsill/internal/service/runs"
 )
 
-// handlers makes the doors, in the order of their listeners.
-func (s *Server) handlers(keeper *record.Service) []http.Handler {
-	db := s.deployment.Store
+// handlers builds the handler of each door, in the same order as s.listeners.
+func (s *Server) handlers(recordService *record.Service) []http.Handler {
+	db := s.releases.Store
 	authenticator := auth.NewAuthenticator(s.auth, s.engine, s.ConsoleURL)
-	caseService := cases.New(db, s.deployment)
-	runService := runs.New(db, s.deployment)
+	caseService := cases.New(db, s.releases)
+	runService := runs.New(db, s.releases)
 	agentServices := agent.Services{Authenticator: authenticator, Auth: s.auth, Cases: caseService, Runs: runService}
 	operatorServices := operator.Services{
 		Services: console.Services{
 			Authenticator: authenticator, Auth: s.auth, Cases: caseService, Runs: runService,
-			Review: review.New(db, s.engine), Record: keeper, Notify: s.Notifier,
+			Review: review.New(db, s.engine), Record: recordService, Notify: s.Notifier,
 		},
 		Rollout: rollout.New(rollout.Config{
-			Store: db, Releases: s.deployment, Shadow: s.shadow, Keys: s.signingKeys,
+			Store: db, Releases: s.releases, Shadow: s.shadow, Keys: s.signingKeys,
 			RunScenarios: runScenarios, OnChange: s.notifyReleaseChanged,
 		}),
 	}
-	config := door.Config{Version: s.tools.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log, SyncRelease: s.deployment.Sync, Probe: s.ready}
-	forAgents := config
-	forAgents.Probe = s.readyForAgents
-	scraped := http.NewServeMux()
-	scraped.Handle("GET /metrics", s.metrics)
+	config := door.Config{
+		Version: s.mcpHandler.Version, Rate: cmp.Or(s.config.Rate, DefaultRate), Log: s.config.Log,
+		SyncRelease: s.releases.Sync, Probe: s.ready,
+	}
+	agentConfig := config
+	agentConfig.Probe = s.readyForAgents
+	metricsMux := http.NewServeMux()
+	metricsMux.Handle("GET /metrics", s.metrics)
 	return []http.Handler{
-		agent.New(forAgents, s.engine, agentServices, s.tools),
+		agent.New(agentConfig, s.engine, agentServices, s.mcpHandler),
 		worker.New(config, s.engine, authenticator),
 		prioritizeStops(operator.New(config, s.engine, operatorServices, s.metrics)),
-		scraped,
+		metricsMux,
 	}
 }
 
-// serve gives each listener its handler.
+// serve starts an HTTP server on each listener.
 func (s *Server) serve(handlers []http.Handler) {
 	for n, handler := range handlers[:len(s.listeners)] {
 		d := &http.Server{
-			// ReadTimeout bounds a body that never comes. It does not end a wait.
-			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: door.BodyTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
+			// ReadTimeout only limits reading the body. It does not end a long poll.
+			Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: door.BodyTimeout,
+			IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10,
 			ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn), ConnState: trackConnection,
-			// A connection's window holds those of all its streams, or a body that waits for memory would block the others.
+			// The connection's window must cover the windows of all its streams. Otherwise a body that is waiting for
+			// memory would block the other streams.
 			HTTP2: &http.HTTP2Config{
 				MaxConcurrentStreams: maxStreams, MaxReadFrameSize: 16 << 10,
-				MaxReceiveBufferPerStream: door.StreamWindow, MaxReceiveBufferPerConnection: (maxStreams + 1) * door.StreamWindow,
+				MaxReceiveBufferPerStream:     door.StreamWindow,
+				MaxReceiveBufferPerConnection: (maxStreams + 1) * door.StreamWindow,
 			},
 		}
 		s.doors = append(s.doors, d)
 		go func() {
 			if err := d.Serve(s.listeners[n]); !errors.Is(err, http.ErrServerClosed) {
-				s.config.Log.Error("a door has closed", "error", err)
+				s.config.Log.Error("a door stopped serving", "error", err)
 			}
 		}()
 	}

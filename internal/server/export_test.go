@@ -6,7 +6,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-func (s *Server) Deployment() *active.Releases { return s.deployment }
+func (s *Server) Releases() *active.Releases { return s.releases }
 
 func (s *Server) Engine() *engine.Engine { return s.engine }
 

@@ -29,12 +29,13 @@ func TestCancelInterruptsSendOnAnotherReplica(t *testing.T) {
 	checkCancelInterruptsSend(t, s, s.Replica())
 }
 
-func cancelIntent(t *testing.T, at *Site, i *api.Intent, words string) []any {
+func cancelIntent(t *testing.T, at *Site, i *api.Intent, reason string) []any {
 	after := Must(at.Agent.Cancel(t.Context(), i.ID))(t)
-	return []any{after.State, strings.Contains(fmt.Sprint(after.Reasons), words)}
+	return []any{after.State, strings.Contains(fmt.Sprint(after.Reasons), reason)}
 }
 
-// checkCancelInterruptsSend never lets the target answer. That goes on with the effect once its caller has left, as many do.
+// checkCancelInterruptsSend cancels a send that the target never answers. Like many real targets, this one applies the
+// effect after its caller has disconnected.
 func checkCancelInterruptsSend(t *testing.T, sender, other *Site) {
 	sender.Serve(Release, "  note:\n", interruptible, "/bank\n", "/bank\n      timeout: 1h\n")
 	sender.Target.Hold("bank")
@@ -46,13 +47,14 @@ func checkCancelInterruptsSend(t *testing.T, sender, other *Site) {
 }
 
 func TestPartialOutputRequiresContractOptIn(t *testing.T) {
-	const tail = "  tail:\n    effect: read\n    input: {properties: {text: {type: string}}}\n    execute: {connector: courier, order: tail}\n"
-	for _, c := range []struct{ says, change, read string }{
+	const tail = "  tail:\n    effect: read\n    input: {properties: {text: {type: string}}}\n    execute: {connector: " +
+		"courier, order: tail}\n"
+	for _, c := range []struct{ setting, change, read string }{
 		{"", "202 escalated ", "424 read_failed "},
 		{"    partial: true\n", `200 reported "half"`, `200 output_partial "half"`},
 	} {
 		s := Start(t, server.Config{})
-		s.Serve(Release, "  ship:\n", tail+c.says+"  ship:\n"+c.says)
+		s.Serve(Release, "  ship:\n", tail+c.setting+"  ship:\n"+c.setting)
 		courier := s.Worker()
 		half := func(action, kind string) api.Decision {
 			decided := Later(func() api.Decision { return s.Propose(Do(action, "x"), Patience) })
@@ -63,10 +65,11 @@ func TestPartialOutputRequiresContractOptIn(t *testing.T) {
 			}))(t)
 			return Receive(t, decided)
 		}
-		Must(courier.Claim(t.Context(), api.Claim{Kind: api.ReadOrder}, 0))(t) // so that the server knows of a reader
+		Must(courier.Claim(t.Context(), api.Claim{Kind: api.ReadOrder},
+			0))(t) // so that the server knows that a worker can read
 		change, read := half("ship", api.EffectOrder), half("tail", api.ReadOrder)
 		Want(t, c.change, Outcome(change), string(change.Intent.Result))
 		Want(t, c.read, Outcome(read), string(read.Result))
-		Want(t, fmt.Sprint(c.says != ""), strings.Contains(fmt.Sprint(change.Intent.Reasons), "cut off: time ran out"))
+		Want(t, fmt.Sprint(c.setting != ""), strings.Contains(fmt.Sprint(change.Intent.Reasons), "cut off: time ran out"))
 	}
 }

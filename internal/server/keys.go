@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// KeyFile is where the signing keys are: the path that was given, or the data folder's.
+// KeyFile returns the path of the signing key file: given if it is set, and otherwise the data folder's.
 func KeyFile(data, given string) string { return cmp.Or(given, filepath.Join(data, SigningKeyFile)) }
 
 // ReadKeys reads a key file.
@@ -33,18 +33,19 @@ func ReadKeys(path string) (signing.Keys, error) {
 // WriteKeys replaces a key file.
 func WriteKeys(path string, keys signing.Keys) error { return osfile.Replace(path, keys.PEM()) }
 
-// loadKeys reads the key file, which it makes for a database that has never had one.
+// loadKeys reads the key file and checks it against the database. It creates the file if it is missing and the database
+// has never had a key.
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
-	db, path := s.deployment.Store, KeyFile(s.config.Data, s.config.SigningKey)
+	db, path := s.releases.Store, KeyFile(s.config.Data, s.config.SigningKey)
 	known, err := store.Get(ctx, db, (*store.ReadTx).SigningKeys)
-	if _, missing := os.Stat(path); err == nil && missing != nil && known == nil {
-		err = osfile.Create(path, signing.Keys(nil).Rotated().PEM())
-		if errors.Is(err, fs.ErrExist) {
-			err = nil
-		}
-	}
 	if err != nil {
 		return nil, err
+	}
+	if _, err := os.Stat(path); err != nil && known == nil {
+		err := osfile.Create(path, signing.Keys(nil).Rotated().PEM())
+		if err != nil && !errors.Is(err, fs.ErrExist) { // another replica may have created it first
+			return nil, err
+		}
 	}
 	keys, err := ReadKeys(path)
 	if err == nil {
@@ -54,8 +55,9 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 		_, err = keys.Unlock(ctx, db, false)
 	}
 	if errors.Is(err, signing.ErrUnknownKeys) || errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("this database is signed for by a key that is not in %s; copy that file from another replica or from "+
-			"where you keep it, or, if it is lost, run doorsill keys adopt", path)
+		return nil, fmt.Errorf("this database uses a signing key that is not in %s; copy that file from another "+
+			"replica or from "+
+			"your backup, or if it is lost, run doorsill keys adopt", path)
 	}
 	return keys, err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// loadCertificate reads the doors' certificate, if they have one.
+// loadCertificate reads the TLS certificate. It returns nil if none is configured.
 func (s *Server) loadCertificate() (*tls.Certificate, error) {
 	if s.config.TLSCert == "" && s.config.TLSKey == "" {
 		return nil, nil
@@ -43,7 +43,7 @@ func (s *Server) listen(ctx context.Context) error {
 		}
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", d.address)
 		if err != nil {
-			return fmt.Errorf("the %s door cannot open: %w; choose another address with --%[1]s-addr", d.name, err)
+			return fmt.Errorf("cannot open the %s door: %w; choose another address with --%[1]s-addr", d.name, err)
 		}
 		bound := listener.Addr().(*net.TCPAddr)
 		*d.url = doorURL(d.address, bound, secure != nil)
@@ -51,32 +51,33 @@ func (s *Server) listen(ctx context.Context) error {
 		if secure != nil {
 			listener = tls.NewListener(listener, s.requestClientCertificates(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
-			s.config.Log.Warn("tokens cross the network in the clear; use --tls-cert and --tls-key, or a proxy that ends TLS", "door", d.name)
+			s.config.Log.Warn("tokens are sent over the network unencrypted; use --tls-cert and --tls-key, or a TLS proxy", "door", d.name)
 		}
 		s.listeners = append(s.listeners, listener)
 	}
 	return nil
 }
 
-// requestClientCertificates asks for a client's certificate only while the release has a trust domain.
-// The handshake proves that the client holds its key; each request then has it verified.
+// requestClientCertificates returns a TLS config that asks for a client certificate while the active release has a
+// SPIFFE trust domain. The handshake only proves that the client has the certificate's key. The certificate itself is
+// verified on each request.
 func (s *Server) requestClientCertificates(door string, plain *tls.Config) *tls.Config {
 	if door != identity.AgentDoor && door != identity.WorkerDoor { // a browser would prompt for one
 		return plain
 	}
-	asking, either := plain.Clone(), plain.Clone()
-	asking.ClientAuth = tls.RequestClientCert
-	either.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		_ = s.deployment.Sync(hello.Context()) // a request says what is wrong, which a handshake cannot
-		if s.deployment.Active().Identity.HasSPIFFE() {
-			return asking, nil
+	withClientCert, dynamic := plain.Clone(), plain.Clone()
+	withClientCert.ClientAuth = tls.RequestClientCert
+	dynamic.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		_ = s.releases.Sync(hello.Context()) // the request will report any error; a handshake cannot
+		if s.releases.Active().Identity.HasSPIFFE() {
+			return withClientCert, nil
 		}
 		return nil, nil
 	}
-	return either
+	return dynamic
 }
 
-// doorURL keeps the host as it was given, since a certificate may name it.
+// doorURL returns a listener's URL. It keeps the configured host name, because the certificate may be for that name.
 func doorURL(address string, bound *net.TCPAddr, secure bool) string {
 	host, _, _ := net.SplitHostPort(address)
 	if bound.IP.IsUnspecified() {

@@ -5,13 +5,14 @@ import (
 	"runtime/debug"
 )
 
-// SoftMemoryLimit is where Go's collector begins to work harder. The limits on requests and answers
-// bound what is in use; without this, garbage could take as much again.
-const SoftMemoryLimit = 340 << 20
+// softMemoryLimit makes the garbage collector run more often as the heap approaches it. The limits on requests and
+// answers bound live memory, but without this limit garbage could double that.
+const softMemoryLimit = 340 << 20
 
-// SetSoftMemoryLimit is for a process whose only work is one server.
+// SetSoftMemoryLimit sets Go's memory limit, unless GOMEMLIMIT is set. Call it only in a process that runs nothing but
+// one server.
 func SetSoftMemoryLimit() {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(SoftMemoryLimit)
+		debug.SetMemoryLimit(softMemoryLimit)
 	}
 }

@@ -17,7 +17,8 @@ func TestTargetRateLimitIsSharedBetweenReplicas(t *testing.T) {
 	worker := here.Worker()
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)
 	Must(worker.Report(t.Context(), api.Outcome{
-		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent, RetryAfter: api.Duration(10 * time.Minute),
+		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryNotSent,
+		RetryAfter: api.Duration(10 * time.Minute),
 	}))(t)
 
 	id := here.Propose(Do("ship", "second"), 0).Intent.ID

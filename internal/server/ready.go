@@ -7,21 +7,22 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// readyTimeout is how long each of the checks behind /readyz may take.
+// readyTimeout limits each of the checks behind /readyz.
 const readyTimeout = 3 * time.Second
 
-// ready answers /readyz at the doors of workers and people. They stay ready after lost history, because they are how it is dealt with.
+// ready is the /readyz check of the worker and operator doors. Those stay ready after history has been lost, because
+// operators need them to recover.
 func (s *Server) ready(ctx context.Context) error {
 	if err := s.history.CheckFiles(); err != nil {
 		return err
 	}
-	if err := s.deployment.Store.Ready(ctx); err != nil {
+	if err := s.releases.Store.Ready(ctx); err != nil {
 		return kernel.Overloadedf("%v", err)
 	}
-	return s.probe(ctx, "release", s.deployment.Sync)
+	return s.probe(ctx, "release", s.releases.Sync)
 }
 
-// readyForAgents answers /readyz at the agents' door.
+// readyForAgents is the /readyz check of the agent door. It also fails after history has been lost.
 func (s *Server) readyForAgents(ctx context.Context) error {
 	if err := s.ready(ctx); err != nil {
 		return err
@@ -29,7 +30,8 @@ func (s *Server) readyForAgents(ctx context.Context) error {
 	return s.probe(ctx, "history", s.history.Ready)
 }
 
-// probe shares a check among all who ask while it runs, since /readyz takes no credential.
+// probe runs a check with a timeout. Concurrent callers share one run, because /readyz is unauthenticated and could
+// otherwise be used to load the database.
 func (s *Server) probe(ctx context.Context, name string, check func(context.Context) error) error {
 	result := s.probes.DoChan(name, func() (any, error) { return nil, check(context.WithoutCancel(ctx)) })
 	select {

@@ -29,7 +29,7 @@ func (all replicas) setToken(token string) {
 	}
 }
 
-// proposeConcurrently makes so many proposals at once, at each replica in turn.
+// proposeConcurrently makes count proposals concurrently, spread over the replicas.
 func (all replicas) proposeConcurrently(count int, proposal func(n int) api.Proposal) []api.Decision {
 	decisions := make([]api.Decision, count)
 	var racers sync.WaitGroup
@@ -48,7 +48,7 @@ func countOutcomes(decisions []api.Decision) map[string]int {
 	return counts
 }
 
-// independentPayments is payments that have nothing in common but their budget.
+// independentPayments generates payments that share only their budget.
 func independentPayments(prefix string, pounds int) func(int) api.Proposal {
 	return func(n int) api.Proposal { return Pay(fmt.Sprint(prefix, n), fmt.Sprint(prefix, n), pounds) }
 }
@@ -72,7 +72,8 @@ func TestReplicasDeduplicateProposals(t *testing.T) {
 func TestReplicasShareBudget(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	Want(t, "map[200 verified:6 403 budget_exhausted:24]", countOutcomes(all.proposeConcurrently(30, independentPayments("", 300))))
+	Want(t, "map[200 verified:6 403 budget_exhausted:24]",
+		countOutcomes(all.proposeConcurrently(30, independentPayments("", 300))))
 	Want(t, "6", len(all[0].Target.Effects()))
 }
 
@@ -80,7 +81,8 @@ func TestReplicasShareGrantUses(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
 	all.setToken(all[1].Grant(api.Terms{Uses: new(int64(7))}).Token)
-	Want(t, "map[200 reported:7 403 grant_used_up:23]", countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
+	Want(t, "map[200 reported:7 403 grant_used_up:23]",
+		countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
 	Want(t, "7", len(all[0].Target.Effects()))
 }
 
@@ -92,11 +94,12 @@ func TestKeyedAndPlainProposalsNeverDeadlock(t *testing.T) {
 	for n := range 24 {
 		racers.Go(func() {
 			key := strings.Repeat(fmt.Sprint(n), n%2)
-			Want(t, "0", Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "shared", 1), client.Options{IdempotencyKey: key})))
+			Want(t, "0", Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "shared", 1),
+				client.Options{IdempotencyKey: key})))
 		})
 	}
 	racers.Wait()
-	Check(t, s.Stop(t.Context())) // a session's statistics are in once it has ended
+	Check(t, s.Stop(t.Context())) // PostgreSQL publishes a session's statistics when it ends
 	var deadlocks int
 	Check(t, s.SQL().QueryRow(`SELECT deadlocks FROM pg_stat_database WHERE datname = current_database()`).Scan(&deadlocks))
 	Want(t, "0", deadlocks)
@@ -105,7 +108,8 @@ func TestKeyedAndPlainProposalsNeverDeadlock(t *testing.T) {
 func TestReplicasShareFence(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	Want(t, "map[200 verified:12]", countOutcomes(all.proposeConcurrently(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
+	Want(t, "map[200 verified:12]",
+		countOutcomes(all.proposeConcurrently(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), "shared", 1) })))
 	Want(t, "12 1", len(all[0].Target.Effects()), all[0].Target.Peak("shared"))
 }
 
@@ -125,12 +129,13 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 		var racers sync.WaitGroup
 		for racer := range 12 {
 			racers.Go(func() {
-				for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
+				for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n),
+					0).Decision == api.Admitted; {
 					n++
 				}
 			})
 		}
-		for range 12 { // they are in full flow
+		for range 12 { // wait until payments are flowing
 			Receive(t, all[0].Target.Arrived)
 		}
 		stopped := stop(t, all[1].Admin, grant.ID)
@@ -147,7 +152,7 @@ func TestNothingPassesTheGateAfterARevocationOrHalt(t *testing.T) {
 func TestReloadAppliesToAllReplicasImmediately(t *testing.T) {
 	t.Parallel()
 	all := startReplicas(t, pgtest.Database(t))
-	// Each check comes straight after a reload of its own, or the one before would have brought the news.
+	// Reload before each check, because an earlier check would already have synced the replica.
 	for n, check := range []func(s *Site, action string){
 		func(s *Site, _ string) {
 			Want(t, "202 awaiting_approval", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
@@ -157,7 +162,8 @@ func TestReloadAppliesToAllReplicasImmediately(t *testing.T) {
 		func(s *Site, action string) { Must(s.Agent.ReadState(t.Context(), api.StateQuery{Action: action}))(t) },
 	} {
 		action := fmt.Sprint("added", n)
-		all[0].Rewrite(strings.NewReplacer("  look:", "  "+action+":", `args.amount > money("500 GBP")`, `args.amount > money("0 GBP")`).Replace(Release))
+		all[0].Rewrite(strings.NewReplacer("  look:", "  "+action+":", `args.amount > money("500 GBP")`,
+			`args.amount > money("0 GBP")`).Replace(Release))
 		Must(all[0].Reload(t.Context()))(t)
 		check(all[1+n%2], action)
 	}
@@ -180,7 +186,8 @@ func TestReplicasSurviveDatabaseRestart(t *testing.T) {
 	Check(t, cluster.Restart())
 	release()
 	Want(t, "verified", Must(all[1].Agent.Intent(t.Context(), held.Intent.ID, Patience))(t).State)
-	Want(t, "map[200 verified:9] 19", countOutcomes(all.proposeConcurrently(9, independentPayments("after", 1))), len(all[0].Target.Effects()))
+	Want(t, "map[200 verified:9] 19", countOutcomes(all.proposeConcurrently(9, independentPayments("after", 1))),
+		len(all[0].Target.Effects()))
 }
 
 func TestReplicaRequiresSharedSigningKey(t *testing.T) {

@@ -23,11 +23,12 @@ func TestAgentRevocationDoesNotTakeGlobalLock(t *testing.T) {
 	child := delegate(t, parent)
 	s.Agent.Token = child.Token
 	waiting := s.Propose(Pay("a", "a", 600), 0)
-	other := Must(s.SQL().BeginTx(t.Context(), nil))(t) // as any write under way
+	other := Must(s.SQL().BeginTx(t.Context(), nil))(t) // simulates a write in progress
 	defer func() { Check(t, other.Rollback()) }()
 	Must(other.Exec(`SELECT pg_advisory_xact_lock_shared(1685024626, 0)`))(t)
 	Must(parent.RevokeGrant(t.Context(), child.ID))(t)
-	Want(t, "stopped 403 grant_revoked", Must(s.Admin.Intent(t.Context(), waiting.Intent.ID))(t).State, Outcome(s.Propose(Pay("b", "b", 1), 0)))
+	Want(t, "stopped 403 grant_revoked", Must(s.Admin.Intent(t.Context(), waiting.Intent.ID))(t).State,
+		Outcome(s.Propose(Pay("b", "b", 1), 0)))
 }
 
 func TestNothingPassesTheGateAfterAnAgentHasRevokedAnAncestor(t *testing.T) {
@@ -41,7 +42,8 @@ func TestNothingPassesTheGateAfterAnAgentHasRevokedAnAncestor(t *testing.T) {
 	var racers sync.WaitGroup
 	for racer := range 12 {
 		racers.Go(func() {
-			for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n), 0).Decision == api.Admitted; {
+			for n := 0; n < 100 && all[racer%3].Propose(independentPayments(fmt.Sprint(racer, "-"), 1)(n),
+				0).Decision == api.Admitted; {
 				n++
 			}
 		})

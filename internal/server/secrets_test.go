@@ -34,18 +34,18 @@ const (
 	settingsPage = "KEY=" + Secret + "\nPORT=1\n"
 )
 
-// wiki is a target whose pages are its ledger.
+// wiki is a fake target that stores pages, with a server in front of it.
 type wiki struct {
 	*Site
 	t       *testing.T
 	release string
-	editor  string // the token of one who may approve
+	editor  string // an approver's token
 
 	mu            sync.Mutex
 	pages         map[string]string
 	writes        int
 	authorization string
-	question      string // the last that it was asked as a policy service
+	question      string // the last request that it received as a policy service
 }
 
 func startWiki(t *testing.T, database string, pages map[string]string) *wiki {
@@ -118,19 +118,22 @@ func (w *wiki) replay(oldnew ...string) (same, changed, missing int) {
 	options := replay.Options{Load: server.ReleaseOptions(mcp.Options{})}
 	options.Load.Offline = true
 	if oldnew != nil {
-		options.Release = Must(release.Parse("doorsill.yaml", []byte(strings.NewReplacer(oldnew...).Replace(w.release)), options.Load))(w.t)
+		options.Release = Must(release.Parse("doorsill.yaml",
+			[]byte(strings.NewReplacer(oldnew...).Replace(w.release)), options.Load))(w.t)
 	}
 	report := Must(replay.Replay(w.t.Context(), bytes.NewReader(w.export()), options))(w.t)
 	defer func() { Check(w.t, report.Close()) }()
 	return report.Same, report.Changed, report.Missing
 }
 
-// wantNoSecret looks in the replies, the export, the tables and the log.
+// wantNoSecret checks that no secret is in the replies, the export, the tables or the log.
 func (w *wiki) wantNoSecret(replies ...any) {
 	w.t.Helper()
 	log := Must(os.ReadFile(filepath.Join(w.Config.Data, "log")))(w.t)
 	basic := base64.StdEncoding.EncodeToString([]byte("me:" + wikiPassword))
-	for place, text := range map[string][]byte{"the replies": canon.Encode(replies), "the export": w.export(), "the tables": w.Dump(), "the log": log} {
+	for place, text := range map[string][]byte{
+		"the replies": canon.Encode(replies), "the export": w.export(), "the tables": w.Dump(), "the log": log,
+	} {
 		for _, secret := range []string{Secret, wikiPassword, basic} {
 			if bytes.Contains(text, []byte(secret)) {
 				w.t.Errorf("%s is in %s", secret, place)
@@ -151,8 +154,9 @@ func TestUndoRestoresSecretWithoutRevealingIt(t *testing.T) {
 	w.wantPage("env", settingsPage, 2)
 
 	reviewed := Must(w.Admin.Intent(t.Context(), undo.ID))(t)
-	Want(t, "true", bytes.Contains(reviewed.Review.Facts, []byte(wikiPIN))) // sensitive, but no credential
-	w.wantNoSecret(state, wiped, undo, reviewed, Must(w.Admin.Intent(t.Context(), wiped.Intent.ID))(t), w.Propose(onPage("page.read", "env"), Patience))
+	Want(t, "true", bytes.Contains(reviewed.Review.Facts, []byte(wikiPIN))) // sensitive, but not a credential
+	w.wantNoSecret(state, wiped, undo, reviewed, Must(w.Admin.Intent(t.Context(), wiped.Intent.ID))(t),
+		w.Propose(onPage("page.read", "env"), Patience))
 }
 
 func TestRedactionPlaceholderIsNeverSent(t *testing.T) {
@@ -161,7 +165,10 @@ func TestRedactionPlaceholderIsNeverSent(t *testing.T) {
 	var shown string
 	Check(t, json.Unmarshal(w.Propose(onPage("page.read", "env"), Patience).Result, &shown))
 	Want(t, "KEY="+redact.Placeholder+"\nPORT=1\n", shown)
-	for _, p := range []api.Proposal{writePage("env", shown+"DEBUG=1\n"), writePage("copy", shown), writePage("env", "KEY=[redacted]\n"), writePage("manual", quoting+shown)} {
+	for _, p := range []api.Proposal{
+		writePage("env", shown+"DEBUG=1\n"), writePage("copy", shown), writePage("env", "KEY=[redacted]\n"),
+		writePage("manual", quoting+shown),
+	} {
 		Want(t, "invalid_arguments", w.Propose(p, Patience).Reasons[0].Code)
 	}
 	w.wantPage("env", settingsPage, 0)
@@ -180,7 +187,7 @@ func TestReviewDistinguishesRedactedSecrets(t *testing.T) {
 	Check(t, json.Unmarshal(Must(w.Admin.Intent(t.Context(), waiting.ID))(t).Review.Notes, &notes))
 	one, other, _ := strings.Cut(notes.Before, "] ")
 	if one+"]" == other || other == redact.Mark || !strings.HasPrefix(other, "[redacted ") {
-		t.Errorf("two secrets are shown as %s, so a change from one to the other, or to a mark, would not be", notes.Before)
+		t.Errorf("two different secrets must have distinct markers, got %s", notes.Before)
 	}
 }
 
@@ -195,7 +202,10 @@ func TestRulesSeeRealSecretAndReplayReportsItMissing(t *testing.T) {
 	same, changed, missing := w.replay()
 	Want(t, "2 0 0", same, changed, missing)
 
-	rule := []string{"policy:\n", "policy:\n  - {name: weak, actions: [page.write], when: 'state.login.pass.contains(\"horse\")', then: block}\n"}
+	rule := []string{
+		"policy:\n", "policy:\n  - {name: weak, actions: [page.write], when: " +
+			"'state.login.pass.contains(\"horse\")', then: block}\n",
+	}
 	same, changed, missing = w.replay(rule...)
 	Want(t, "0 0 2", same, changed, missing)
 	w.Serve(w.release, rule...)
@@ -208,7 +218,8 @@ func TestStateHashCannotBeUsedToGuessSecrets(t *testing.T) {
 	p := writePage("menu", "Stew.")
 	given := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: p.Action, Args: p.Args}))(t).StateHash
 	guess := canon.Digest("state", canon.Object{
-		"resources": []string{"page:menu"}, "facts": canon.Object{"page.text": "Soup.", "login.pass": wikiPassword, "login.pin": wikiPIN},
+		"resources": []string{"page:menu"},
+		"facts":     canon.Object{"page.text": "Soup.", "login.pass": wikiPassword, "login.pin": wikiPIN},
 	})
 	Want(t, "false", given == guess)
 	p.StateHash = guess
@@ -216,19 +227,24 @@ func TestStateHashCannotBeUsedToGuessSecrets(t *testing.T) {
 	p.StateHash = given
 	Want(t, "200 verified", Outcome(w.Propose(p, Patience)))
 
-	// A person may have the plain hash, as in an approval in advance from before it was keyed.
+	// A person may use the unkeyed hash, as in an advance approval that an earlier version stored.
 	p = writePage("watched", "Stew.")
 	plain := canon.Digest("state", canon.Object{
-		"resources": []string{"page:watched"}, "facts": canon.Object{"page.text": "", "login.pass": wikiPassword, "login.pin": wikiPIN},
+		"resources": []string{"page:watched"},
+		"facts":     canon.Object{"page.text": "", "login.pass": wikiPassword, "login.pin": wikiPIN},
 	})
-	Must(w.approver().ApproveInAdvance(t.Context(), api.NewAdvance{Action: p.Action, Args: p.Args, Requestor: "person:clerk", StateHash: plain, Expires: api.Duration(Patience)}))(t)
+	Must(w.approver().ApproveInAdvance(t.Context(), api.NewAdvance{
+		Action: p.Action, Args: p.Args, Requestor: "person:clerk", StateHash: plain, Expires: api.Duration(Patience),
+	}))(t)
 	Want(t, "200 verified", Outcome(w.Propose(p, Patience)))
 	w.wantPage("watched", "Stew.", 2)
 }
 
 func TestPolicyServiceReceivesNoSecrets(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
-	w.Serve(w.release, "policy:\n", "policy:\n  - {name: corporate, actions: [page.write], ask: {connector: wiki, authzen: /ask}, approvers: {role: editor}}\n")
+	w.Serve(w.release, "policy:\n",
+		"policy:\n  - {name: corporate, actions: [page.write], ask: {connector: wiki, authzen: /ask}, approvers: "+
+			"{role: editor}}\n")
 	Want(t, "200 verified", Outcome(w.Propose(writePage("env", "new"), Patience)))
 	Want(t, "true", strings.Contains(w.question, "PORT=1"))
 	w.wantNoSecret(w.question)

@@ -1,4 +1,7 @@
-// Package server wires the parts together, and starts and stops them in order.
+// Package server builds a running Doorsill from its parts, and starts and stops them in order. It also owns the files
+// in the data folder and the network listeners.
+//
+// Start reading at [Start] and [Server.Stop]. The file doors.go connects the services to the doors.
 package server
 
 import (
@@ -33,51 +36,53 @@ import (
 
 // Server is a running Doorsill.
 type Server struct {
-	// URLs says where each door is.
+	// URLs has the URL of each door.
 	URLs Doors
-	// AdminToken is the content of admin.token, if this data folder has the right one.
+	// AdminToken is the content of admin.token, or "" if this data folder does not have the current token.
 	AdminToken string
-	// Notifier sends the notifications, and says how their destinations stand.
+	// Notifier sends notifications, and reports the status of their destinations.
 	Notifier *notify.Service
 
-	config      Config
-	options     release.Options
-	tools       *mcp.Handler
-	deployment  *active.Releases
-	auth        *auth.Service
-	history     *history.Monitor
-	engine      *engine.Engine
-	shadow      *shadow.Comparer
-	metrics     *metrics.Metrics
-	stopKeeper  func()
-	unlock      func() // nil unless it holds the data folder
-	listeners   []net.Listener
-	doors       []*http.Server
-	keys        atomic.Pointer[signing.Keys]
-	certificate atomic.Pointer[tls.Certificate]
-	closing     chan struct{} // closed when a stop begins
-	serving     bool          // set once the start has succeeded
-	stop        sync.Once
-	probes      singleflight.Group
+	config            Config
+	options           release.Options
+	mcpHandler        *mcp.Handler
+	releases          *active.Releases
+	auth              *auth.Service
+	history           *history.Monitor
+	engine            *engine.Engine
+	shadow            *shadow.Comparer
+	metrics           *metrics.Metrics
+	stopRecordService func()
+	unlock            func() // nil unless the data folder is locked
+	listeners         []net.Listener
+	doors             []*http.Server
+	keys              atomic.Pointer[signing.Keys]
+	certificate       atomic.Pointer[tls.Certificate]
+	closing           chan struct{} // closed when shutdown begins
+	serving           bool          // set once the start has succeeded
+	stopOnce          sync.Once
+	probes            singleflight.Group
 }
 
-// Start returns once every door is open. A faulty release is [source.Faults].
+// Start starts a server, and returns once every door is open. If the release is invalid, the error is a list of
+// diagnostics.
 func Start(ctx context.Context, config Config) (*Server, error) {
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	s := &Server{config: config, closing: make(chan struct{})}
 	s.options = ReleaseOptions(mcpconnector.Options{Environ: config.Environ, Log: config.Log})
-	s.metrics, s.stopKeeper = metrics.New(config.Log), func() {}
+	s.metrics, s.stopRecordService = metrics.New(config.Log), func() {}
 	s.options.OverrideConnector = config.OverrideConnector
 	s.options.Lenient = config.OverrideConnector != nil
 	s.options.Upgrade = config.UpgradeFile
-	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // without a working folder, the paths stay as they are
+	s.options.Home, _ = filepath.Abs(filepath.Dir(config.Release)) // if this fails, paths stay as they are
 	s.options.OnCall = func(name string, outcome connector.Outcome, took time.Duration) {
 		s.metrics.ObserveCall(name, outcome.Delivery, took)
 		s.engine.RecordCall(name, outcome, took)
 	}
-	s.tools = &mcp.Handler{Options: mcp.Options{
-		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log, Approve: mcp.ApproveByID,
-		Page: func(intent string) string { return s.ConsoleURL() + auth.IntentPath(intent) },
+	s.mcpHandler = &mcp.Handler{Options: mcp.Options{
+		Version: cmp.Or(config.Version, "unknown"), Hold: cmp.Or(config.Hold, mcp.DefaultHold), Log: config.Log,
+		Approve: mcp.ApproveByID,
+		Page:    func(intent string) string { return s.ConsoleURL() + auth.IntentPath(intent) },
 	}}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop(ctx))
@@ -91,14 +96,14 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.certificate.Store(certificate)
-	r, unread := release.Load(s.config.Release, s.options)
-	if unread != nil && !s.databaseExists(ctx) { // which could have a release that needs no file
-		return unread
+	r, loadErr := release.Load(s.config.Release, s.options)
+	if loadErr != nil && !s.databaseExists(ctx) { // an existing database may hold a release that needs no file
+		return loadErr
 	}
 	if err := s.lockDataDir(ctx); err != nil {
 		return err
 	}
-	// A second server on the same ports must fail before it has changed the store.
+	// Listen before opening the store, so that a second server on the same ports fails without changing it.
 	if err := s.listen(ctx); err != nil {
 		return err
 	}
@@ -107,23 +112,33 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.metrics.Watch(db)
-	s.deployment = &active.Releases{Store: db, Options: s.options, Log: s.config.Log}
-	s.history, err = history.Open(ctx, s.deployment, s.config.Data, cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
+	s.releases = &active.Releases{Store: db, Options: s.options, Log: s.config.Log}
+	s.history, err = history.Open(ctx, s.releases, s.config.Data,
+		cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
 	if err != nil {
 		return err
 	}
-	s.auth = auth.New(db, s.deployment, s.config.Log)
-	s.shadow = shadow.Start(db, s.deployment, s.config.Log)
+	s.auth = auth.New(db, s.releases, s.config.Log)
+	s.shadow = shadow.Start(db, s.releases, s.config.Log)
 	s.engine = engine.New(engine.Config{
-		Store: db, Releases: s.deployment, Log: s.config.Log,
+		Store: db, Releases: s.releases, Log: s.config.Log,
 		Keys: s.signingKeys, Delegator: s.auth.DelegateToRemoteAgent, Shadow: s.shadow,
 	})
-	s.Notifier = notify.New(db, s.deployment, s.config.Log, s.ConsoleURL, s.metrics.CountNotifications)
-	activate := func(ctx context.Context) error { return s.activate(ctx, r, unread) }
-	for _, step := range []func(context.Context) error{activate, s.history.Start, s.bootstrapAdmin, s.auth.RevokeOrphanedGrants, s.logHalts} {
-		if err := step(ctx); err != nil {
-			return err
-		}
+	s.Notifier = notify.New(db, s.releases, s.config.Log, s.ConsoleURL, s.metrics.CountNotifications)
+	if err := s.activate(ctx, r, loadErr); err != nil {
+		return err
+	}
+	if err := s.history.Start(ctx); err != nil {
+		return err
+	}
+	if err := s.bootstrapAdmin(ctx); err != nil {
+		return err
+	}
+	if err := s.auth.RevokeOrphanedGrants(ctx); err != nil {
+		return err
+	}
+	if err := s.logHalts(ctx); err != nil {
+		return err
 	}
 	if err := s.writeAddressFile(); err != nil {
 		return err
@@ -132,7 +147,8 @@ func (s *Server) start(ctx context.Context) error {
 	s.serving = true
 	s.engine.Start()
 	s.Notifier.Start()
-	s.serve(s.handlers(s.keep()))
+	recordService := s.startRecordService()
+	s.serve(s.handlers(recordService))
 	return nil
 }
 
@@ -144,21 +160,26 @@ func (s *Server) logHalts(ctx context.Context) error {
 	return err
 }
 
-// keep starts the keeper of the log, and the check for lost history.
-func (s *Server) keep() *record.Service {
-	keeper := record.New(record.Config{Store: s.deployment.Store, Releases: s.deployment, Log: s.config.Log, Keys: s.signingKeys, Draining: s.closing})
+// startRecordService starts the record's background work, and the monitor for lost history.
+func (s *Server) startRecordService() *record.Service {
+	service := record.New(record.Config{
+		Store: s.releases.Store, Releases: s.releases, Log: s.config.Log, Keys: s.signingKeys, Draining: s.closing,
+	})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { keeper.Run(ctx) })
+	running.Go(func() { service.Run(ctx) })
 	running.Go(func() { s.history.Run(ctx) })
-	s.stopKeeper = func() { cancel(); running.Wait() }
-	return keeper
+	s.stopRecordService = func() {
+		cancel()
+		running.Wait()
+	}
+	return service
 }
 
-// Stop takes no more requests, lets the sends under way finish until ctx ends,
-// and answers those who wait with what is known by then.
+// Stop shuts the server down. It stops accepting requests, lets sends in progress finish until ctx ends, and answers
+// waiting requests with what is known by then. Only the first call has any effect.
 func (s *Server) Stop(ctx context.Context) (err error) {
-	s.stop.Do(func() {
+	s.stopOnce.Do(func() {
 		close(s.closing)
 		if s.serving {
 			s.removeAddressFile()
@@ -171,7 +192,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 			closing.Go(func() { s.Notifier.Stop(ctx) })
 			s.engine.Stop(ctx)
 		}
-		s.tools.Close()
+		s.mcpHandler.Close()
 		closing.Wait()
 		for _, d := range s.doors {
 			_ = d.Close()
@@ -180,13 +201,13 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 			_ = listener.Close()
 		}
 		s.shadow.Stop()
-		s.stopKeeper()
+		s.stopRecordService()
 		if s.history != nil {
 			err = s.history.Stop(context.WithoutCancel(ctx))
 		}
-		if s.deployment != nil {
-			s.deployment.Close()
-			err = errors.Join(err, s.deployment.Store.Close())
+		if s.releases != nil {
+			s.releases.Close()
+			err = errors.Join(err, s.releases.Store.Close())
 		}
 		if s.unlock != nil {
 			s.unlock()

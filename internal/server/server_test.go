@@ -18,24 +18,24 @@ import (
 
 func TestFailedCommitSendsNothing(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
-		// Both fail the gate's own write: SQLite at its last statement, PostgreSQL at the commit.
-		spoil := `CREATE TRIGGER spoil BEFORE INSERT ON events WHEN instr(CAST(new.body AS TEXT), 'gate.passed') BEGIN SELECT raise(ROLLBACK, 'spoilt'); END`
-		mend := `DROP TRIGGER spoil`
+		// Make the gate's write fail: on SQLite at its last statement, and on PostgreSQL at the commit.
+		inject := `CREATE TRIGGER inject BEFORE INSERT ON events WHEN instr(CAST(new.body AS TEXT), 'gate.passed') BEGIN SELECT raise(ROLLBACK, 'injected'); END`
+		repair := `DROP TRIGGER inject`
 		if database != "" {
-			spoil = `CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''spoilt''; END';
-				CREATE CONSTRAINT TRIGGER spoil AFTER INSERT ON events INITIALLY DEFERRED FOR EACH ROW
-				WHEN (position('gate.passed' IN new.body) > 0) EXECUTE FUNCTION spoil()`
-			mend += ` ON events`
+			inject = `CREATE FUNCTION inject() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''injected''; END';
+				CREATE CONSTRAINT TRIGGER inject AFTER INSERT ON events INITIALLY DEFERRED FOR EACH ROW
+				WHEN (position('gate.passed' IN new.body) > 0) EXECUTE FUNCTION inject()`
+			repair += ` ON events`
 		}
 		s := Start(t, server.Config{Database: database})
 		db, worker := s.SQL(), s.Worker()
 		Want(t, "202 queued", Outcome(s.Propose(Do("ship", "parcel"), 0)))
-		Must(db.Exec(spoil))(t)
+		Must(db.Exec(inject))(t)
 		before := string(s.Dump())
 		Want(t, "503", Status(s.Agent.Propose(t.Context(), Pay("lost", "a", 1), client.Options{Wait: Patience})))
 		Want(t, "true", before == string(s.Dump()))
 		Want(t, "true", Must(worker.Claim(t.Context(), api.Claim{}, 0))(t) == nil) // its intent goes to the back of the queue
-		Must(db.Exec(mend))(t)
+		Must(db.Exec(repair))(t)
 		Want(t, "200 verified", Outcome(s.Propose(Pay("kept", "a", 1), Patience)))
 		Want(t, "1", Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t).WorkOrder.Attempt)
 		Check(t, s.Stop(t.Context())) // any send would have ended by now
@@ -53,16 +53,19 @@ func TestSecretsAreNotStoredLoggedOrReturned(t *testing.T) {
 			d := s.Propose(p, Patience)
 			replies = append(replies, d)
 			if d.Intent != nil {
-				replies = append(replies, Must(s.Admin.Intent(t.Context(), d.Intent.ID))(t), Must(s.Admin.Timeline(t.Context(), d.Intent.ID, client.Page{}))(t))
+				replies = append(replies, Must(s.Admin.Intent(t.Context(), d.Intent.ID))(t),
+					Must(s.Admin.Timeline(t.Context(), d.Intent.ID, client.Page{}))(t))
 			}
 		}
 		replies = append(replies, Must(s.Admin.People(t.Context()))(t), Must(s.Admin.Grants(t.Context(), client.Page{}))(t))
 		places := map[string][]byte{"the replies": Must(json.Marshal(replies))(t), "the tables": s.Dump()}
 		for name, text := range places {
-			Want(t, name+" true", name, strings.Contains(string(text), "[redacted]")) // so the target did echo it
+			Want(t, name+" true", name,
+				strings.Contains(string(text), "[redacted]")) // proves that the target echoed the secret
 		}
 		for _, file := range Must(os.ReadDir(s.Config.Data))(t) {
-			// SQLite's locks are this process's, and closing any handle on the file drops them, so nothing may write after this.
+			// Closing any handle on the database file drops this process's SQLite locks, so nothing may write after
+			// this.
 			if file.Name() != server.AdminTokenFile {
 				places[file.Name()] = Must(os.ReadFile(filepath.Join(s.Config.Data, file.Name())))(t)
 			}
@@ -98,9 +101,9 @@ func TestSendInterruptedByStopIsReadBackNotResent(t *testing.T) {
 	s.Target.Hold("bank")
 	id := s.Propose(Pay("a", "a", 1), 0).Intent.ID
 	Receive(t, s.Target.Arrived)
-	over, end := context.WithCancel(t.Context())
-	end()
-	Check(t, s.Stop(over))
+	expired, cancel := context.WithCancel(t.Context())
+	cancel()
+	Check(t, s.Stop(expired))
 	i := Must(s.Replica().Agent.Intent(t.Context(), id, Patience))(t)
 	Want(t, "verified 1 in_doubt [a]", i.State, len(i.Attempts), i.Attempts[0].Outcome, s.Target.Effects())
 }

@@ -1,4 +1,4 @@
-# The wiki knows the connector's secret, and a page may hold it. Writes also take a token from state.
+# The wiki knows the connector's secret, and a page may contain it. Writes also take a token from state.
 version: 1
 connectors:
   wiki:

@@ -13,7 +13,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// otherToken is the credential of a connector that no action of the wiki calls.
+// otherToken is the credential of a connector that none of the wiki's actions uses.
 const otherToken = "tok-Qm7Zp2Xc9Lw4Rt8Vb3Ny5Hd1"
 
 func (w *wiki) serveWithOtherConnector(oldnew ...string) {
@@ -23,7 +23,9 @@ func (w *wiki) serveWithOtherConnector(oldnew ...string) {
 
 func (w *wiki) wantHidden(text string, replies ...any) {
 	w.t.Helper()
-	for place, all := range map[string][]byte{"the replies": canon.Encode(replies), "the export": w.export(), "the tables": w.Dump()} {
+	for place, all := range map[string][]byte{
+		"the replies": canon.Encode(replies), "the export": w.export(), "the tables": w.Dump(),
+	} {
 		if bytes.Contains(all, []byte(text)) {
 			w.t.Errorf("%s is in %s", text, place)
 		}
@@ -31,7 +33,10 @@ func (w *wiki) wantHidden(text string, replies ...any) {
 }
 
 func TestCredentialIsRedactedAcrossConnectors(t *testing.T) {
-	pages := map[string]string{"whole": "T=" + otherToken, "cut": "T=" + otherToken[4:], "changed": "T=" + strings.Replace(otherToken, "-", "_", 1)}
+	pages := map[string]string{
+		"whole": "T=" + otherToken, "cut": "T=" + otherToken[4:],
+		"changed": "T=" + strings.Replace(otherToken, "-", "_", 1),
+	}
 	w := startWiki(t, "", pages)
 	w.serveWithOtherConnector()
 	for n, page := range []string{"whole", "cut", "changed"} {
@@ -49,7 +54,8 @@ func TestServerCredentialIsRedactedInWorkerReport(t *testing.T) {
 	worker, id := s.Worker(), s.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)
 	Must(worker.Report(t.Context(), api.Outcome{
-		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: canon.Bytes(canon.Object{"ok": true, "body": "as " + Secret}),
+		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered,
+		Result: canon.Bytes(canon.Object{"ok": true, "body": "as " + Secret}),
 	}))(t)
 	Want(t, `"as `+redact.Placeholder+`"`, string(Must(s.Agent.Intent(t.Context(), id, Patience))(t).Result))
 	Want(t, "false", bytes.Contains(s.Dump(), []byte(Secret)))
@@ -59,7 +65,9 @@ func TestReadStateRedactsPreviewOfSecret(t *testing.T) {
 	w := startWiki(t, "", map[string]string{"env": "T=" + otherToken, "menu": "Soup."})
 	w.serveWithOtherConnector()
 	preview := func(page, from, to string) api.Snapshot {
-		return Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.edit", Args: canon.Bytes(canon.Object{"page": page, "old": from, "new": to})}))(t)
+		return Must(w.Agent.ReadState(t.Context(), api.StateQuery{
+			Action: "page.edit", Args: canon.Bytes(canon.Object{"page": page, "old": from, "new": to}),
+		}))(t)
 	}
 	Want(t, `{"page":{"text":"Soup."},"preview":{"text":"Soap."}}`, string(preview("menu", "u", "a").State))
 
@@ -68,14 +76,20 @@ func TestReadStateRedactsPreviewOfSecret(t *testing.T) {
 	Want(t, "true", bytes.Equal(canon.Encode(spaced), canon.Encode(preview("env", "no match", "x"))))
 	w.wantHidden("Q~m~7", spaced)
 
-	edit := api.Proposal{Action: "page.edit", Args: canon.Bytes(canon.Object{"page": "env", "old": "T=", "new": "U="}), StateHash: spaced.StateHash}
+	edit := api.Proposal{
+		Action: "page.edit", Args: canon.Bytes(canon.Object{"page": "env", "old": "T=", "new": "U="}),
+		StateHash: spaced.StateHash,
+	}
 	w.Propose(edit, Patience)
 	w.wantPage("env", "U="+otherToken, 1)
 }
 
 func TestMultiLineCredentialIsRedactedInDiff(t *testing.T) {
-	w := startWiki(t, "", map[string]string{"watched": "-----BEGIN KEY-----\nb3Jx9Tq2Wm5Zk8Lp1Vc4Ny7Hd0Fs\nXy9kQ2==\n-----END KEY-----\n"})
-	w.Serve(w.release, "keep: [text]}\n      login", "keep: {text: result.body.text, private_key: result.body.text}}\n      login",
+	w := startWiki(t, "", map[string]string{
+		"watched": "-----BEGIN KEY-----\nb3Jx9Tq2Wm5Zk8Lp1Vc4Ny7Hd0Fs\nXy9kQ2==\n-----END KEY-----\n",
+	})
+	w.Serve(w.release, "keep: [text]}\n      login",
+		"keep: {text: result.body.text, private_key: result.body.text}}\n      login",
 		"sensitive: [state.login]", "sensitive: [state.login, state.page.private_key]",
 		`before: "${{ state.page.text }}"`, `diff: "${{ diff(state.page.private_key, args.text) }}"`)
 	reviewed := Must(w.Admin.Intent(t.Context(), w.Propose(writePage("watched", "new\n"), 0).Intent.ID))(t)
@@ -89,7 +103,9 @@ func TestMultiLineCredentialIsRedactedInDiff(t *testing.T) {
 func TestLiteralPlaceholderDoesNotAllowRedactedOne(t *testing.T) {
 	const line = "T=" + redact.Placeholder + "\n"
 	w := startWiki(t, "", map[string]string{"key": line + "T=" + Secret + "\n", "env": line + settingsPage})
-	for _, p := range []api.Proposal{writePage("key", line+line), writePage("key", line), writePage("env", line+line+"PORT=2\n")} {
+	for _, p := range []api.Proposal{
+		writePage("key", line+line), writePage("key", line), writePage("env", line+line+"PORT=2\n"),
+	} {
 		Want(t, "invalid_arguments", w.Propose(p, Patience).Reasons[0].Code)
 	}
 	w.wantPage("key", line+"T="+Secret+"\n", 0)

@@ -16,7 +16,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// fillAgentQueue puts steps in the agents' line, and keeps them there until they are told to leave.
+// fillAgentQueue starts count calls that hold or wait for a database slot until leave is called.
 func fillAgentQueue(ctx context.Context, e *engine.Engine, count int) (leave func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var steps sync.WaitGroup
@@ -57,7 +57,7 @@ func TestBatchTakesOneSlotInAgentQueue(t *testing.T) {
 	decisions := Later(func() []api.Decision {
 		return Must(e.ProposeBatch(t.Context(), engine.Request{Grant: grant}, reads))(t)
 	})
-	time.Sleep(50 * time.Millisecond) // for its reads to join; too short a time cannot fail this
+	time.Sleep(50 * time.Millisecond) // lets its reads queue up; too short a sleep cannot fail the test
 	Check(t, e.ShedLoad(t.Context()))
 	most()
 	Want(t, "admitted", Receive(t, decisions)[15].Decision)

@@ -17,15 +17,15 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// Under strictRelease a payment of 200 waits for a person, and under Release it is paid.
+// strictRelease requires approval for a payment of 200, which Release allows.
 var strictRelease = strings.Replace(Release, `args.amount > money("500 GBP")`, `args.amount > money("100 GBP")`, 1)
 
 const notApplied = "--config is not applied"
 
-// launch is how another server of a site starts.
+// launch describes how to start another server on the same database.
 type launch struct {
 	release, data, name string
-	age                 time.Duration // of its file
+	age                 time.Duration // of its config file
 	environ             []string
 }
 
@@ -64,15 +64,16 @@ func startStrict(t *testing.T) *Site {
 	return s
 }
 
-// wantPolicy checks by the target's ledger which release governs, and whether the server has said that its file does not.
-func wantPolicy(t *testing.T, s *Site, strict, complained bool) {
+// wantPolicy checks which release is active, by making a payment, and whether the server logged that it ignored its
+// config file.
+func wantPolicy(t *testing.T, s *Site, strict, warned bool) {
 	t.Helper()
 	before := len(s.Target.Effects())
 	name := fmt.Sprint(time.Now().UnixNano())
 	outcome := Outcome(s.Propose(Pay(name, name, 200), Patience))
 	log := string(Must(os.ReadFile(filepath.Join(s.Config.Data, "log")))(t))
 	want := map[bool]string{true: "202 awaiting_approval 0 ", false: "200 verified 1 "}[strict]
-	Want(t, want+fmt.Sprint(complained), outcome, len(s.Target.Effects())-before, strings.Contains(log, notApplied))
+	Want(t, want+fmt.Sprint(warned), outcome, len(s.Target.Effects())-before, strings.Contains(log, notApplied))
 }
 
 func TestStaleConfigOnOneReplicaIsNotApplied(t *testing.T) {
@@ -99,7 +100,7 @@ func TestStaleConfigIsNotAppliedWhileOtherReplicasAreDown(t *testing.T) {
 	wantPolicy(t, s, true, true)
 	other := launch{release: Release}.startAlongside(t, s)
 	Check(t, other.Stop(t.Context()))
-	wantPolicy(t, launch{release: Release}.startInstead(t, s), true, true) // two have run at once
+	wantPolicy(t, launch{release: Release}.startInstead(t, s), true, true) // two servers have run concurrently
 }
 
 func TestStaleConfigWithDifferentEnvIsNotApplied(t *testing.T) {
@@ -112,7 +113,9 @@ func TestStaleConfigWithDifferentEnvIsNotApplied(t *testing.T) {
 
 func TestReplicaReportsWhyNeitherReleaseLoads(t *testing.T) {
 	s := startStrict(t)
-	launch{release: strings.ReplaceAll(strictRelease, "env.SECRET", "env.NEWER"), environ: []string{"NEWER=" + Secret}}.startAlongside(t, s)
+	launch{
+		release: strings.ReplaceAll(strictRelease, "env.SECRET", "env.NEWER"), environ: []string{"NEWER=" + Secret},
+	}.startAlongside(t, s)
 	_, err := launch{release: Release}.start(t, s)
 	Want(t, "true true", strings.Contains(fmt.Sprint(err), notApplied), strings.Contains(fmt.Sprint(err), "NEWER"))
 }
@@ -149,6 +152,6 @@ func TestReplicasApplyRevertedConfigAfterUnpin(t *testing.T) {
 	Must(active.Unpin(t.Context(), db))(t)
 	one.Serve(Release)
 	wantPolicy(t, two, false, false)
-	two.Serve(strictRelease) // which is now the one that has been replaced
+	two.Serve(strictRelease) // this is now the stale config
 	wantPolicy(t, two, false, true)
 }
