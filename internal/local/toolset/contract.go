@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release/contract"
-	input "github.com/doorsill/doorsill/internal/release/schema"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
 var fieldOrder = []string{
@@ -23,44 +23,46 @@ func annotations(t mcp.Tool) canon.Object {
 	return given
 }
 
-func onlyReads(t mcp.Tool) bool { return annotations(t)["readOnlyHint"] == true }
+func isReadOnly(t mcp.Tool) bool { return annotations(t)["readOnlyHint"] == true }
 
-// plainContract promises nothing of a tool but that it is called once. A server may go on with a call
-// that it was told to cancel, for any length of time, so there is no settles_within.
+// plainContract returns the contract for a tool that no pack knows. For a change, it guarantees only that the tool is
+// called at most once. It has no settles_within, because a server may continue a cancelled call for any length of time.
 func plainContract(tool string, reads bool) mapping {
 	c := newMapping()
 	c.set("effect", contract.Read)
-	c.make("execute").set("tool", tool)
-	c.in("execute").set("arguments", "${{ args }}")
+	c.ensureMap("execute").set("tool", tool)
+	c.get("execute").set("arguments", "${{ args }}")
 	if !reads {
 		c.set("effect", contract.Irreversible)
 		c.set("readback", "none")
-		c.make("recovery").set("attempts", 1)
+		c.ensureMap("recovery").set("attempts", 1)
 		c.set("repeat_after", "0s")
 	}
 	return c
 }
 
-// define writes into a contract what its tool's definition says, and gives what it had to change of that.
-// A description or an input that is as it was stays, with what the user has made of it.
-func define(c mapping, t, was mcp.Tool) (notes []string, err error) {
+// applyDefinition copies a tool's definition into its contract, and returns notes on what it had to change. If the
+// description or the input is the same as in the previous definition, the contract keeps its own, with the user's
+// edits.
+func applyDefinition(c mapping, t, previous mcp.Tool) (notes []string, err error) {
 	differs := func(field string) bool {
-		return !was.Matches(c.in("execute").text("pin")) || canon.Text(was.Definition[field]) != canon.Text(t.Definition[field])
+		return !previous.Matches(c.get("execute").text("pin")) || canon.Text(previous.Definition[field]) != canon.Text(t.Definition[field])
 	}
 	if differs("inputSchema") {
-		var schema canon.Object
-		if schema, notes, err = input.Adapt(t.Definition["inputSchema"]); err != nil {
+		var adapted canon.Object
+		adapted, notes, err = schema.Adapt(t.Definition["inputSchema"])
+		if err != nil {
 			return nil, err
 		}
 		if c.index("input") >= 0 {
-			notes = append(notes, "its input is replaced, with any limits that you have added there")
+			notes = append(notes, "its input is replaced, so any limits that you added there are lost")
 		}
-		c.set("input", schema)
+		c.set("input", adapted)
 	}
 	if differs("description") {
 		c.setOrRemove("description", t.Definition["description"], t.Definition["description"] != nil)
 	}
-	offer, title, hints := c.make("mcp"), t.Definition["title"], canon.Object{}
+	offer, title, hints := c.ensureMap("mcp"), t.Definition["title"], canon.Object{}
 	if title == nil {
 		title = annotations(t)["title"]
 	}
@@ -71,14 +73,16 @@ func define(c mapping, t, was mcp.Tool) (notes []string, err error) {
 	}
 	offer.setOrRemove("title", title, title != nil)
 	offer.setOrRemove("annotations", hints, len(hints) > 0)
-	// A client checks each result against it, so it is offered only where a result is always the server's own.
+	// Clients validate each result against the output schema, so offer it only if every result comes straight from the
+	// server.
 	output, _ := t.Definition["outputSchema"].(canon.Object)
-	offer.setOrRemove("output", output, output["type"] == "object" && input.Usable(output) && c.text("effect") == contract.Read && c.index("returns") < 0)
+	isVerbatim := c.text("effect") == contract.Read && c.index("returns") < 0
+	offer.setOrRemove("output", output, isVerbatim && output["type"] == "object" && schema.Usable(output))
 	return notes, nil
 }
 
-// complete gives each call of a contract its connector and its pin. It fails if the server lacks one of them.
-func (f *File) complete(c mapping, tools map[string]mcp.Tool) (err error) {
+// pinCalls sets the connector and the pin of each call in a contract. It fails if the server lacks one of the tools.
+func (f *File) pinCalls(c mapping, tools map[string]mcp.Tool) (err error) {
 	for _, call := range calls(c) {
 		tool, offered := tools[call.text("tool")]
 		if !offered {
@@ -89,35 +93,35 @@ func (f *File) complete(c mapping, tools map[string]mcp.Tool) (err error) {
 		call.order("connector", "tool", "pin")
 	}
 	c.order(fieldOrder...)
-	c.in("mcp").order("name")
+	c.get("mcp").order("name")
 	return err
 }
 
-// calls lists the calls of a tool in a contract.
+// calls returns the tool calls in a contract.
 func calls(c mapping) []mapping {
-	all := []mapping{c.in("execute"), c.in("readback"), c.in("recovery").in("resume")}
-	for _, reads := range []mapping{c.in("state"), c.in("readback").in("reads")} {
+	all := []mapping{c.get("execute"), c.get("readback"), c.get("recovery").get("resume")}
+	for _, reads := range []mapping{c.get("state"), c.get("readback").get("reads")} {
 		reads.each(func(_ string, read mapping) { all = append(all, read) })
 	}
 	return slices.DeleteFunc(all, func(call mapping) bool { return call.text("tool") == "" })
 }
 
-// compiles gives the first fault of a contract, as it would be read back from the file.
-func (f *File) compiles(c mapping) error {
-	var faults yamlfile.Diagnostics
+// validate compiles a contract as it would be read back from the file, and returns its first error.
+func (f *File) validate(c mapping) error {
+	var diagnostics yamlfile.Diagnostics
 	text, err := dump(expanded(c.Node).Node)
-	if n := yamlfile.Parse("", text, &faults); err == nil && n != nil {
+	if n := yamlfile.Parse("", text, &diagnostics); err == nil && n != nil {
 		contract.Compile(n, f.kinds())
 	}
-	if i := slices.IndexFunc(faults, func(fault yamlfile.Diagnostic) bool { return !fault.Warning }); i >= 0 {
-		return errors.New(strings.TrimSpace(faults[i].Field + " " + faults[i].Message))
+	if i := slices.IndexFunc(diagnostics, func(d yamlfile.Diagnostic) bool { return !d.Warning }); i >= 0 {
+		return errors.New(strings.TrimSpace(diagnostics[i].Field + " " + diagnostics[i].Message))
 	}
 	return err
 }
 
 func (f *File) kinds() contract.Kinds {
 	kinds := contract.Kinds{}
-	f.root.in("connectors").each(func(name string, settings mapping) {
+	f.root.get("connectors").each(func(name string, settings mapping) {
 		for _, kind := range f.options.Kinds {
 			if settings.index(kind.Name) >= 0 {
 				kinds[name] = kind
@@ -127,9 +131,10 @@ func (f *File) kinds() contract.Kinds {
 	return kinds
 }
 
-var text = canon.Object{"type": "string"}
+var stringSchema = canon.Object{"type": "string"}
 
-// methods has, for each method that passes as a governed read, the end of its action's name and its arguments.
+// methods lists the MCP methods for resources and prompts that become read actions. Each has the suffix of its action's
+// name, and its arguments.
 var methods = map[string]struct {
 	action     string
 	properties canon.Object
@@ -137,9 +142,9 @@ var methods = map[string]struct {
 }{
 	api.ListResources: {action: "resources.list"},
 	api.ListTemplates: {action: "resources.templates"},
-	api.ReadResource:  {"resources.read", canon.Object{"uri": text}, []any{"uri"}},
+	api.ReadResource:  {"resources.read", canon.Object{"uri": stringSchema}, []any{"uri"}},
 	api.ListPrompts:   {action: "prompts.list"},
-	api.GetPrompt:     {"prompts.get", canon.Object{"name": text, "arguments": canon.Object{"type": "object", "additionalProperties": text}}, []any{"name"}},
+	api.GetPrompt:     {"prompts.get", canon.Object{"name": stringSchema, "arguments": canon.Object{"type": "object", "additionalProperties": stringSchema}}, []any{"name"}},
 	api.Complete: {"completion.complete", canon.Object{
 		"ref": canon.Object{"type": "object"}, "argument": canon.Object{"type": "object"}, "context": canon.Object{"type": "object"},
 	}, []any{"ref", "argument"}},
@@ -158,17 +163,18 @@ func offeredMethods(server mcp.Server) (offered []string) {
 	return offered
 }
 
+// methodContract returns the contract for one of methods.
 func (f *File) methodContract(method string) mapping {
 	c, m := newMapping(), methods[method]
 	c.set("effect", contract.Read)
-	c.make("mcp").set("method", method)
-	c.make("input").set("type", "object")
+	c.ensureMap("mcp").set("method", method)
+	c.ensureMap("input").set("type", "object")
 	execute := newMapping()
 	execute.set("connector", f.Name)
 	execute.set("method", method)
 	if m.properties != nil {
-		c.in("input").set("required", m.required)
-		c.in("input").set("properties", m.properties)
+		c.get("input").set("required", m.required)
+		c.get("input").set("properties", m.properties)
 		execute.set("arguments", "${{ args }}")
 	}
 	resource := map[string]string{api.ReadResource: "${{ args.uri }}", api.GetPrompt: "prompt:${{ args.name }}"}[method]

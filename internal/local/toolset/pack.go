@@ -17,15 +17,15 @@ import (
 	"github.com/doorsill/doorsill/packs"
 )
 
-// pack is what is known of a well-known server's tools. The zero pack knows nothing.
+// pack holds ready-made contracts for the tools of a well-known MCP server. The zero pack has none.
 type pack struct {
 	name    string
 	Servers []string
-	// Values are read off the server: each is the first group of a pattern in a tool's text.
+	// Values are read from the server. Each is the first group of the pattern Match in the text that Tool returns.
 	Values   map[string]struct{ Tool, Match string }
-	Relative relative
+	Relative relativePaths
 	Tools    map[string]yaml.Node
-	// Variants has further actions for a tool, by what is added to its name.
+	// Variants lists additional actions for a tool, keyed by the suffix of their names.
 	Variants map[string]map[string]yaml.Node
 }
 
@@ -48,8 +48,8 @@ func packNamed(folder fs.FS, name string) pack {
 	return p
 }
 
-// recognise finds the pack for a server, by the name that this gives itself.
-func recognise(server string) pack {
+// packForServer returns the pack for the name that a server reports, or the zero pack.
+func packForServer(server string) pack {
 	for _, p := range packsIn(currentPacks) {
 		if slices.Contains(p.Servers, server) {
 			return p
@@ -58,11 +58,11 @@ func recognise(server string) pack {
 	return pack{}
 }
 
-// values has, as a CEL literal, each value that could be had.
+// values returns each of the pack's values that could be read from the server, as a CEL string literal.
 func (p pack) values(server mcp.Server, call Caller, environ []string) map[string]string {
 	values := map[string]string{}
 	for name, value := range p.Values {
-		if !onlyReads(server.Tools[value.Tool]) { // this call is on no record, so it must be harmless
+		if !isReadOnly(server.Tools[value.Tool]) { // This call is not recorded, so it must be read-only.
 			continue
 		}
 		if text, found := p.value(name, call); found {
@@ -84,7 +84,7 @@ func (p pack) value(name string, call Caller) (text string, found bool) {
 	return match[1], true
 }
 
-// home is what a server takes ~ for: without HOME, the account's folder. With neither, ~ stands for itself.
+// home returns the folder that a server expands ~ to: HOME, or else the account's home folder, or else ~ itself.
 func home(environ []string) (folder string) {
 	for _, entry := range environ {
 		if value, is := strings.CutPrefix(entry, "HOME="); is {
@@ -95,7 +95,7 @@ func home(environ []string) (folder string) {
 	return cmp.Or(folder, cmp.Or(me, new(user.User)).HomeDir, "~")
 }
 
-// contract is the plain contract of a tool with the pack's fields laid over it, if the pack has any.
+// contract returns a tool's plain contract, overlaid with the pack's fields for that tool if it has any.
 func (p pack) contract(tool string, reads bool, server string, values map[string]string) mapping {
 	fields, known := p.Tools[tool]
 	if !known {
@@ -104,18 +104,19 @@ func (p pack) contract(tool string, reads bool, server string, values map[string
 	return overlay(&fields, tool, reads, server, values)
 }
 
+// overlay fills in the $(name) placeholders in a pack's fields, and sets the fields on a plain contract.
 func overlay(fields *yaml.Node, tool string, reads bool, server string, values map[string]string) mapping {
-	over, blanks := expanded(fields), []string{"$(name)", server}
+	over, replacements := expanded(fields), []string{"$(name)", server}
 	for name, value := range values {
-		blanks = append(blanks, "$("+name+")", value)
+		replacements = append(replacements, "$("+name+")", value)
 	}
-	fill := strings.NewReplacer(blanks...)
+	fill := strings.NewReplacer(replacements...)
 	over.walk(func(n mapping) { n.Value = fill.Replace(n.Value) })
 	effect := over.text("effect")
 	c := plainContract(tool, effect == contract.Read || effect == "" && reads)
 	over.each(func(key string, value mapping) {
 		if key == "execute" || key == "recovery" {
-			value.each(func(field string, value mapping) { c.make(key).set(field, value) })
+			value.each(func(field string, value mapping) { c.ensureMap(key).set(field, value) })
 		} else {
 			c.set(key, value)
 		}

@@ -16,10 +16,10 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release/contract"
-	input "github.com/doorsill/doorsill/internal/release/schema"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// How a server differs from its file.
+// The values of [Difference.Status].
 const (
 	New      = "new"
 	Changed  = "changed"
@@ -27,24 +27,24 @@ const (
 	Unusable = "unusable"
 )
 
-// Difference is one tool, or one method for resources or prompts, that is not as it was accepted.
+// Difference is one tool, or one method for resources or prompts, that differs from what was accepted.
 type Difference struct {
 	Tool   string `json:"tool"`
 	Status string `json:"status"`
-	// Action, Offered and Effect say what accepting it would give: which action, under which tool name.
+	// Action, Offered and Effect describe the result of accepting it: the action, its name as a tool, and its effect.
 	Action  string `json:"action,omitempty"`
 	Offered string `json:"offered_as,omitempty"`
 	Effect  string `json:"effect,omitempty"`
-	// Verifies says that its contract has a readback.
+	// Verifies is true if the contract has a readback.
 	Verifies bool     `json:"verifies,omitzero"`
 	Notes    []string `json:"notes,omitempty"`
 	Diff     string   `json:"diff,omitempty"`
 
-	// Accept takes it into the file. It is nil if there is nothing to accept.
+	// Accept applies the difference to the file in memory. It is nil if there is nothing to accept.
 	Accept func() `json:"-"`
 }
 
-// Review is a server held against its file.
+// Review is the result of comparing a server with its file.
 type Review struct {
 	Pack        string       `json:"pack,omitempty"`
 	Differences []Difference `json:"differences"`
@@ -55,21 +55,23 @@ type Review struct {
 	values map[string]string
 }
 
-// Caller makes one call of the file's connector.
+// Caller makes one call through the file's connector.
 type Caller func(request canon.Object) connector.Outcome
 
-// Review asks the server what it offers. It changes nothing.
+// Review asks the server for its tools, and compares them with the file. It changes nothing.
 func (f *File) Review(call Caller) (*Review, error) {
 	redacted := func(request canon.Object) connector.Outcome { return call(request).Redacted() }
-	r, outcome := &Review{file: f, Differences: []Difference{}}, redacted(mcp.Describe())
+	r := &Review{file: f, Differences: []Difference{}}
+	outcome := redacted(mcp.Describe())
 	if outcome.Result["ok"] != true {
 		return nil, fmt.Errorf("%s cannot be asked for its tools: %s", f.Name, outcome.Message())
 	}
 	if err := canon.Decode(canon.Bytes(outcome.Result["body"]), &r.server); err != nil {
 		return nil, err
 	}
-	r.pack = recognise(r.server.Name)
-	r.Pack, r.values = r.pack.name, r.pack.values(r.server, redacted, f.options.Environ)
+	r.pack = packForServer(r.server.Name)
+	r.Pack = r.pack.name
+	r.values = r.pack.values(r.server, redacted, f.options.Environ)
 	if len(r.values) == 0 {
 		r.values = f.lock.Values
 	}
@@ -77,40 +79,47 @@ func (f *File) Review(call Caller) (*Review, error) {
 	return r, nil
 }
 
-// Knows reports whether a name is that of a tool of the server, or of a difference.
+// HasTool reports whether the server has a tool of this name, or one of the differences does.
 func (r *Review) Knows(tool string) bool {
 	return r.server.Tools[tool].Pin != "" || slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Tool == tool })
 }
 
-// Relocate brings the values that a pack took from the server up to date, after its command has changed.
+// UpdatePackValues updates the values that a pack read from the server, such as its folder, in the lock and in the
+// contracts. Call it after the server's command has changed.
 func (r *Review) Relocate() {
 	f := r.file
-	var moves []string
+	var replacements []string
 	for name, was := range f.lock.Values {
-		if is := r.values[name]; is != "" && is != was { // one that stays may be spelled like one that moves
-			moves, f.lock.Values[name] = append(moves, was+" + \"", is+" + \""), is
+		// Only values that changed are replaced, because an unchanged one may have the same text as a changed one.
+		if now := r.values[name]; now != "" && now != was {
+			replacements = append(replacements, was+` + "`, now+` + "`)
+			f.lock.Values[name] = now
 		}
 	}
-	move := strings.NewReplacer(moves...)
-	f.root.in("actions").each(func(_ string, c mapping) { c.in("canonical").walk(func(n mapping) { n.Value = move.Replace(n.Value) }) })
+	replacer := strings.NewReplacer(replacements...)
+	f.root.get("actions").each(func(_ string, c mapping) {
+		c.get("canonical").walk(func(n mapping) { n.Value = replacer.Replace(n.Value) })
+	})
 }
 
+// compare fills in Differences.
 func (r *Review) compare() {
 	f, tools := r.file, r.server.Tools
-	users, stale, taken := map[string][]string{}, map[string]bool{}, []string{}
-	f.root.in("actions").each(func(action string, c mapping) {
-		taken = append(taken, c.in("mcp").text("name"), strings.TrimPrefix(action, f.Name+"."))
-		if execute := c.in("execute"); execute.text("connector") == f.Name {
+	actionsOf, stale, taken := map[string][]string{}, map[string]bool{}, []string{}
+	f.root.get("actions").each(func(action string, c mapping) {
+		taken = append(taken, c.get("mcp").text("name"), strings.TrimPrefix(action, f.Name+"."))
+		if execute := c.get("execute"); execute.text("connector") == f.Name {
 			what := execute.text("tool") + execute.text("method")
-			users[what] = append(users[what], action)
+			actionsOf[what] = append(actionsOf[what], action)
 		}
-		for _, call := range f.pinned(c) {
+		for _, call := range f.pinnedCalls(c) {
 			stale[call.text("tool")] = stale[call.text("tool")] || !tools[call.text("tool")].Matches(call.text("pin"))
 		}
 	})
 	wanted := map[string]string{}
 	for name := range tools {
-		if _, locked := f.lock.Tools[name]; !locked && users[name] == nil { // one whose action the user has removed stays away
+		// A tool that is in the lock but has no action was removed by the user, so it is not offered again.
+		if _, locked := f.lock.Tools[name]; !locked && actionsOf[name] == nil {
 			wanted[name] = name
 		}
 	}
@@ -119,30 +128,34 @@ func (r *Review) compare() {
 		if offered[name] != "" {
 			r.Differences = append(r.Differences, r.added(name, offered[name]))
 		} else if stale[name] {
-			r.Differences = append(r.Differences, r.changed(name, users[name]))
+			r.Differences = append(r.Differences, r.changed(name, actionsOf[name]))
 		}
 	}
 	for _, name := range canon.Keys(stale) {
 		if _, is := tools[name]; !is {
-			r.Differences = append(r.Differences, Difference{Tool: name, Status: Gone, Notes: []string{"what uses it is withheld until it is back"}})
+			notes := []string{"the actions that use it are withheld until the server offers it again"}
+			r.Differences = append(r.Differences, Difference{Tool: name, Status: Gone, Notes: notes})
 		}
 	}
 	for _, method := range offeredMethods(r.server) {
-		if users[method] == nil && !slices.Contains(f.lock.Methods, method) {
+		if actionsOf[method] == nil && !slices.Contains(f.lock.Methods, method) {
 			action := f.Name + "." + methods[method].action
-			r.Differences = append(r.Differences, Difference{Tool: method, Status: New, Action: action, Effect: contract.Read, Accept: func() {
-				f.put(action, f.methodContract(method))
+			d := Difference{Tool: method, Status: New, Action: action, Effect: contract.Read}
+			d.Accept = func() {
+				f.addAction(action, f.methodContract(method))
 				f.lock.Methods = append(f.lock.Methods, method)
-			}})
+			}
+			r.Differences = append(r.Differences, d)
 		}
 	}
 }
 
-// pinned lists the calls of a contract that are pinned to a tool of this server.
-func (f *File) pinned(c mapping) []mapping {
+// pinnedCalls returns the calls of a contract that are pinned to a tool of this server.
+func (f *File) pinnedCalls(c mapping) []mapping {
 	return slices.DeleteFunc(calls(c), func(call mapping) bool { return call.text("connector") != f.Name || call.text("pin") == "" })
 }
 
+// added returns the difference for a new tool.
 func (r *Review) added(name, offered string) Difference {
 	d := Difference{Tool: name, Status: New, Action: r.file.Name + "." + offered, Offered: offered, Diff: r.diff(name)}
 	c, err := r.draft(&d)
@@ -150,68 +163,84 @@ func (r *Review) added(name, offered string) Difference {
 		return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}}
 	}
 	d.Accept = func() {
-		r.file.put(d.Action, c)
-		r.file.splitSaving(d.Action)
+		r.file.addAction(d.Action, c)
+		r.file.splitFileOutput(d.Action)
 		r.file.addPackVariants(d.Action, r.pack, r.values, r.server.Tools)
 		r.repin(name)
 	}
 	return d
 }
 
-// draft writes a new contract: the pack's, if that fits this server, or else a plain one.
+// draft returns the contract for a new tool: the pack's if it is valid for this server, and otherwise a plain one.
 func (r *Review) draft(d *Difference) (mapping, error) {
 	var c mapping
 	if _, known := r.pack.Tools[d.Tool]; known {
-		c = r.pack.contract(d.Tool, onlyReads(r.server.Tools[d.Tool]), r.file.Name, r.values)
+		c = r.pack.contract(d.Tool, isReadOnly(r.server.Tools[d.Tool]), r.file.Name, r.values)
 		err := r.finish(d, c)
 		if err == nil {
 			return c, nil
 		}
 		d.Notes = append(d.Notes, "the pack's contract does not fit: "+err.Error())
 	}
-	return r.plain(d, c)
+	return r.plainFallback(d, c)
 }
 
-// plain writes a contract in place of one that does not fit, if any, and needs a person wherever that one did.
-func (r *Review) plain(d *Difference, unfit mapping) (mapping, error) {
+// plainFallback returns a plain contract to replace rejected, which may be the zero mapping. The new contract needs
+// approval wherever the rejected one did.
+func (r *Review) plainFallback(d *Difference, rejected mapping) (mapping, error) {
 	if d.Tool == "" {
 		return mapping{}, errors.New("it has no name")
 	}
-	approval, effect := unfit.text("approval"), cmp.Or(unfit.text("effect"), contract.Read)
-	c := plainContract(d.Tool, approval == "" && effect == contract.Read && onlyReads(r.server.Tools[d.Tool]))
+	approval, effect := rejected.text("approval"), cmp.Or(rejected.text("effect"), contract.Read)
+	c := plainContract(d.Tool, approval == "" && effect == contract.Read && isReadOnly(r.server.Tools[d.Tool]))
 	c.setOrRemove("approval", approval, approval != "")
-	schema, _, _ := input.Adapt(r.server.Tools[d.Tool].Definition["inputSchema"]) // finish reports the error
-	if input.HasKey(schema) {                                                     // each intent has a key of its own, so only a join keeps a retry from acting twice
-		c.setOrRemove("repeat_after", nil, false)
-	}
+	allowJoinIfKeyed(c, r.server.Tools[d.Tool])
 	return c, r.finish(d, c)
 }
 
-// finish fits a new contract to its tool, and has the difference say what accepting it would give.
-func (r *Review) finish(d *Difference, c mapping) error {
-	notes, err := define(c, r.server.Tools[d.Tool], mcp.Tool{})
-	if err == nil {
-		c.in("mcp").set("name", d.Offered)
-		err = cmp.Or(r.file.complete(c, r.server.Tools), r.file.compiles(c))
+// allowJoinIfKeyed restores the default repeat_after if the tool takes an idempotency key. Each intent has its own key,
+// so only joining a duplicate stops a retry from acting twice.
+func allowJoinIfKeyed(c mapping, tool mcp.Tool) {
+	input, _, _ := schema.Adapt(tool.Definition["inputSchema"]) // A missing or unusable schema has no key.
+	if schema.HasKey(input) {
+		c.remove("repeat_after")
 	}
-	if err == nil {
-		d.Notes, d.Effect, d.Verifies = append(d.Notes, notes...), c.text("effect"), c.in("readback").Node != nil && c.text("readback") != "none"
-	}
-	return err
 }
 
-// changed keeps what the user has made of each contract, unless that no longer fits the tool.
+// finish completes and validates a new contract for its tool, and describes the result in d.
+func (r *Review) finish(d *Difference, c mapping) error {
+	notes, err := applyDefinition(c, r.server.Tools[d.Tool], mcp.Tool{})
+	if err != nil {
+		return err
+	}
+	c.get("mcp").set("name", d.Offered)
+	if err := r.file.pinCalls(c, r.server.Tools); err != nil {
+		return err
+	}
+	if err := r.file.validate(c); err != nil {
+		return err
+	}
+	d.Notes = append(d.Notes, notes...)
+	d.Effect = c.text("effect")
+	d.Verifies = c.get("readback").Node != nil && c.text("readback") != "none"
+	return nil
+}
+
+// changed returns the difference for a tool whose definition has changed. Accepting it keeps the user's edits to each
+// contract, unless the contract is no longer valid for the tool.
 func (r *Review) changed(name string, actions []string) Difference {
 	f, tool, was := r.file, r.server.Tools[name], r.file.lock.Tools[name]
 	d, updated := Difference{Tool: name, Status: Changed, Diff: r.diff(name)}, map[string]mapping{}
-	writesNow := !onlyReads(tool) && (onlyReads(was) || was.Pin == "")
-	var anew []string
+	writesNow := !isReadOnly(tool) && (isReadOnly(was) || was.Pin == "")
+	var regenerated []string
 	for _, action := range actions {
-		c := f.root.in("actions").in(action)
+		c := f.root.get("actions").get(action)
 		trial := expanded(c.Node)
 		d.Action, d.Offered, d.Effect = action, f.offeredName(action), c.text("effect")
-		notes, err := define(trial, tool, was)
-		err = cmp.Or(err, f.compiles(trial))
+		notes, err := applyDefinition(trial, tool, was)
+		if err == nil {
+			err = f.validate(trial)
+		}
 		if err == nil && writesNow && d.Effect == contract.Read {
 			err = errors.New("the tool does not say that it only reads")
 		}
@@ -220,33 +249,36 @@ func (r *Review) changed(name string, actions []string) Difference {
 			d.Notes = append(d.Notes, notes...)
 			continue
 		}
-		d.Notes, anew = append(d.Notes, "its contract is written anew, because "+err.Error()), append(anew, action)
-		if updated[action], err = r.plain(&d, c); err != nil {
+		d.Notes = append(d.Notes, "its contract is regenerated, because "+err.Error())
+		regenerated = append(regenerated, action)
+		updated[action], err = r.plainFallback(&d, c)
+		if err != nil {
 			return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}, Diff: d.Diff}
 		}
 	}
 	d.Accept = func() {
 		for _, action := range actions {
 			c := updated[action]
-			if slices.Contains(anew, action) {
-				f.rewrite(action, c)
+			if slices.Contains(regenerated, action) {
+				f.replaceAction(action, c)
 			} else {
-				_, _ = define(c, tool, was) // it has been tried
+				_, _ = applyDefinition(c, tool, was) // This succeeded on a copy above.
 			}
 			f.rekey(action, c)
-			f.splitSaving(action)
+			f.splitFileOutput(action)
 		}
 		r.repin(name)
 	}
 	return d
 }
 
-// repin pins every call of a tool to its present definition.
+// repin pins every call of a tool to its current definition, and records that definition in the lock.
 func (r *Review) repin(name string) {
 	f, tool := r.file, r.server.Tools[name]
-	f.root.in("actions").each(func(_ string, c mapping) {
-		for _, call := range f.pinned(c) {
-			// A contract that is accepted must not bring in the change to another tool that was not.
+	f.root.get("actions").each(func(_ string, c mapping) {
+		for _, call := range f.pinnedCalls(c) {
+			// A newly accepted contract may call another tool, whose change has not been accepted. Keep that tool's old
+			// pin.
 			if accepted := f.lock.Tools[call.text("tool")].Pin; call.text("tool") == name {
 				call.set("pin", tool.Pin)
 			} else if accepted != "" && r.server.Tools[call.text("tool")].Matches(call.text("pin")) {
@@ -260,14 +292,15 @@ func (r *Review) repin(name string) {
 	}
 }
 
+// diff returns a unified diff between a tool's accepted definition and its current one.
 func (r *Review) diff(name string) string {
-	spell := func(t mcp.Tool) []byte {
+	format := func(t mcp.Tool) []byte {
 		var text bytes.Buffer
 		if t.Definition != nil {
-			_ = json.Indent(&text, append(canon.Bytes(t.Definition), '\n'), "", "  ") // it is JSON
+			_ = json.Indent(&text, append(canon.Bytes(t.Definition), '\n'), "", "  ") // canon.Bytes returns valid JSON.
 		}
 		return text.Bytes()
 	}
-	_, lines, _ := strings.Cut(string(diff.Diff("accepted", spell(r.file.lock.Tools[name]), "offered", spell(r.server.Tools[name]))), "\n")
+	_, lines, _ := strings.Cut(string(diff.Diff("accepted", format(r.file.lock.Tools[name]), "offered", format(r.server.Tools[name]))), "\n")
 	return lines
 }

@@ -20,7 +20,7 @@ func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
 		}
 		f := &File{root: mapping{document.Content[0]}, lock: lock{Values: map[string]string{"home": `"/me"`, "root": `"/me"`}}}
 		(&Review{file: f, values: map[string]string{"home": `"/me"`, "root": `"/notes"`}}).Relocate()
-		if got := f.root.in("actions").in("a").in("canonical").text("path"); got != `home ? "/me" + p : "/notes" + "/" + p` {
+		if got := f.root.get("actions").get("a").get("canonical").text("path"); got != `home ? "/me" + p : "/notes" + "/" + p` {
 			t.Fatal(got)
 		}
 	}
@@ -30,13 +30,13 @@ func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
 func offered(t *testing.T, f *File, server, tool, pin string) mapping {
 	t.Helper()
 	definition := canon.Object{"annotations": canon.Object{"readOnlyHint": true}, "inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}}}
-	r := &Review{file: f, pack: recognise(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
+	r := &Review{file: f, pack: packForServer(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
 	r.compare()
 	if len(r.Differences) != 1 || r.Differences[0].Accept == nil {
 		t.Fatal(r.Differences)
 	}
 	r.Differences[0].Accept()
-	return f.root.in("actions").in("hub." + tool)
+	return f.root.get("actions").get("hub." + tool)
 }
 
 func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
 func TestAPackNeedsNoHOME(t *testing.T) {
 	reads := mcp.Tool{Definition: canon.Object{"annotations": canon.Object{"readOnlyHint": true}}}
 	server := mcp.Server{Tools: map[string]mcp.Tool{"list_allowed_directories": reads}}
-	values := recognise("secure-filesystem-server").values(server, func(canon.Object) connector.Outcome {
+	values := packForServer("secure-filesystem-server").values(server, func(canon.Object) connector.Outcome {
 		return connector.Outcome{Delivery: connector.Answered, Result: canon.Object{"ok": true, "text": "Allowed:\n/notes"}}
 	}, nil)
 	if values["root"] != `"/notes"` || len(values["home"]) <= len(`""`) {

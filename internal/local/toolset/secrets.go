@@ -17,30 +17,35 @@ const credentialWords = `(?:token|secret|passw(?:or)?d|credentials?|apikey|autho
 var (
 	credentialName = regexp.MustCompile(`(?i)` + credentialWords + `$`)
 	authScheme     = regexp.MustCompile(`(?i)^(?:bearer|basic|token) +`)
-	// Each has the credential as its group.
+	// credentialsInText finds credentials inside a longer value. The first group of each pattern is the credential.
 	credentialsInText = []*regexp.Regexp{
 		regexp.MustCompile(`://[^/:@\s]*:([^/\s]+)@`),
 		regexp.MustCompile(`(?i)` + credentialWords + `"?\s*[=:]\s*"?(?:(?:bearer|basic|token) +)?([^\s&;"]+)`),
 		regexp.MustCompile(`\b((?:sk|rk|gh[opsu]|github_pat|glpat|xox[abp])[-_][\w-]{16,})`),
 		regexp.MustCompile(`^https?://[^/]+/(?:[^?]*/)?(\w{32,})(?:[/?]|$)`),
 	}
-	templates    = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
-	unfitForFile = regexp.MustCompile(`[^\w-]+`)
+	templates        = regexp.MustCompile(`(?s)\$\{\{.*?\}\}`)
+	unsafeInFileName = regexp.MustCompile(`[^\w-]+`)
 )
 
-// secretFiles has the credentials that are taken out of a file, by the name of the private file that each goes to.
+// secretFiles holds the credentials that are extracted from a toolset file. values is keyed by the name of the private
+// file in folder that each will be written to.
 type secretFiles struct {
 	folder string
 	values map[string]string
-	// settings is the text of the settings as they were, which may read some files already.
+	// settings is the text of the original settings, which may already refer to some files in folder.
 	settings string
 }
 
 // extractSecrets replaces each credential in the connector's settings with a template that reads it from a file.
 func (f *File) extractSecrets() *secretFiles {
 	settings := f.settings()
-	s := &secretFiles{strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".secrets", map[string]string{}, fmt.Sprint(settings.value())}
-	if command := settings.in("command"); command.Node != nil {
+	s := &secretFiles{
+		folder:   strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".secrets",
+		values:   map[string]string{},
+		settings: fmt.Sprint(settings.value()),
+	}
+	if command := settings.get("command"); command.Node != nil {
 		flag := ""
 		for n, word := range command.Content {
 			name, value, joined := strings.Cut(word.Value, "=")
@@ -58,11 +63,11 @@ func (f *File) extractSecrets() *secretFiles {
 			}
 		}
 	}
-	if url := settings.in("url"); url.Node != nil {
+	if url := settings.get("url"); url.Node != nil {
 		url.Value = s.extract("url", "", url.Value)
 	}
 	for _, field := range []string{"env", "headers"} {
-		settings.in(field).each(func(name string, value mapping) { value.Value = s.extract(field+"-"+name, name, value.Value) })
+		settings.get(field).each(func(name string, value mapping) { value.Value = s.extract(field+"-"+name, name, value.Value) })
 	}
 	settings.walk(func(n mapping) {
 		if strings.Contains(n.Value, "${{") {
@@ -72,20 +77,21 @@ func (f *File) extractSecrets() *secretFiles {
 	return s
 }
 
-// extract takes the whole value if its name is that of a credential, and else each credential inside it.
+// extract returns value with its credentials replaced by templates. If name is a credential's name, that is the whole
+// value. Otherwise it is each part that looks like a credential.
 func (s *secretFiles) extract(label, name, value string) string {
 	if credentialName.MatchString(name) && value != "" && !isPath(value) && !templates.MatchString(value) {
 		scheme := authScheme.FindString(value)
-		return scheme + s.keep(label, value[len(scheme):])
+		return scheme + s.store(label, value[len(scheme):])
 	}
 	for _, pattern := range credentialsInText {
-		// Templates are blanked out, so that none is taken for a credential.
+		// Blank out the templates, so that none is mistaken for a credential.
 		masked := templates.ReplaceAllStringFunc(value, func(t string) string { return strings.Repeat("\x00", len(t)) })
 		matches := pattern.FindAllStringSubmatchIndex(masked, -1)
 		for _, match := range slices.Backward(matches) {
 			from, to := match[2], match[3]
 			if !strings.Contains(masked[from:to], "\x00") && !isPath(value[from:to]) {
-				value = value[:from] + s.keep(label, value[from:to]) + value[to:]
+				value = value[:from] + s.store(label, value[from:to]) + value[to:]
 			}
 		}
 	}
@@ -97,9 +103,9 @@ func isPath(value string) bool {
 	return err == nil && strings.ContainsAny(value, `/\`)
 }
 
-// keep gives the template that stands for a credential.
-func (s *secretFiles) keep(label, value string) string {
-	label = unfitForFile.ReplaceAllString(label, "_")
+// store assigns a credential to an unused file name, and returns the template that reads that file.
+func (s *secretFiles) store(label, value string) string {
+	label = unsafeInFileName.ReplaceAllString(label, "_")
 	name := label
 	for n := 2; s.values[name] != "" || strings.Contains(s.settings, s.template(name)); n++ {
 		name = fmt.Sprint(label, ".", n)
@@ -112,7 +118,7 @@ func (s *secretFiles) template(name string) string {
 	return "${{ file(" + strconv.Quote(filepath.Base(s.folder)+"/"+name) + ") }}"
 }
 
-// write also keeps the folder out of Git.
+// write writes the credentials to their files, and adds a .gitignore that keeps the folder out of Git.
 func (s *secretFiles) write() error {
 	if len(s.values) == 0 {
 		return nil

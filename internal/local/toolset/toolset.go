@@ -1,11 +1,15 @@
-// Package toolset owns the file that pins the tools of one MCP server: it writes
-// a contract for each, finds how the server has come to differ, and takes in what
-// a person accepts. The file is a release like any other, and its user may edit it.
+// Package toolset manages the release file that pins the tools of one MCP server, for doorsill wrap and doorsill import
+// mcp. It generates a contract for each tool, finds how the server has changed since, and applies the changes that a
+// person accepts. The file is an ordinary release, and the user's edits to it are kept.
+//
+// Start at [Open], [File.Review] and [File.Save].
+//
+// upgrade.go and variant.go recognize generated text by comparing it with what they would generate. Rewording a
+// generated contract therefore changes how existing files are treated, and may change their digests.
 package toolset
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,14 +28,15 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// File is the file of one server, as it is being edited.
+// File is the release file of one server, open for editing.
 type File struct {
 	Path string
-	// Name is that of its connector, and starts the names of its actions.
+	// Name is the name of its connector, and the prefix of its actions.
 	Name string
-	// New says that there is no such file yet.
+	// New is true if the file does not exist on disk yet.
 	New bool
-	// Upgraded says that Open has brought a file that 0.1.0 generated up to date. UpgradeNotes has what it could not change.
+	// Upgraded is true if Open upgraded a file that release 0.1.0 generated. UpgradeNotes describes what it could not
+	// upgrade.
 	Upgraded     bool
 	UpgradeNotes []string
 
@@ -40,29 +45,31 @@ type File struct {
 	document *yaml.Node
 	root     mapping
 	lock     lock
-	command  []string // that of a wrapped server, which is never saved
+	command  []string // the command of a wrapped server, which is never saved
 }
 
-// lock is what was accepted, kept beside the file so that a change can be shown as a difference.
+// lock records the tool definitions that were accepted. It is stored beside the file, so that a later change can be
+// shown as a diff.
 type lock struct {
 	Format int                 `json:"format,omitzero"`
 	Pack   string              `json:"pack,omitempty"`
 	Values map[string]string   `json:"values,omitempty"`
 	Tools  map[string]mcp.Tool `json:"tools"`
-	// Methods are those for resources and prompts that have been given an action.
+	// Methods lists the methods for resources and prompts that have been given an action.
 	Methods []string `json:"methods,omitempty"`
 }
 
-var names = regexp.MustCompile(`^[A-Za-z][\w-]{0,39}$`)
+var namePattern = regexp.MustCompile(`^[A-Za-z][\w-]{0,39}$`)
 
-// CheckName refuses what cannot name a server.
+// CheckName returns an error if name is not a valid name for a server.
 func CheckName(name string) error {
-	if !names.MatchString(name) {
+	if !namePattern.MatchString(name) {
 		return fmt.Errorf("the name %.60q must start with a letter, and have up to 40 letters, digits, _ and -", name)
 	}
 	return nil
 }
 
+// starter is the text of a new file. needsUpgrade recognizes the start of its first line.
 const starter = `# The tools of the MCP server %[1]s, each pinned as it was when it was imported. This file is yours to edit.
 # A tool that is new or has changed is withheld until "doorsill import mcp --name %[1]s" has shown it and you accept.
 version: 1
@@ -74,21 +81,26 @@ policy: []
 actions: {}
 `
 
-// Open reads the file at path, or starts one. A faulty one is [source.Faults].
+// Open reads the file at path, or starts a new one in memory. If the file is invalid, the error is a
+// [yamlfile.Diagnostics].
 func Open(path, name string, options release.Options) (*File, error) {
-	options.Upgrade = nil // that is done here, once
+	options.Upgrade = nil // Open does the upgrade itself.
 	f := &File{Path: path, Name: name, options: options, document: new(yaml.Node)}
 	text, err := os.ReadFile(path)
 	f.read, f.New = text, errors.Is(err, fs.ErrNotExist)
 	if f.New {
-		text, err = fmt.Appendf(nil, starter, name), nil
-	} else if err == nil {
-		err = cmp.Or(Advise(path, f.check(text)), f.readLock())
-	}
-	if err = cmp.Or(err, CheckName(name)); err != nil {
+		text = fmt.Appendf(nil, starter, name)
+	} else if err != nil {
+		return nil, err
+	} else if err := f.check(text); err != nil {
+		return nil, Advise(path, err)
+	} else if err := f.readLock(); err != nil {
 		return nil, err
 	}
-	outdated := !f.New && f.outdated(text)
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	outdated := !f.New && f.needsUpgrade(text)
 	if err := f.parse(text); err != nil {
 		return nil, err
 	}
@@ -100,11 +112,11 @@ func Open(path, name string, options release.Options) (*File, error) {
 }
 
 func (f *File) parse(text []byte) error {
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // the library would part each comment from its line
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")) // With CRLF, the YAML library misplaces comments.
 	if err := yaml.Unmarshal(text, f.document); err != nil {
 		return err
 	}
-	mapping{f.document}.spellOut()
+	mapping{f.document}.expandAliases()
 	f.root = mapping{f.document.Content[0]}
 	if f.settings().Node == nil {
 		return fmt.Errorf("%s has no mcp connector named %s", f.Path, f.Name)
@@ -115,12 +127,13 @@ func (f *File) parse(text []byte) error {
 	return nil
 }
 
-// Advise puts the right next step into the faults of a server's file. That for any other empty release would write one with no pins.
+// ExplainEmptyFile replaces the advice in the error for an empty toolset file. The usual advice is to run doorsill
+// init, which would write a release with no pins.
 func Advise(path string, err error) error {
-	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
-	for i, fault := range faults {
-		if fault.File == path && strings.HasPrefix(fault.Message, "the file is empty") {
-			faults[i].Message = "the file is empty; put its text back, or delete it and wrap or import the server anew"
+	diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err)
+	for i, d := range diagnostics {
+		if d.File == path && strings.HasPrefix(d.Message, "the file is empty") {
+			diagnostics[i].Message = "the file is empty; restore it, or delete it and wrap or import the server again"
 		}
 	}
 	return err
@@ -135,8 +148,11 @@ func (f *File) readLock() error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err = cmp.Or(err, canon.Decode(text, &f.lock)); err != nil {
-		return fmt.Errorf("%s cannot be read: %w; restore it, or delete it and have each changed tool shown whole", f.lockPath(), err)
+	if err == nil {
+		err = canon.Decode(text, &f.lock)
+	}
+	if err != nil {
+		return fmt.Errorf("%s cannot be read: %w; restore it, or delete it to review changed tools without a diff", f.lockPath(), err)
 	}
 	return nil
 }
@@ -151,22 +167,24 @@ func (f *File) check(text []byte) error {
 	return err
 }
 
-func (f *File) settings() mapping { return f.root.in("connectors").in(f.Name).in(mcp.Name) }
+func (f *File) settings() mapping { return f.root.get("connectors").get(f.Name).get(mcp.Name) }
 
-// Reach is how a server is reached. Env and Headers may hold templates.
+// Endpoint says how to start or connect to a server. Env and Headers may contain templates.
 type Reach struct {
 	Command      []string
 	Dir, URL     string
 	Env, Headers map[string]string
 }
 
-// Command is the reach of a command that is run from dir. The folder is part of
-// it only if a word of the command is a path that starts there.
+// CommandEndpoint returns the endpoint for a command that is run from dir. It includes dir only if a word of the
+// command is a path relative to it.
 func Command(argv []string, dir string) Reach {
 	for n, word := range argv {
 		_, value, _ := strings.Cut(word, "=")
 		for _, path := range []string{word, value} {
-			if _, err := os.Stat(filepath.Join(dir, path)); err == nil && path != "" && !filepath.IsAbs(path) && (n > 0 || filepath.Base(path) != path) {
+			_, err := os.Stat(filepath.Join(dir, path))
+			isLookedUp := n == 0 && filepath.Base(path) == path // A bare program name is found through PATH.
+			if err == nil && path != "" && !filepath.IsAbs(path) && !isLookedUp {
 				return Reach{Command: argv, Dir: dir}
 			}
 		}
@@ -174,8 +192,9 @@ func Command(argv []string, dir string) Reach {
 	return Reach{Command: argv}
 }
 
-// Wrap has Load run a client's command, and reports whether the file has changed. The file only names the wrap:
-// it governs every project that uses its name, each with its own command, and any word of those may be a credential.
+// Wrap makes Load run a client's command, and reports whether the file has changed. The command is never saved, and the
+// file records only "doorsill wrap". That is because one file governs every project that uses its name, each with its
+// own command, and because any word of a command may be a credential.
 func (f *File) Wrap(command []string) (changed bool) {
 	before := f.settings().value()
 	f.Reach(Reach{Command: []string{"doorsill", "wrap", "--name", f.Name}})
@@ -183,7 +202,7 @@ func (f *File) Wrap(command []string) (changed bool) {
 	return canon.Text(before) != canon.Text(f.settings().value())
 }
 
-// Reach sets how the server is reached.
+// SetEndpoint updates the connector's settings. Env and Headers are added to those that it has.
 func (f *File) Reach(r Reach) {
 	s, command := f.settings(), literals(r.Command)
 	if command != nil || r.URL != "" {
@@ -193,12 +212,12 @@ func (f *File) Reach(r Reach) {
 	}
 	for field, entries := range map[string]map[string]string{"env": r.Env, "headers": r.Headers} {
 		for _, name := range canon.Keys(entries) {
-			s.make(field).set(name, entries[name])
+			s.ensureMap(field).set(name, entries[name])
 		}
 	}
 	if f.New {
-		s.set("timeout", "60s") // as long as most clients wait
-		s.Style, f.root.in("connectors").Content[0].Style = 0, 0
+		s.set("timeout", "60s") // Most MCP clients wait this long.
+		s.Style, f.root.get("connectors").Content[0].Style = 0, 0
 	}
 }
 
@@ -209,13 +228,13 @@ func literals(words []string) (list []any) {
 	return list
 }
 
-// literal keeps text from being read as a template.
+// literal escapes text so that it is not evaluated as a template.
 func literal(text string) string { return strings.ReplaceAll(text, "${{", `${{ "${{" }}`) }
 
-// Load is the release as the file stands now, saved or not.
+// Load compiles the file's current content, whether or not it has been saved.
 func (f *File) Load() (*release.Release, error) {
 	if f.command != nil {
-		saved := f.settings().in("command")
+		saved := f.settings().get("command")
 		f.settings().set("command", literals(f.command))
 		defer f.settings().set("command", saved)
 	}
@@ -226,25 +245,30 @@ func (f *File) Load() (*release.Release, error) {
 	return release.Parse(f.Path, text, f.options)
 }
 
-// Save writes the file, its lock and the credentials in its settings, unless that would leave it faulty or undo an edit.
+// Save writes the file and its lock, and moves the credentials in its settings to private files. It writes nothing if
+// the file would be invalid, or has been edited on disk since it was read.
 func (f *File) Save() error {
 	secrets := f.extractSecrets()
 	text, err := dump(f.document)
-	if err = cmp.Or(err, f.check(text)); err != nil { // its lines are not those of the file, so it is no source.Faults
-		return fmt.Errorf("%s is left as it was, because it would become faulty: %s", f.Path, err.Error())
+	if err == nil {
+		err = f.check(text)
+	}
+	if err != nil {
+		// The error is not wrapped, because its line numbers are not those of the file on disk.
+		return fmt.Errorf("%s was not saved, because it would be invalid: %s", f.Path, err.Error())
 	}
 	if now, _ := os.ReadFile(f.Path); !bytes.Equal(now, f.read) {
-		return fmt.Errorf("%s is left as it is, because it was edited meanwhile; run this again", f.Path)
+		return fmt.Errorf("%s was not saved, because it was edited meanwhile; run this again", f.Path)
 	}
 	var locked bytes.Buffer
-	_ = json.Indent(&locked, canon.Encode(f.lock), "", "  ") // it is JSON
+	_ = json.Indent(&locked, canon.Encode(f.lock), "", "  ") // canon.Encode returns valid JSON.
 	if err := osfile.MkdirAll(filepath.Dir(f.Path)); err != nil {
 		return err
 	}
 	if err := secrets.write(); err != nil {
 		return err
 	}
-	// The pins go first: a lock that is ahead of them would hide a difference.
+	// Write the file before the lock. If a crash left the lock newer than the pins, a review would show no diff.
 	if err := osfile.Replace(f.Path, text); err != nil {
 		return err
 	}

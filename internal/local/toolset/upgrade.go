@@ -15,32 +15,32 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/release/contract"
-	input "github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// lockFormat is in the lock of every file that has today's contracts. The locks of 0.1.0 have no format.
+// lockFormat marks the lock of a file whose contracts are current. A lock from release 0.1.0 has no format.
 const lockFormat = 2
 
-// released has the packs as 0.1.0 copied them into files. They tell a user's edit from generated text, so they never change.
+// released holds the packs as release 0.1.0 copied them into files. They are the base of the three-way merge that tells
+// a user's edits from generated text, so they must never change.
 //
 //go:embed v0.1.0/*.yaml
 var released embed.FS
 
 var releasedPacks, _ = fs.Sub(released, "v0.1.0")
 
-// Upgrade gives the text of a release's file with today's contracts, if 0.1.0 generated it.
-// Any other text comes back as it is, and so does one that is not sound YAML.
+// Upgrade returns the text of a release file with current contracts, if release 0.1.0 generated it. It returns any
+// other text unchanged, including invalid YAML. It writes nothing.
 func Upgrade(path string, text []byte, options release.Options) []byte {
 	f := &File{Path: path, document: new(yaml.Node), options: options}
-	_ = f.readLock() // one that cannot be read counts as lost
-	if !f.outdated(text) || yamlfile.Parse(path, text, new(yamlfile.Diagnostics)) == nil {
+	_ = f.readLock() // An unreadable lock is treated as missing.
+	if !f.needsUpgrade(text) || yamlfile.Parse(path, text, new(yamlfile.Diagnostics)) == nil {
 		return text
 	}
 	err := yaml.Unmarshal(text, f.document)
 	if err != nil || len(f.document.Content) == 0 {
 		return text
 	}
-	mapping{f.document.Content[0]}.in("connectors").each(func(name string, settings mapping) {
+	mapping{f.document.Content[0]}.get("connectors").each(func(name string, settings mapping) {
 		if f.Name == "" && settings.index(mcp.Name) >= 0 {
 			f.Name = name
 		}
@@ -57,79 +57,83 @@ func Upgrade(path string, text []byte, options release.Options) []byte {
 	return upgraded
 }
 
-// outdated knows a file that has lost its lock by its first line.
-func (f *File) outdated(text []byte) bool {
+// needsUpgrade reports whether the file was generated in an older format. If the lock is missing, it recognizes a
+// generated file by its first line.
+func (f *File) needsUpgrade(text []byte) bool {
 	generated := f.lock.Tools != nil || bytes.HasPrefix(text, []byte("# The tools of the MCP server "))
 	return generated && f.lock.Format < lockFormat
 }
 
-// upgrade makes a three-way merge of each contract: what 0.1.0 generated, what is generated today, and what the file has.
+// upgrade does a three-way merge of each contract, between what 0.1.0 generated, what this version generates, and what
+// the file has.
 func (f *File) upgrade() {
 	f.Upgraded, f.lock.Pack = true, f.packName()
 	oldPack, newPack := packNamed(releasedPacks, f.lock.Pack), packNamed(currentPacks, f.lock.Pack)
 	tools := f.acceptedTools()
-	f.root.in("actions").each(func(action string, c mapping) {
-		if c.in("execute").text("connector") != f.Name || c.in("execute").text("tool") == "" || f.isVariant(action, newPack) { // this loop adds variants
+	f.root.get("actions").each(func(action string, c mapping) {
+		execute := c.get("execute")
+		// This loop adds variants as it goes, and those are already current.
+		if execute.text("connector") != f.Name || execute.text("tool") == "" || f.isVariant(action, newPack) {
 			return
 		}
-		was := f.releasedContract(c, oldPack, tools)
-		err := f.upgradeAction(action, was, newPack, tools)
+		base := f.releasedContract(c, oldPack, tools)
+		err := f.upgradeAction(action, base, newPack, tools)
 		if err != nil {
-			f.UpgradeNotes = append(f.UpgradeNotes, fmt.Sprintf("%s keeps its contract from 0.1.0, because the pack's new one does not fit: %v", action, err))
+			note := fmt.Sprintf("%s keeps its contract from 0.1.0, because the pack's new one does not fit: %v", action, err)
+			f.UpgradeNotes = append(f.UpgradeNotes, note)
 		}
-		// The file may have the plain contract, where the pack's did not fit in 0.1.0.
-		claimed := c.in("recovery").text("settles_within")
-		if claimed == "2s" || claimed == was.in("recovery").text("settles_within") {
-			c.in("recovery").setOrRemove("settles_within", nil, false)
+		// Remove a generated settles_within. It is the pack's, or the plain contract's 2s if the pack's did not fit the
+		// server.
+		claimed := c.get("recovery").text("settles_within")
+		if claimed == "2s" || claimed == base.get("recovery").text("settles_within") {
+			c.get("recovery").remove("settles_within")
 		}
-		f.splitSaving(action)
+		f.splitFileOutput(action)
 	})
 }
 
-// releasedContract is what 0.1.0 generated for the tool of a contract.
+// releasedContract returns what 0.1.0 generated for the tool that a contract calls.
 func (f *File) releasedContract(c mapping, p pack, tools map[string]mcp.Tool) mapping {
-	was := p.contract(c.in("execute").text("tool"), c.text("effect") == contract.Read, f.Name, f.lock.Values)
-	if was.text("effect") != contract.Read && was.in("recovery").index("settles_within") < 0 {
-		was.in("recovery").set("settles_within", "2s")
+	base := p.contract(c.get("execute").text("tool"), c.text("effect") == contract.Read, f.Name, f.lock.Values)
+	if base.text("effect") != contract.Read && base.get("recovery").index("settles_within") < 0 {
+		base.get("recovery").set("settles_within", "2s")
 	}
-	_ = f.complete(was, tools) // if a tool is missing, the file has the plain contract
-	return was
+	_ = f.pinCalls(base, tools) // If a tool is missing, the file has the plain contract.
+	return base
 }
 
-func (f *File) upgradeAction(action string, was mapping, newPack pack, tools map[string]mcp.Tool) error {
-	c := f.root.in("actions").in(action)
-	tool, reads := c.in("execute").text("tool"), c.text("effect") == contract.Read
-	is := newPack.contract(tool, reads, f.Name, f.lock.Values)
-	schema, _, _ := input.Adapt(tools[tool].Definition["inputSchema"]) // a lost lock has none
-	if input.HasKey(schema) {
-		is.setOrRemove("repeat_after", nil, false)
-	}
-	if err := f.complete(is, tools); err != nil {
+func (f *File) upgradeAction(action string, base mapping, newPack pack, tools map[string]mcp.Tool) error {
+	c := f.root.get("actions").get(action)
+	tool, reads := c.get("execute").text("tool"), c.text("effect") == contract.Read
+	latest := newPack.contract(tool, reads, f.Name, f.lock.Values)
+	allowJoinIfKeyed(latest, tools[tool])
+	if err := f.pinCalls(latest, tools); err != nil {
 		return err
 	}
 	trial := expanded(c.Node)
-	mergeFields(trial, was, is)
-	if err := f.compiles(trial); err != nil {
+	mergeFields(trial, base, latest)
+	if err := f.validate(trial); err != nil {
 		return err
 	}
-	for _, field := range mergeFields(c, was, is) {
+	for _, field := range mergeFields(c, base, latest) {
 		f.UpgradeNotes = append(f.UpgradeNotes, fmt.Sprintf("%s keeps your %s, though the generated one has changed", action, field))
 	}
 	if reads && c.text("effect") != contract.Read {
-		f.rewrite(action, c)
+		f.replaceAction(action, c)
 	}
-	if !equal(was.in("resource"), is.in("resource")) {
-		add(f.root.list("rekey"), action)
+	if !equal(base.get("resource"), latest.get("resource")) {
+		addUnique(f.root.ensureList("rekey"), action)
 	}
 	f.addPackVariants(action, newPack, f.lock.Values, tools)
 	return nil
 }
 
-// acceptedTools has the pins of the lock, and those of the file for a lock that is lost.
+// acceptedTools returns the tools in the lock. A tool that is only pinned in the file, as when the lock is missing, has
+// only its pin.
 func (f *File) acceptedTools() map[string]mcp.Tool {
 	tools := map[string]mcp.Tool{}
-	f.root.in("actions").each(func(_ string, c mapping) {
-		for _, call := range f.pinned(c) {
+	f.root.get("actions").each(func(_ string, c mapping) {
+		for _, call := range f.pinnedCalls(c) {
 			tools[call.text("tool")] = mcp.Tool{Pin: call.text("pin")}
 		}
 	})
@@ -137,7 +141,8 @@ func (f *File) acceptedTools() map[string]mcp.Tool {
 	return tools
 }
 
-// packName is that in the lock. For a lock that is lost or older than the pack, it goes by the names of the tools.
+// packName returns the pack that the lock names. If the lock is missing or predates the pack, it guesses from the names
+// of the tools.
 func (f *File) packName() string {
 	const fewestInCommon = 3
 	if f.lock.Pack != "" || f.lock.Format == lockFormat {
@@ -151,18 +156,20 @@ func (f *File) packName() string {
 				common++
 			}
 		}
-		passedOver := len(f.lock.Tools) > 0 && packNamed(releasedPacks, p.name).name != ""
-		if common >= fewestInCommon && !passedOver {
+		// If 0.1.0 had this pack and the lock does not name it, the server is a different one.
+		ruledOut := len(f.lock.Tools) > 0 && packNamed(releasedPacks, p.name).name != ""
+		if common >= fewestInCommon && !ruledOut {
 			return p.name
 		}
 	}
 	return ""
 }
 
-// mergeFields makes in mine the changes from was to is. It gives the fields that it left, because the user has changed them too.
-func mergeFields(mine, was, is mapping) (kept []string) {
+// mergeFields applies the changes from base to latest to the mapping mine. It returns the fields that it left alone
+// because the user has changed them too.
+func mergeFields(mine, base, latest mapping) (conflicts []string) {
 	var keys []string
-	for _, m := range []mapping{is, was} {
+	for _, m := range []mapping{latest, base} {
 		m.each(func(key string, _ mapping) {
 			if !slices.Contains(keys, key) {
 				keys = append(keys, key)
@@ -170,31 +177,32 @@ func mergeFields(mine, was, is mapping) (kept []string) {
 		})
 	}
 	for _, key := range keys {
-		own, old, updated := mine.in(key), was.in(key), is.in(key)
+		own, old, updated := mine.get(key), base.get(key), latest.get(key)
 		switch {
 		case equal(old, updated), equal(own, updated):
 		case own.is(yaml.MappingNode) && updated.is(yaml.MappingNode):
 			for _, inner := range mergeFields(own, old, updated) {
-				kept = append(kept, key+"."+inner)
+				conflicts = append(conflicts, key+"."+inner)
 			}
 		case equal(own, old):
 			mine.setOrRemove(key, updated, updated.Node != nil)
 		case own.is(yaml.SequenceNode) && updated.is(yaml.SequenceNode):
 			mergeItems(own, old, updated)
 		default:
-			kept = append(kept, key)
+			conflicts = append(conflicts, key)
 		}
 	}
-	return kept
+	return conflicts
 }
 
-func mergeItems(mine, was, is mapping) {
+// mergeItems applies the additions and removals from base to latest to the list mine.
+func mergeItems(mine, base, latest mapping) {
 	has := func(list mapping, item *yaml.Node) bool {
 		return list.Node != nil && slices.ContainsFunc(list.Content, func(other *yaml.Node) bool { return equal(mapping{item}, mapping{other}) })
 	}
-	mine.Content = slices.DeleteFunc(slices.Clone(mine.Content), func(item *yaml.Node) bool { return has(was, item) && !has(is, item) })
-	for _, item := range is.Content {
-		if !has(was, item) && !has(mine, item) {
+	mine.Content = slices.DeleteFunc(slices.Clone(mine.Content), func(item *yaml.Node) bool { return has(base, item) && !has(latest, item) })
+	for _, item := range latest.Content {
+		if !has(base, item) && !has(mine, item) {
 			mine.Content = append(mine.Content, item)
 		}
 	}

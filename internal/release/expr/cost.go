@@ -16,8 +16,8 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// MaxCost bounds one evaluation. A step costs 1, and so does a value or 16
-// bytes of text that it goes through.
+// MaxCost limits the work of one evaluation. Each step costs 1, and so does each value or each 16 bytes of text that a
+// step processes.
 const MaxCost = 1_000_000
 
 const (
@@ -29,10 +29,10 @@ const (
 
 var errCost = errors.New("cost limit exceeded")
 
-// options holds a program to MaxCost. Without a loop each step runs once, so a
-// running total, which is slow, is kept only with one.
-func (e *Expr) options() []cel.ProgramOption {
-	options := []cel.ProgramOption{cel.CustomDecoratorV2(exact), cel.CustomDecoratorV2(guard)}
+// programOptions returns the options that make arithmetic exact and enforce MaxCost. Tracking the total cost is slow,
+// so it is enabled only for an expression with a loop. Without one, each step runs at most once.
+func (e *Expr) programOptions() []cel.ProgramOption {
+	options := []cel.ProgramOption{cel.CustomDecoratorV2(exactSemantics), cel.CustomDecoratorV2(checkCostFirst)}
 	if e.ranges == nil {
 		return options
 	}
@@ -43,21 +43,21 @@ func (e *Expr) options() []cel.ProgramOption {
 		}
 		return interpreter.NewCall(s.ID(), rangeStep, rangeStep, []step{s}, func(args ...ref.Val) ref.Val { return args[0] }), nil
 	}
-	return append(options, cel.CustomDecoratorV2(charge), cel.CostTracking(meter{}), cel.CostLimit(MaxCost))
+	return append(options, cel.CustomDecoratorV2(charge), cel.CostTracking(costEstimator{}), cel.CostLimit(MaxCost))
 }
 
-// products gives the cost of each function whose work or result can be the
-// product of its arguments' sizes.
-var products = map[string]func(args []ref.Val) int{
+// expensiveFunctions computes the cost of each function whose work or result can be as large as the product of its
+// arguments' sizes.
+var expensiveFunctions = map[string]func(args []ref.Val) int{
 	"replace": func(args []ref.Val) int {
 		text := textOf(args[0])
 		return (len(text) + strings.Count(text, textOf(args[1]))*len(textOf(args[2]))) / bytesPerUnit
 	},
 	"join": func(args []ref.Val) int {
-		return weigh(args[0]) + count(args[0])*len(textOf(args[len(args)-1]))/bytesPerUnit
+		return traversalCost(args[0]) + listSize(args[0])*len(textOf(args[len(args)-1]))/bytesPerUnit
 	},
-	"format":          func(args []ref.Val) int { return weigh(args[0]) + weigh(args[1]) },
-	"json.encode":     func(args []ref.Val) int { return weigh(args[0]) },
+	"format":          func(args []ref.Val) int { return traversalCost(args[0]) + traversalCost(args[1]) },
+	"json.encode":     func(args []ref.Val) int { return traversalCost(args[0]) },
 	"indexOf":         searchCost,
 	"lastIndexOf":     searchCost,
 	"sets.contains":   setCost,
@@ -66,8 +66,8 @@ var products = map[string]func(args []ref.Val) int{
 	overloads.Matches: matchCost,
 }
 
-func searchCost(args []ref.Val) int { return weigh(args[0]) * weigh(args[1]) }
-func setCost(args []ref.Val) int    { return count(args[0]) * weigh(args[1]) }
+func searchCost(args []ref.Val) int { return traversalCost(args[0]) * traversalCost(args[1]) }
+func setCost(args []ref.Val) int    { return listSize(args[0]) * traversalCost(args[1]) }
 
 func matchCost(args []ref.Val) int {
 	pattern := textOf(args[1])
@@ -79,13 +79,14 @@ func matchCost(args []ref.Val) int {
 		return len(pattern)
 	}
 	program, _ := syntax.Compile(parsed.Simplify()) // it never fails
-	return len(program.Inst) * weigh(args[0])
+	return len(program.Inst) * traversalCost(args[0])
 }
 
-// guard refuses a call that would cost too much before it is made. CEL counts afterwards.
-func guard(s step) (step, error) {
+// checkCostFirst makes an expensive call fail before it runs if it would exceed MaxCost. CEL counts the cost only after
+// a call.
+func checkCostFirst(s step) (step, error) {
 	call, is := s.(interpreter.InterpretableCall)
-	if !is || products[call.Function()] == nil {
+	if !is || expensiveFunctions[call.Function()] == nil {
 		return s, nil
 	}
 	name, args := call.Function(), call.Args()
@@ -94,14 +95,14 @@ func guard(s step) (step, error) {
 	}
 	run, err := implementation(name)
 	return interpreter.NewCall(s.ID(), name, name, args, func(args ...ref.Val) ref.Val {
-		if products[name](args) > MaxCost {
+		if expensiveFunctions[name](args) > MaxCost {
 			return types.WrapErr(errCost)
 		}
 		return run(args...)
 	}), err
 }
 
-// matchLiteral compiles its pattern once. The work then grows with the text alone.
+// matchLiteral compiles a literal regular expression once. The cost of a match then depends only on the text.
 func matchLiteral(call interpreter.InterpretableCall, pattern string) (step, error) {
 	compiled, err := regexp.Compile(pattern)
 	return interpreter.NewCall(call.ID(), literalMatch, literalMatch, call.Args(), func(args ...ref.Val) ref.Val {
@@ -112,9 +113,9 @@ func matchLiteral(call interpreter.InterpretableCall, pattern string) (step, err
 	}), err
 }
 
-// implementation is the library's own function of that name, for any of its overloads.
+// implementation returns CEL's own implementation of a function, which dispatches to any of its overloads.
 func implementation(name string) (func(...ref.Val) ref.Val, error) {
-	bindings, err := language().Functions()[name].Bindings()
+	bindings, err := baseEnv().Functions()[name].Bindings()
 	for _, binding := range bindings {
 		switch {
 		case binding.Operator != name:
@@ -134,23 +135,23 @@ func implementation(name string) (func(...ref.Val) ref.Val, error) {
 	return nil, errors.Join(err, errors.New(name+" has no implementation"))
 }
 
-// meter charges a call by the values that it was given. CEL goes by their
-// declared types, and so charges 1 for any call on a reply's data.
-type meter struct{}
+// costEstimator computes a call's cost from its actual arguments. CEL's default uses their declared types, so it
+// charges 1 for any call on the untyped data of an answer.
+type costEstimator struct{}
 
-func (meter) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+func (costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
 	if len(args) == 0 {
 		return nil
 	}
 	cost := 1
 	switch _, onMap := args[len(args)-1].(traits.Mapper); {
 	case slices.ContainsFunc(args, types.IsError):
-	case products[function] != nil:
-		cost += products[function](args)
+	case expensiveFunctions[function] != nil:
+		cost += expensiveFunctions[function](args)
 	case function == rangeStep && onMap, function == operators.In && !onMap:
-		cost += weigh(args[len(args)-1])
+		cost += traversalCost(args[len(args)-1])
 	case function == operators.Equals, function == operators.NotEquals, function == "money":
-		cost += weigh(args[0])
+		cost += traversalCost(args[0])
 	case function == "split", function == "diff": // each byte may become a value
 		cost += len(textOf(args[0])) + len(textOf(args[1]))
 	default:
@@ -161,22 +162,22 @@ func (meter) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
 	return new(uint64(cost))
 }
 
-// weigh is the cost of going through all of v. It stops counting past MaxCost.
-func weigh(v ref.Val) int {
+// traversalCost returns the cost of visiting every part of v. It stops counting once that exceeds MaxCost.
+func traversalCost(v ref.Val) int {
 	weight := 1 + len(textOf(v))/bytesPerUnit
 	switch v := v.(type) {
 	case *types.Optional:
 		if v.HasValue() {
-			weight += weigh(v.GetValue())
+			weight += traversalCost(v.GetValue())
 		}
-	case sorted:
+	case sortedMap:
 		for it := v.Mapper.Iterator(); weight <= MaxCost && it.HasNext() == types.True; {
 			key := it.Next()
-			weight += weigh(key) + weigh(v.Get(key))
+			weight += traversalCost(key) + traversalCost(v.Get(key))
 		}
 	case traits.Lister:
 		for it := v.Iterator(); weight <= MaxCost && it.HasNext() == types.True; {
-			weight += weigh(it.Next())
+			weight += traversalCost(it.Next())
 		}
 	}
 	return weight
@@ -192,7 +193,7 @@ func textOf(v ref.Val) string {
 	return ""
 }
 
-func count(v ref.Val) int {
+func listSize(v ref.Val) int {
 	if list, is := v.(traits.Lister); is {
 		return int(list.Size().(types.Int))
 	}

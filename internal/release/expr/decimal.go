@@ -12,15 +12,15 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// decimal stands in for CEL's double, exactly. A whole number that fits is
-// always a CEL int instead, whatever its declared type, so each number has one
-// form and the library's own equality, as in lists, is right.
+// decimal replaces CEL's double with an exact number. A whole number that fits in an int64 is always a CEL int instead,
+// whatever its declared type. Each number thus has one representation, and CEL's own equality, which it uses inside
+// lists, stays correct.
 type decimal struct{ *apd.Decimal }
 
-// quotients keeps as many digits as a decimal128.
+// Division is rounded to 34 digits, as in a decimal128. The other operations have enough precision to be exact.
 var (
-	exactly   = apd.BaseContext.WithPrecision(4 * canon.MaxDigits)
-	quotients = apd.BaseContext.WithPrecision(34)
+	exactContext    = apd.BaseContext.WithPrecision(4 * canon.MaxDigits)
+	divisionContext = apd.BaseContext.WithPrecision(34)
 )
 
 func parseNumber(text string) ref.Val {
@@ -76,17 +76,18 @@ func (d decimal) ConvertToType(to ref.Type) ref.Val {
 		return types.DoubleType
 	case types.StringType:
 		text, err := canon.Reduce(canon.Number(d.String()))
-		return result(types.String(text), err)
+		return valueOrError(types.String(text), err)
 	case types.IntType:
 		var whole, fraction apd.Decimal
 		d.Modf(&whole, &fraction)
 		truncated, err := whole.Int64()
-		return result(types.Int(truncated), err)
+		return valueOrError(types.Int(truncated), err)
 	}
 	return types.NewErr("a decimal does not convert to %s", to.TypeName())
 }
 
-func result(v ref.Val, err error) ref.Val {
+// valueOrError returns v, or err as a CEL error.
+func valueOrError(v ref.Val, err error) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}

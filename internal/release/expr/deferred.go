@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -15,10 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Deferred compiles a bare condition that is tested later, maybe in another
-// process, once the variable late has a value. It renders as JSON that
-// [Resume] reads: the condition under "that", the other values that it names
-// under "given", and which of those are money or times under "types".
+// Deferred compiles a condition that is evaluated later, possibly in another process, once the variable named late has
+// a value.
+//
+// The template renders as JSON for [Resume]. That has the condition under "that" and the other values that it uses
+// under "given". "types" marks which of those values are money or times.
 func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 	e := s.Expr(n, Bool)
 	if e == nil {
@@ -33,7 +33,7 @@ func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 	return &Template{parts: []part{{code: true, expr: e}}, deferred: func(vars Vars) any {
 		rendered := canon.Object{"that": e.text}
 		if len(paths) > 0 {
-			given, marks := flatten(pick(canon.Object(vars), paths))
+			given, marks := toJSON(pick(canon.Object(vars), paths))
 			rendered["given"] = given
 			if marks != nil {
 				rendered["types"] = marks
@@ -43,28 +43,29 @@ func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 	}}
 }
 
-// Resume makes a rendered [Scope.Deferred] ready to be tested.
+// Resume compiles a rendered [Scope.Deferred] condition. The function that it returns evaluates the condition for a
+// value of the variable named late.
 func Resume(rendered any, late string) (test func(value any) (bool, error), err error) {
 	object, _ := rendered.(canon.Object)
-	vars, _ := unflatten(object["given"], object["types"]).(canon.Object)
+	vars, _ := fromJSON(object["given"], object["types"]).(canon.Object)
 	fields := Fields{late: Any}
 	for name := range vars {
 		fields[name] = Any
 	}
-	var faults yamlfile.Diagnostics
-	e := NewScope(fields).Expr(yamlfile.FromValue("", object["that"], &faults), Bool)
+	var diagnostics yamlfile.Diagnostics
+	e := NewScope(fields).Expr(yamlfile.FromValue("", object["that"], &diagnostics), Bool)
 	if e == nil {
-		return nil, errors.New(faults[0].Message)
+		return nil, errors.New(diagnostics[0].Message)
 	}
 	return func(value any) (bool, error) { return e.Test(Vars(vars).With(late, value)) }, nil
 }
 
-// pathsIn lists each identifier with the fields that are selected from it, as in state, invoice, version.
+// pathsIn returns each identifier with the chain of fields selected from it, such as [state invoice version].
 func pathsIn(tree *ast.AST) (paths [][]string) {
 	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
 		path := []string{node.AsIdent()}
 		for outer, more := node.Parent(); more; outer, more = outer.Parent() {
-			field := selected(outer)
+			_, field := selection(outer)
 			if field == "" {
 				break
 			}
@@ -75,18 +76,7 @@ func pathsIn(tree *ast.AST) (paths [][]string) {
 	return paths
 }
 
-// selected is the field that a step selects, or empty if it does something else.
-func selected(node ast.Expr) string {
-	switch {
-	case node.Kind() == ast.SelectKind:
-		return node.AsSelect().FieldName()
-	case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.OptSelect:
-		return canon.Text(node.AsCall().Args()[1].AsLiteral().Value())
-	}
-	return ""
-}
-
-// pick is as much of v as the paths lead to.
+// pick returns the parts of v that the paths select.
 func pick(v any, paths [][]string) any {
 	object, is := v.(canon.Object)
 	if !is || slices.ContainsFunc(paths, func(path []string) bool { return len(path) == 0 }) {
@@ -104,13 +94,15 @@ func pick(v any, paths [][]string) any {
 	return picked
 }
 
-// flatten gives v as JSON, and marks what was money or a time, by key or index. The marks are nil if nothing was.
-func flatten(v any) (plain, marks any) {
+// toJSON converts v to JSON values. marks mirrors the structure of v, by key or index, and records where money and
+// times were. It is nil if there were none.
+func toJSON(v any) (plain, marks any) {
 	marked := canon.Object{}
 	inner := func(key string, value any) any {
-		value, mark := flatten(value)
+		value, mark := toJSON(value)
 		if mark != nil {
-			marked[key], marks = mark, marked
+			marked[key] = mark
+			marks = marked
 		}
 		return value
 	}
@@ -135,7 +127,8 @@ func flatten(v any) (plain, marks any) {
 	return canon.Value(v), nil
 }
 
-func unflatten(v, marks any) any {
+// fromJSON reverses toJSON.
+func fromJSON(v, marks any) any {
 	marked, nested := marks.(canon.Object)
 	if !nested {
 		name, _ := marks.(string)
@@ -145,13 +138,13 @@ func unflatten(v, marks any) any {
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
-			items[i] = unflatten(item, marked[strconv.Itoa(i)])
+			items[i] = fromJSON(item, marked[strconv.Itoa(i)])
 		}
 		return items
 	case canon.Object:
 		object := canon.Object{}
 		for key, value := range v {
-			object[key] = unflatten(value, marked[key])
+			object[key] = fromJSON(value, marked[key])
 		}
 		return object
 	}

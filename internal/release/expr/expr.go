@@ -10,7 +10,6 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
@@ -20,16 +19,16 @@ import (
 
 // Expr is a compiled expression.
 type Expr struct {
-	text    string // in its one spelling
+	text    string // in canonical form
 	output  *types.Type
 	uses    []string // variables, and their fields as in state.invoice
 	tree    *ast.AST
-	ranges  []int64 // the steps that give what a loop runs over
+	ranges  []int64 // the ids of the steps that produce the range of a loop
 	program cel.Program
 }
 
-// Expr compiles a node that holds a bare expression whose value must fit want.
-// It returns nil if the node is absent or faulty.
+// Expr compiles the expression at n, which needs no ${{ }}, and checks that its type is want. It returns nil if the
+// node is absent or invalid, and reports any error on n.
 func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
 	if !n.Exists() || n.Muted() {
 		return nil
@@ -40,11 +39,11 @@ func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
 	}
 	text := canon.Text(n.Scalar())
 	if parts, err := split(strings.TrimSpace(text)); err == nil && len(parts) == 1 && parts[0].code {
-		text = parts[0].text // ${{ }} is not needed here, but it is clear what was meant
+		text = parts[0].text // ${{ }} is not needed here, but is accepted.
 	}
 	e := s.compile(n, text, want)
 	if e == nil {
-		n.Mute() // a rule is compiled for each of its actions, and would fail for each
+		n.Mute() // A rule is compiled once for each of its actions. Report its error only once.
 		return nil
 	}
 	n.SetCanonical(e.text)
@@ -63,12 +62,12 @@ func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
 	}
 	e := &Expr{output: checked.OutputType(), tree: checked.NativeRep()}
 	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
-		n.Errorf("gives %s, but must give %s; write a comparison", e.output, want.leaf)
+		n.Errorf("has type %s, but must have type %s; write a comparison", e.output, want.leaf)
 		return nil
 	}
 	err := e.inspect([]rune(text))
 	if err == nil {
-		e.program, err = s.env.Program(checked, e.options()...)
+		e.program, err = s.env.Program(checked, e.programOptions()...)
 	}
 	if err == nil {
 		e.text, err = cel.AstToString(checked)
@@ -82,21 +81,18 @@ func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
 
 var floatLiteral = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
 
-// inspect notes the variables that are used and what is looped over. It
-// refuses a decimal literal that CEL's parser has rounded.
+// inspect records the variables that the expression uses and the ranges of its loops. It rejects a decimal literal that
+// CEL's parser has rounded.
 func (e *Expr) inspect(text []rune) (err error) {
 	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
+		if of, field := selection(node); of != nil && of.Kind() == ast.IdentKind {
+			e.uses = append(e.uses, of.AsIdent()+"."+field)
+		}
 		switch node.Kind() {
 		case ast.ComprehensionKind:
 			e.ranges = append(e.ranges, node.AsComprehension().IterRange().ID())
 		case ast.IdentKind:
 			e.uses = append(e.uses, node.AsIdent())
-		case ast.SelectKind:
-			e.useField(node.AsSelect().Operand(), node.AsSelect().FieldName())
-		case ast.CallKind:
-			if call := node.AsCall(); call.FunctionName() == operators.OptSelect {
-				e.useField(call.Args()[0], call.Args()[1].AsLiteral().Value())
-			}
 		case ast.LiteralKind:
 			if literal, is := node.AsLiteral().(types.Double); is {
 				at, _ := e.tree.SourceInfo().GetOffsetRange(node.ID())
@@ -107,12 +103,7 @@ func (e *Expr) inspect(text []rune) (err error) {
 	return err
 }
 
-func (e *Expr) useField(of ast.Expr, field any) {
-	if of.Kind() == ast.IdentKind {
-		e.uses = append(e.uses, fmt.Sprint(of.AsIdent(), ".", field))
-	}
-}
-
+// checkLiteral returns an error if parsing a literal as a float64 lost any of its digits.
 func checkLiteral(written string, parsed float64) error {
 	digits := func(text string) string {
 		mantissa, _, _ := strings.Cut(strings.ToLower(text), "e")
@@ -126,15 +117,16 @@ func checkLiteral(written string, parsed float64) error {
 
 func (e *Expr) String() string { return e.text }
 
-// Uses reports whether the expression names this variable, or this field of one.
+// Uses reports whether the expression refers to a variable, such as "state", or to one of its fields, such as
+// "state.invoice". It is false for a nil expression.
 func (e *Expr) Uses(variable string) bool { return e != nil && slices.Contains(e.uses, variable) }
 
-// Selects reports whether the expression names this field of any variable, that of a loop included.
+// Selects reports whether the expression selects this field from any variable, including a loop variable.
 func (e *Expr) Selects(field string) bool {
 	return e != nil && slices.ContainsFunc(e.uses, func(used string) bool { return strings.HasSuffix(used, "."+field) })
 }
 
-// Type is what the expression gives, as far as that survives a trip through JSON.
+// Type returns the expression's type if that is a scalar that can be restored from JSON, and otherwise [Any].
 func (e *Expr) Type() *Type {
 	for _, t := range []*Type{Bool, Int, Number, String, Time, Money} {
 		if e != nil && e.output.IsExactType(t.leaf) {
@@ -146,7 +138,7 @@ func (e *Expr) Type() *Type {
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	value, _, err := e.program.Eval(map[string]any(vars))
-	if err == nil && e.ranges != nil && weigh(value) > MaxCost { // a loop can repeat a long text at no cost
+	if err == nil && e.ranges != nil && traversalCost(value) > MaxCost { // a loop can repeat a long text at no cost
 		err = errCost
 	}
 	if err != nil {
@@ -155,7 +147,7 @@ func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	return value, nil
 }
 
-// Eval gives the value, or reports that it is an absent optional.
+// Eval evaluates the expression to a [canon] value. present is false if the result is an empty optional.
 func (e *Expr) Eval(vars Vars) (value any, present bool, err error) {
 	result, err := e.eval(vars)
 	if err == nil {
@@ -167,7 +159,7 @@ func (e *Expr) Eval(vars Vars) (value any, present bool, err error) {
 	return value, err == nil, err
 }
 
-// Test gives a condition's value. A nil condition does not hold.
+// Test evaluates a condition. A nil condition is false.
 func (e *Expr) Test(vars Vars) (bool, error) {
 	if e == nil {
 		return false, nil

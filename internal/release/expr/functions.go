@@ -1,10 +1,12 @@
 package expr
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"path"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
@@ -15,9 +17,9 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// language is CEL with our functions and no variables. Each library's version
-// is pinned, so that an upgrade cannot change what a contract means.
-var language = sync.OnceValue(func() *cel.Env {
+// baseEnv is the CEL environment with Doorsill's functions and no variables. The version of each extension is pinned,
+// so that upgrading CEL cannot change what a contract means.
+var baseEnv = sync.OnceValue(func() *cel.Env {
 	env, err := cel.NewEnv(append(moneyFunctions(),
 		cel.CustomTypeAdapter(adapter{}),
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)),
@@ -31,7 +33,7 @@ var language = sync.OnceValue(func() *cel.Env {
 		cel.Function("json.encode", cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val {
 				plain, err := export(v)
-				return result(types.String(canon.Bytes(plain)), err)
+				return valueOrError(types.String(canon.Bytes(plain)), err)
 			}))),
 		cel.Function("utf8.invalid", cel.Overload("utf8_invalid", []*cel.Type{cel.BytesType}, cel.StringType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return types.String(invalidUTF8Digest(v.(types.Bytes))) }))),
@@ -50,12 +52,12 @@ func textFunction(name string, f func(a, b string) (string, error)) cel.EnvOptio
 	return cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType, cel.StringType}, cel.StringType,
 		cel.BinaryBinding(func(a, b ref.Val) ref.Val {
 			text, err := f(string(a.(types.String)), string(b.(types.String)))
-			return result(types.String(text), err)
+			return valueOrError(types.String(text), err)
 		})))
 }
 
-// within is the one absolute spelling of a path, which must lie under root. It
-// looks only at the text, so it does not follow links.
+// within returns the clean absolute form of a path, or an error if it is outside root. It looks only at the text, so it
+// does not follow symbolic links.
 func within(root, name string) (string, error) {
 	root, full := path.Clean(root), path.Clean(name)
 	if !path.IsAbs(full) {
@@ -67,13 +69,31 @@ func within(root, name string) (string, error) {
 	return full, nil
 }
 
-// Function adds a function from text to text to a scope.
+// WithFunction returns a copy of the scope with one more function, which takes and returns a string.
 func (s *Scope) Function(name string, f func(string) (string, error)) *Scope {
 	more := s.With(nil)
 	more.options = append(more.options, cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType}, cel.StringType,
 		cel.UnaryBinding(func(v ref.Val) ref.Val {
 			text, err := f(string(v.(types.String)))
-			return result(types.String(text), err)
+			return valueOrError(types.String(text), err)
 		}))))
 	return more
+}
+
+// invalidUTF8Digest hashes each byte that is not valid UTF-8, with its offset. It returns "" if there is none. Together
+// with the decoded text, the digest identifies the data. Unlike a hash of all the data, it cannot be used to confirm a
+// guess at a secret in the text.
+func invalidUTF8Digest(data []byte) string {
+	if utf8.Valid(data) {
+		return ""
+	}
+	digest := sha256.New()
+	for at := 0; at < len(data); {
+		r, size := utf8.DecodeRune(data[at:])
+		if r == utf8.RuneError && size == 1 {
+			_, _ = fmt.Fprintln(digest, at, data[at]) // Writing to a hash never fails.
+		}
+		at += size
+	}
+	return fmt.Sprintf("sha256:%x", digest.Sum(nil))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
+// moneyVal is an amount of money as a CEL value.
 type moneyVal struct{ money.Money }
 
 func (m moneyVal) Type() ref.Type { return moneyType }
@@ -21,7 +22,7 @@ func (m moneyVal) Value() any     { return m.Money }
 func (m moneyVal) Equal(other ref.Val) ref.Val { return types.Bool(ref.Val(m) == other) }
 
 func (m moneyVal) Get(field ref.Val) ref.Val {
-	return sorted{types.NewStringInterfaceMap(adapter{}, m.Object())}.Get(field)
+	return sortedMap{types.NewStringInterfaceMap(adapter{}, m.Object())}.Get(field)
 }
 
 func (m moneyVal) ConvertToNative(to reflect.Type) (any, error) {
@@ -49,7 +50,7 @@ func asMoney(v ref.Val) (money.Money, error) {
 	return money.From(plain)
 }
 
-func moneyResult(m money.Money, err error) ref.Val { return result(moneyVal{m}, err) }
+func moneyResult(m money.Money, err error) ref.Val { return valueOrError(moneyVal{m}, err) }
 
 func moneyFunctions() []cel.EnvOption {
 	one, two := []*cel.Type{moneyType}, []*cel.Type{moneyType, moneyType}
@@ -68,7 +69,7 @@ func moneyFunctions() []cel.EnvOption {
 			}))),
 		cel.Function("minor", cel.MemberOverload("money_minor", one, cel.IntType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return types.Int(v.(moneyVal).Minor()) }))),
-		// These are only declared here. exact gives them their meaning.
+		// These overloads are only declared here. exactSemantics supplies their implementations.
 		cel.Function("string", cel.Overload("money_to_string", one, cel.StringType)),
 		cel.Function(operators.Add, cel.Overload("add_money", two, moneyType)),
 		cel.Function(operators.Subtract, cel.Overload("subtract_money", two, moneyType)),

@@ -17,19 +17,19 @@ import (
 
 type step = interpreter.InterpretableV2
 
-// exact replaces the steps of a program that would use floats, ignore a
-// currency or iterate a map in a random order.
-func exact(s step) (step, error) {
+// exactSemantics is a CEL decorator. It replaces each step of a program that would use floating point, ignore a
+// currency, or iterate over a map in random order.
+func exactSemantics(s step) (step, error) {
 	switch s := s.(type) {
 	case interpreter.InterpretableConst:
-		// checkLiteral has shown that the shortest spelling is the one that was written.
+		// checkLiteral has verified that the shortest form of this float has the digits that were written.
 		if literal, is := s.Value().(types.Double); is {
 			return interpreter.NewConstValue(s.ID(), parseNumber(strconv.FormatFloat(float64(literal), 'g', -1, 64))), nil
 		}
 	case interpreter.InterpretableConstructor:
 		if s.Type() == types.MapType {
 			return interpreter.NewCall(s.ID(), "sorted", "sorted", []step{s}, func(args ...ref.Val) ref.Val {
-				return sorted{args[0].(traits.Mapper)}
+				return sortedMap{args[0].(traits.Mapper)}
 			}), nil
 		}
 	case interpreter.InterpretableCall:
@@ -41,7 +41,7 @@ func exact(s step) (step, error) {
 	return s, nil
 }
 
-// foldMoney reads money("1000 GBP") once, so that a bad one is a fault at load.
+// foldMoney parses a literal such as money("1000 GBP") at compile time, so that an invalid one is reported on loading.
 func foldMoney(call interpreter.InterpretableCall) (step, error) {
 	if call.Function() != "money" || len(call.Args()) != 1 {
 		return call, nil
@@ -61,13 +61,14 @@ var orderings = map[string]func(order types.Int) bool{
 	operators.GreaterEquals: func(order types.Int) bool { return order >= 0 },
 }
 
+// operatorFor returns the exact implementation of a call, or nil to keep CEL's own.
 func operatorFor(call interpreter.InterpretableCall) func(args ...ref.Val) ref.Val {
 	name := call.Function()
 	if holds := orderings[name]; holds != nil {
-		return func(args ...ref.Val) ref.Val { return test(compare(args[0], args[1]), holds) }
+		return func(args ...ref.Val) ref.Val { return testOrder(compare(args[0], args[1]), holds) }
 	}
 	if sum, is := arithmetic[name]; is {
-		// 5.0 / 2.0 is 2.5, although both arrive as ints.
+		// 5.0 / 2.0 must be 2.5, although both operands are represented as ints.
 		asDecimals := call.OverloadID() == overloads.DivideDouble || call.OverloadID() == overloads.MultiplyDouble
 		return func(args ...ref.Val) ref.Val { return sum.apply(args[0], args[1], asDecimals) }
 	}
@@ -90,13 +91,15 @@ func operatorFor(call interpreter.InterpretableCall) func(args ...ref.Val) ref.V
 	return nil
 }
 
-func test(order ref.Val, holds func(types.Int) bool) ref.Val {
+// testOrder applies a comparison to the result of compare, or passes on its error.
+func testOrder(order ref.Val, holds func(types.Int) bool) ref.Val {
 	if order, is := order.(types.Int); is {
 		return types.Bool(holds(order))
 	}
 	return order
 }
 
+// either reports whether a or b has the type T.
 func either[T ref.Val](a, b ref.Val) bool {
 	_, first := a.(T)
 	_, second := b.(T)
@@ -119,7 +122,7 @@ func compare(a, b ref.Val) ref.Val {
 	if either[moneyVal](a, b) {
 		x, y, err := bothMoney(a, b)
 		order, mismatch := x.Compare(y)
-		return result(types.Int(order), cmp.Or(err, mismatch))
+		return valueOrError(types.Int(order), cmp.Or(err, mismatch))
 	}
 	if x, y, both := bothDecimal(a, b); both {
 		return types.Int(x.Cmp(y))
@@ -127,17 +130,17 @@ func compare(a, b ref.Val) ref.Val {
 	if comparer, is := a.(traits.Comparer); is && a.Type() == b.Type() {
 		return comparer.Compare(b)
 	}
-	return types.NewErr("%s and %s do not compare", a.Type().TypeName(), b.Type().TypeName())
+	return types.NewErr("cannot compare %s with %s", a.Type().TypeName(), b.Type().TypeName())
 }
 
 func equal(a, b ref.Val, wanted bool) ref.Val {
 	if either[moneyVal](a, b) && !either[types.Null](a, b) {
-		return test(compare(a, b), func(order types.Int) bool { return (order == 0) == wanted })
+		return testOrder(compare(a, b), func(order types.Int) bool { return (order == 0) == wanted })
 	}
 	return types.Bool((types.Equal(a, b) == types.True) == wanted)
 }
 
-// operation is one arithmetic operator for each kind of operand.
+// operation holds the implementation of one arithmetic operator for each kind of operand.
 type operation struct {
 	money   func(a, b money.Money) (money.Money, error)
 	decimal func(out, a, b *apd.Decimal) (apd.Condition, error)
@@ -145,10 +148,10 @@ type operation struct {
 }
 
 var arithmetic = map[string]operation{
-	operators.Add:      {money.Money.Add, exactly.Add, builtin(traits.Adder.Add)},
-	operators.Subtract: {money.Money.Sub, exactly.Sub, builtin(traits.Subtractor.Subtract)},
-	operators.Multiply: {nil, exactly.Mul, builtin(traits.Multiplier.Multiply)},
-	operators.Divide:   {nil, quotients.Quo, builtin(traits.Divider.Divide)},
+	operators.Add:      {money.Money.Add, exactContext.Add, builtin(traits.Adder.Add)},
+	operators.Subtract: {money.Money.Sub, exactContext.Sub, builtin(traits.Subtractor.Subtract)},
+	operators.Multiply: {nil, exactContext.Mul, builtin(traits.Multiplier.Multiply)},
+	operators.Divide:   {nil, divisionContext.Quo, builtin(traits.Divider.Divide)},
 }
 
 func builtin[T any](method func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
@@ -156,7 +159,7 @@ func builtin[T any](method func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val 
 		if receiver, is := a.(T); is {
 			return method(receiver, b)
 		}
-		return types.NewErr("no such arithmetic on %s and %s", a.Type().TypeName(), b.Type().TypeName())
+		return types.NewErr("this arithmetic is not defined for %s and %s", a.Type().TypeName(), b.Type().TypeName())
 	}
 }
 

@@ -2,21 +2,19 @@ package expr
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
 )
 
-// Reads reports whether the value at a dotted path, such as state.login.token, can bear on
-// the expression: it names that path, something inside it, or something that holds it.
+// Reads reports whether the value at a dotted path, such as state.login.token, can affect the expression. That is so if
+// the expression refers to that path, to something inside it, or to something that contains it.
 func (e *Expr) Reads(path string) (reads bool) {
 	if e == nil {
 		return false
 	}
-	inner := map[int64]bool{} // the starts of longer paths
+	inner := map[int64]bool{} // the nodes that are only a prefix of a longer path
 	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		if of, _ := selection(node); of != nil {
 			inner[of.ID()] = true
@@ -28,17 +26,12 @@ func (e *Expr) Reads(path string) (reads bool) {
 	return reads
 }
 
-// Reads is [Expr.Reads] of any expression in the template.
+// Reads reports whether [Expr.Reads] is true for any expression in the template.
 func (t *Template) Reads(path string) bool {
-	if t == nil {
-		return false
-	}
-	nested := slices.AppendSeq(slices.Clone(t.items), maps.Values(t.fields))
-	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr.Reads(path) }) ||
-		slices.ContainsFunc(nested, func(inner *Template) bool { return inner.Reads(path) })
+	return t.anyExpr(func(e *Expr) bool { return e.Reads(path) })
 }
 
-// pathOf is empty for anything but a variable and its fields.
+// pathOf returns the dotted path of a variable or a chain of its fields, and "" for any other expression.
 func pathOf(node ast.Expr) string {
 	if node.Kind() == ast.IdentKind {
 		return node.AsIdent()
@@ -49,7 +42,7 @@ func pathOf(node ast.Expr) string {
 	return ""
 }
 
-// selection takes a.b and a.?b apart.
+// selection splits a.b or a.?b into its operand and its field. For any other expression, of is nil.
 func selection(node ast.Expr) (of ast.Expr, field string) {
 	switch {
 	case node.Kind() == ast.SelectKind:

@@ -13,8 +13,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Scope is the variables that an expression may use. It is for one goroutine;
-// what it compiles is for any.
+// Scope declares the variables that an expression may use. It is not safe for concurrent use, but the expressions and
+// templates that it compiles are.
 type Scope struct {
 	vars     Fields
 	hint     string
@@ -23,17 +23,17 @@ type Scope struct {
 	provider *provider
 }
 
-// NewScope has these variables.
+// NewScope returns a scope with these variables.
 func NewScope(vars Fields) *Scope { return &Scope{vars: vars} }
 
-// With is a scope that has these variables too.
+// With returns a copy of the scope with these variables added or replaced.
 func (s *Scope) With(vars Fields) *Scope {
 	all := maps.Clone(s.vars)
 	maps.Copy(all, vars)
 	return &Scope{vars: all, hint: s.hint, options: slices.Clone(s.options)}
 }
 
-// Hinting adds a remark to each fault about a field that the scope lacks.
+// WithHint returns a copy of the scope that appends a hint to each error about an unknown field.
 func (s *Scope) Hinting(hint string) *Scope {
 	more := s.With(nil)
 	more.hint = "; " + hint
@@ -44,12 +44,12 @@ func (s *Scope) build() (err error) {
 	if s.env != nil {
 		return nil
 	}
-	s.provider = newProvider(language().CELTypeProvider())
+	s.provider = newProvider(baseEnv().CELTypeProvider())
 	options := append(slices.Clone(s.options), cel.CustomTypeProvider(s.provider))
 	for name, t := range s.vars {
 		options = append(options, cel.Variable(name, s.provider.declare(name, t)))
 	}
-	s.env, err = language().Extend(options...)
+	s.env, err = baseEnv().Extend(options...)
 	return err
 }
 
@@ -61,7 +61,7 @@ var (
 	noOverload     = regexp.MustCompile(`^found no matching overload for '_?([^']*?)_?' applied to '(.*)'`)
 )
 
-// explain puts the checker's message in our words, with the fix.
+// explain rewrites an error from CEL's compiler so that it names the cause and the fix.
 func (s *Scope) explain(message, text string) string {
 	if match := undefinedField.FindStringSubmatch(message); match != nil {
 		return fmt.Sprintf("there is no field %q; %s%s", match[1], s.provider.hints[match[1]], s.hint)

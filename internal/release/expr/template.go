@@ -11,10 +11,10 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Embed spells a value that follows the text before it.
+// Embed formats and escapes a value for insertion into a string. before is the text that precedes it.
 type Embed func(before string, value any) (string, error)
 
-// Template is a JSON value in whose strings ${{ }} embeds expressions.
+// Template is a JSON value whose strings may contain expressions in ${{ }}.
 type Template struct {
 	literal any
 	whole   *Expr // the value is one expression, and keeps its type
@@ -22,14 +22,14 @@ type Template struct {
 	embed   Embed
 	items   []*Template
 	fields  map[string]*Template
-	// deferred renders a condition that is not evaluated here.
+	// deferred is set by [Scope.Deferred]. It renders the condition without evaluating it.
 	deferred func(Vars) any
-	// KeepsPlaces makes an absent item of a list null, where it would be left out.
+	// AbsentAsNull renders an absent item of a list as null. By default the item is omitted.
 	KeepsPlaces bool
 }
 
-// Template compiles a node. With an embed, every expression in it is spelled by
-// that, even one that stands alone. It returns nil if the node is absent.
+// Template compiles the value at n, and returns nil if it is absent. If embed is set, it formats the result of every
+// expression, even one that makes up a whole string.
 func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 	t := &Template{embed: embed}
 	switch text, isText := n.Scalar().(string); {
@@ -44,7 +44,7 @@ func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 		t.fields = map[string]*Template{}
 		for _, field := range n.Fields() {
 			if strings.Contains(field.Key, "${{") {
-				field.Errorf("a key cannot hold an expression; make the whole mapping one, as in ${{ {args.name: 1} }}")
+				field.Errorf("a key cannot contain an expression; make the whole mapping an expression, as in ${{ {args.name: 1} }}")
 			}
 			t.fields[field.Key] = s.Template(field, embed)
 		}
@@ -62,14 +62,17 @@ func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 	if err != nil {
 		n.Errorf("%v", err)
 	}
-	var meaning strings.Builder
+	var canonical strings.Builder
 	for _, p := range parts {
-		if !p.code {
-			meaning.WriteString(p.text)
-		} else if p.expr = s.compile(n, p.text, Any); p.expr != nil {
-			meaning.WriteString("${{ " + p.expr.text + " }}")
+		if p.code {
+			p.expr = s.compile(n, p.text, Any)
+		} else {
+			canonical.WriteString(p.text)
+		}
+		if p.expr != nil {
+			canonical.WriteString("${{ " + p.expr.text + " }}")
 			if len(parts) > 1 && p.expr.output.TypeName() == "optional_type" {
-				n.Errorf("%s may be absent, which text cannot show; add .orValue(\"\")", p.expr.text)
+				n.Errorf("%s may be absent, so it cannot be part of a string; add .orValue(\"\")", p.expr.text)
 			}
 		}
 		t.parts = append(t.parts, p)
@@ -77,22 +80,28 @@ func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 	if t.Whole() {
 		t.whole = t.parts[0].expr
 	}
-	n.SetCanonical(meaning.String())
+	n.SetCanonical(canonical.String())
 }
 
-// Uses reports whether an expression in the template names this variable, or this field of one.
+// Uses reports whether [Expr.Uses] is true for any expression in the template.
 func (t *Template) Uses(variable string) bool {
+	return t.anyExpr(func(e *Expr) bool { return e.Uses(variable) })
+}
+
+// anyExpr reports whether match is true for any expression in the template, at any depth. t may be nil.
+func (t *Template) anyExpr(match func(*Expr) bool) bool {
 	if t == nil {
 		return false
 	}
-	return slices.ContainsFunc(t.parts, func(p part) bool { return p.expr.Uses(variable) }) ||
-		slices.ContainsFunc(slices.AppendSeq(slices.Clone(t.items), maps.Values(t.fields)), func(inner *Template) bool { return inner.Uses(variable) })
+	nested := slices.AppendSeq(slices.Clone(t.items), maps.Values(t.fields))
+	return slices.ContainsFunc(t.parts, func(p part) bool { return match(p.expr) }) ||
+		slices.ContainsFunc(nested, func(inner *Template) bool { return inner.anyExpr(match) })
 }
 
-// Whole reports whether the template is one expression, whose type it keeps.
+// IsSingleExpr reports whether the template is exactly one expression, so that its value need not be a string.
 func (t *Template) Whole() bool { return len(t.parts) == 1 && t.embed == nil }
 
-// Type is what the template gives, as far as that is known.
+// Type returns the type of the rendered value, or [Any] if that is not known.
 func (t *Template) Type() *Type {
 	if _, isText := t.literal.(string); isText || t.whole == nil && t.parts != nil {
 		return String
@@ -100,13 +109,13 @@ func (t *Template) Type() *Type {
 	return t.whole.Type()
 }
 
-// Render gives the value. It is nil for a nil template and for an absent optional.
+// Render evaluates the template. The result is nil for a nil template, and for an empty optional.
 func (t *Template) Render(vars Vars) (any, error) {
 	value, _, err := t.render(vars)
 	return value, err
 }
 
-// Text gives the value as it reads in a sentence.
+// Text evaluates the template, and formats the result as text for people.
 func (t *Template) Text(vars Vars) (string, error) {
 	if t.parts != nil {
 		return t.text(vars)
@@ -129,9 +138,11 @@ func (t *Template) render(vars Vars) (value any, present bool, err error) {
 	case t.items != nil:
 		list := []any{}
 		for _, item := range t.items {
-			if value, present, err = item.render(vars); err != nil {
+			value, present, err := item.render(vars)
+			if err != nil {
 				return nil, false, err
-			} else if present || t.KeepsPlaces {
+			}
+			if present || t.KeepsPlaces {
 				list = append(list, value)
 			}
 		}
@@ -139,9 +150,11 @@ func (t *Template) render(vars Vars) (value any, present bool, err error) {
 	case t.fields != nil:
 		object := canon.Object{}
 		for _, key := range canon.Keys(t.fields) {
-			if value, present, err = t.fields[key].render(vars); err != nil {
+			value, present, err := t.fields[key].render(vars)
+			if err != nil {
 				return nil, false, err
-			} else if present {
+			}
+			if present {
 				object[key] = value
 			}
 		}
@@ -155,7 +168,7 @@ func (t *Template) text(vars Vars) (string, error) {
 	for _, p := range t.parts {
 		if p.code {
 			var err error
-			if p.text, err = t.spell(p.expr, out.String(), vars); err != nil {
+			if p.text, err = t.format(p.expr, out.String(), vars); err != nil {
 				return "", err
 			}
 		}
@@ -164,9 +177,10 @@ func (t *Template) text(vars Vars) (string, error) {
 	return out.String(), nil
 }
 
-func (t *Template) spell(e *Expr, before string, vars Vars) (text string, err error) {
+// format evaluates one expression of a string, and returns the text to insert.
+func (t *Template) format(e *Expr, before string, vars Vars) (text string, err error) {
 	if e == nil {
-		return "", errors.New("the expression is faulty")
+		return "", errors.New("the expression did not compile")
 	}
 	result, err := e.eval(vars)
 	if err != nil {

@@ -1,6 +1,8 @@
-// Package expr owns the expression language: typed CEL with exact numbers and
-// money, and the ${{ }} templates that embed it in values. Evaluation is pure
-// and bounded. The package does not know what its variables stand for.
+// Package expr implements the expression language: type-checked CEL with exact numbers and money, and the ${{ }}
+// templates that embed it in values. Evaluation does no I/O, is deterministic, and is limited by [MaxCost]. The package
+// does not know what the variables mean.
+//
+// Start at [Scope], which declares the variables, and compiles an [Expr] or a [Template].
 package expr
 
 import (
@@ -15,22 +17,22 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Type is what the checker knows of a value.
+// Type is the static type of a value.
 type Type struct {
 	leaf   *types.Type
 	fields Fields
 	open   bool
-	hidden map[string]string // why each field that was taken away is not there
+	hidden map[string]string // the reason for each field that Without removed
 	elem   *Type
 	wrap   func(elem *types.Type) *types.Type
 }
 
-// Fields names the types of an object's fields, or of a scope's variables.
+// Fields maps the fields of an object, or the variables of a scope, to their types.
 type Fields map[string]*Type
 
 var moneyType = types.NewObjectType("Money")
 
-// The types that hold no others.
+// The scalar types, and Any for a value that is not type-checked.
 var (
 	Any    = &Type{leaf: types.DynType}
 	Bool   = &Type{leaf: types.BoolType}
@@ -41,31 +43,31 @@ var (
 	Money  = &Type{leaf: moneyType}
 )
 
-// Object has these fields and no others, so a misspelt one is a fault at load.
+// Object returns the type of an object with exactly these fields. A misspelled field is a compile error.
 func Object(fields Fields) *Type { return &Type{fields: fields} }
 
-// OpenObject has these fields, and may have others of any type.
+// OpenObject returns the type of an object that has these fields, and may have others of any type.
 func OpenObject(fields Fields) *Type { return &Type{fields: fields, open: true} }
 
-// List holds items of one type.
+// List returns the type of a list of elem.
 func List(elem *Type) *Type { return &Type{elem: elem, wrap: types.NewListType} }
 
-// Map goes from strings to one type.
+// Map returns the type of a map from strings to elem.
 func Map(elem *Type) *Type {
 	return &Type{elem: elem, wrap: func(t *types.Type) *types.Type { return types.NewMapType(types.StringType, t) }}
 }
 
-// Optional may hold a value. Its variable is given as [Some] or [None].
+// Optional returns the type of a value that may be absent. Set such a variable with [Some] or [None].
 func Optional(elem *Type) *Type { return &Type{elem: elem, wrap: types.NewOptionalType} }
 
-// With is an object with these fields too.
+// With returns an object type with these fields added. An existing field keeps its type.
 func (t *Type) With(fields Fields) *Type {
 	all := maps.Clone(fields)
 	maps.Copy(all, t.fields)
 	return &Type{fields: all, open: t.open || t == Any}
 }
 
-// Without is an object less one field. A use of that field is a fault that says why.
+// Without returns an object type with one field removed. Using that field is an error, whose message includes why.
 func (t *Type) Without(field, why string) *Type {
 	less := &Type{fields: maps.Clone(t.fields), open: t.open, hidden: map[string]string{field: why}}
 	maps.Copy(less.hidden, t.hidden)
@@ -73,7 +75,7 @@ func (t *Type) Without(field, why string) *Type {
 	return less
 }
 
-// Member is Field, but it also finds a map's values and the fields of a list's items.
+// Member is like Field, but also looks into the values of a map and the items of a list.
 func (t *Type) Member(name string) *Type {
 	switch {
 	case t.elem == nil:
@@ -84,7 +86,7 @@ func (t *Type) Member(name string) *Type {
 	return t.elem.Member(name)
 }
 
-// Field is the type of an object's field, or nil if it has none of that name.
+// Field returns the type of an object's field, or nil if it cannot have that field.
 func (t *Type) Field(name string) *Type {
 	if field := t.fields[name]; field != nil || t != Any && !t.open {
 		return field
@@ -92,8 +94,8 @@ func (t *Type) Field(name string) *Type {
 	return Any
 }
 
-// Revive gives a JSON value back the money and times that its type has. What
-// does not fit the type is left as it is, and so is v.
+// Revive returns a copy of a JSON value in which money and times are parsed, wherever the type says that they are. A
+// part that does not match the type is left as it is.
 func (t *Type) Revive(v any) any {
 	switch t {
 	case nil, Any:
@@ -128,12 +130,12 @@ func (t *Type) Revive(v any) any {
 	return v
 }
 
-// provider tells the checker the fields of one scope's objects.
+// provider tells CEL's type checker about the object types of one scope.
 type provider struct {
 	types.Provider
 	objects map[string]map[string]*types.Type
 	of      map[string]*Type
-	hints   map[string]string // for each field that was looked for in vain
+	hints   map[string]string // the hint for each unknown field that the checker asked about
 }
 
 func newProvider(base types.Provider) *provider {

@@ -18,11 +18,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-// Vars gives each variable of a scope its value: a [canon] value, in which
-// money, times and []string may also stand.
+// Vars holds the values of a scope's variables. Each is a [canon] value, which may also contain money, times and
+// []string.
 type Vars map[string]any
 
-// With is a copy of v with one more variable.
+// With returns a copy of v with one variable added or replaced.
 func (v Vars) With(name string, value any) Vars {
 	more := make(Vars, len(v)+1)
 	maps.Copy(more, v)
@@ -33,12 +33,13 @@ func (v Vars) With(name string, value any) Vars {
 // None is an optional without a value.
 var None any = types.OptionalNone
 
-// Some is an optional that holds v.
+// Some returns an optional that holds v.
 func Some(v any) any { return types.OptionalOf(adapter{}.NativeToValue(v)) }
 
-// errAbsent says that a value is an optional with nothing in it.
+// errAbsent means that a value is an empty optional.
 var errAbsent = errors.New("the value is absent")
 
+// adapter converts Go values to CEL values.
 type adapter struct{}
 
 func (a adapter) NativeToValue(v any) ref.Val {
@@ -54,7 +55,7 @@ func (a adapter) NativeToValue(v any) ref.Val {
 	case money.Money:
 		return moneyVal{v}
 	case canon.Object:
-		return sorted{types.NewStringInterfaceMap(a, v)}
+		return sortedMap{types.NewStringInterfaceMap(a, v)}
 	case []any:
 		return types.NewDynamicList(a, v)
 	case []string:
@@ -63,10 +64,10 @@ func (a adapter) NativeToValue(v any) ref.Val {
 	return types.DefaultTypeAdapter.NativeToValue(v)
 }
 
-// sorted is a map that is iterated in key order, so that equal inputs give equal results.
-type sorted struct{ traits.Mapper }
+// sortedMap is a map that is iterated in key order, so that evaluation is deterministic.
+type sortedMap struct{ traits.Mapper }
 
-func (m sorted) Iterator() traits.Iterator {
+func (m sortedMap) Iterator() traits.Iterator {
 	keys := items(m.Mapper)
 	slices.SortFunc(keys, func(a, b ref.Val) int { return strings.Compare(keyText(a), keyText(b)) })
 	return types.NewRefValList(adapter{}, keys).Iterator()
@@ -86,7 +87,7 @@ func items(v traits.Iterable) (all []ref.Val) {
 	return all
 }
 
-// export turns a result into a [canon] value.
+// export converts a CEL value to a [canon] value. Empty optionals inside lists and maps are omitted.
 func export(v ref.Val) (any, error) {
 	switch v := v.(type) {
 	case types.Null:

@@ -14,9 +14,11 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Adapt makes an input of a schema that somebody else wrote, in any draft, and
-// says what it had to change. It only ever lets more through, since whoever
-// wrote the schema still checks the arguments.
+// Adapt converts a third party's JSON Schema, in any draft, to one that [Compile] accepts. It also describes what it
+// had to drop. The result only ever accepts more than the original, which is safe because the target still validates
+// the arguments.
+//
+// If the schema does not compile with its defaults, Adapt tries again without them.
 func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 	if foreign == nil || isEmptyList(foreign) {
 		foreign = canon.Object{"properties": canon.Object{}}
@@ -28,14 +30,14 @@ func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 			return nil, nil, errors.New("its arguments are not an object")
 		}
 		walk(schema, restoreEmptyMaps)
-		a.flatten(schema)
+		a.flattenRoot(schema)
 		a.adapt(schema)
-		var faults yamlfile.Diagnostics
-		Compile(yamlfile.FromValue("", schema, &faults))
-		if !faults.HasErrors() {
+		var diagnostics yamlfile.Diagnostics
+		Compile(yamlfile.FromValue("", schema, &diagnostics))
+		if !diagnostics.HasErrors() {
 			return schema, canon.Distinct(a.changes), nil
 		}
-		err = fmt.Errorf("its schema cannot be used: %s %s", faults[0].Field, faults[0].Message)
+		err = fmt.Errorf("its schema cannot be used: %s %s", diagnostics[0].Field, diagnostics[0].Message)
 	}
 	return nil, nil, err
 }
@@ -45,7 +47,7 @@ func isEmptyList(v any) bool {
 	return isList && len(items) == 0
 }
 
-// restoreEmptyMaps reads [] as {} wherever a map belongs. PHP encodes both as [].
+// restoreEmptyMaps replaces [] with {} wherever a map is expected. PHP encodes both as [].
 func restoreEmptyMaps(schema canon.Object) {
 	for _, keyword := range slices.Concat(oneSchema, namedSchema) {
 		if isEmptyList(schema[keyword]) {
@@ -63,7 +65,7 @@ func restoreEmptyMaps(schema canon.Object) {
 }
 
 type adapter struct {
-	defaults bool // they are kept
+	defaults bool // whether to keep the defaults
 	changes  []string
 	anchors  []string
 }
@@ -75,11 +77,12 @@ func (a *adapter) drop(schema canon.Object, keyword string) {
 	}
 }
 
-// flatten leaves a root that declares its fields itself, and is no choice, since some providers take no other.
-func (a *adapter) flatten(root canon.Object) {
+// flattenRoot merges the fields of the root's branches and references into the root itself, because some model
+// providers accept only a plain object schema.
+func (a *adapter) flattenRoot(root canon.Object) {
 	properties, declared := root["properties"].(canon.Object)
 	dropped, branches := []string{"$ref", "anyOf", "oneOf", "not", "enum"}, choices(root)
-	if all := under(root, "allOf"); all == nil || !declared || !narrow(properties, all...) {
+	if all := subschemas(root, "allOf"); all == nil || !declared || !onlyConstrains(properties, all...) {
 		dropped, branches = append(dropped, "allOf"), append(all, branches...)
 	}
 	if ref, _ := root["$ref"].(string); strings.HasPrefix(ref, "#/$defs/") || strings.HasPrefix(ref, "#/definitions/") {
@@ -103,20 +106,20 @@ func (a *adapter) flatten(root canon.Object) {
 	}
 	root["type"], root["properties"] = "object", properties
 	mayTakeMore := func(branch canon.Object) bool {
-		return branch["properties"] == nil && (branch["required"] == nil || !narrow(properties, branch))
+		return branch["properties"] == nil && (branch["required"] == nil || !onlyConstrains(properties, branch))
 	}
 	if root["additionalProperties"] == nil && (!declared || slices.ContainsFunc(branches, mayTakeMore)) {
 		root["additionalProperties"] = true
 	}
 }
 
-var conditions = slices.Concat(inPlace, notes, []string{"type", "required", "dependentRequired", "minProperties", "maxProperties"})
+var constraintKeywords = slices.Concat(inPlace, annotations, []string{"type", "required", "dependentRequired", "minProperties", "maxProperties"})
 
-// narrow reports whether some branches only say which of these fields go together.
-func narrow(properties canon.Object, branches ...canon.Object) bool {
+// onlyConstrains reports whether the branches only say which of these properties go together, and add no others.
+func onlyConstrains(properties canon.Object, branches ...canon.Object) bool {
 	for _, branch := range branches {
 		for keyword := range branch {
-			if !slices.Contains(conditions, keyword) || !narrow(properties, under(branch, keyword)...) {
+			if !slices.Contains(constraintKeywords, keyword) || !onlyConstrains(properties, subschemas(branch, keyword)...) {
 				return false
 			}
 		}
@@ -128,11 +131,11 @@ func narrow(properties canon.Object, branches ...canon.Object) bool {
 }
 
 func (a *adapter) adapt(schema canon.Object) {
-	a.modernise(schema)
+	a.modernize(schema)
 	for keyword, value := range maps.Clone(schema) {
-		if keyword == "$schema" && value != dialect || keyword == "default" && value == nil { // neither says anything here
-			delete(schema, keyword)
-		} else if !a.takes(keyword, value) {
+		if keyword == "$schema" && value != dialect || keyword == "default" && value == nil {
+			delete(schema, keyword) // Neither has an effect, so this is not reported as a change.
+		} else if !a.isSupported(keyword, value) {
 			a.drop(schema, keyword)
 		}
 	}
@@ -143,23 +146,23 @@ func (a *adapter) adapt(schema canon.Object) {
 		}
 	}
 	if slices.Contains(canon.List(schema["type"]), "array") && schema["items"] == nil {
-		schema["items"] = canon.Object{} // some providers refuse a list without it
+		schema["items"] = canon.Object{} // Some model providers reject an array without items.
 	}
 	if name, is := schema["$anchor"].(string); is {
 		a.anchors = append(a.anchors, name)
 	}
-	for _, keyword := range canon.Keys(schema) { // of two equal anchors, the same one always stays
-		for _, inner := range under(schema, keyword) {
+	for _, keyword := range canon.Keys(schema) { // Sorted, so that the same one of two equal anchors is always kept.
+		for _, inner := range subschemas(schema, keyword) {
 			if free, is := inner["properties"].(canon.Object); is && len(free) == 0 && inner["additionalProperties"] == nil {
-				inner["additionalProperties"] = true // it stands for any object
+				inner["additionalProperties"] = true // An empty properties means any object.
 			}
 			a.adapt(inner)
 		}
 	}
 }
 
-// modernise respells what older drafts and OpenAPI say in other words.
-func (a *adapter) modernise(schema canon.Object) {
+// modernize rewrites keywords from older drafts and OpenAPI in the form of draft 2020-12.
+func (a *adapter) modernize(schema canon.Object) {
 	if schema["nullable"] == true || schema["x-nullable"] == true {
 		AllowNull(schema)
 	}
@@ -176,8 +179,8 @@ func (a *adapter) modernise(schema canon.Object) {
 	}
 }
 
-// takes reports whether a keyword can stay as it is.
-func (a *adapter) takes(keyword string, value any) bool {
+// isSupported reports whether a keyword with this value can be kept.
+func (a *adapter) isSupported(keyword string, value any) bool {
 	text, _ := value.(string)
 	_, isBool := value.(bool)
 	switch keyword {
@@ -191,20 +194,60 @@ func (a *adapter) takes(keyword string, value any) bool {
 		_, err := regexp.Compile(text)
 		return err == nil
 	case "type":
-		return !slices.ContainsFunc(canon.List(value), func(name any) bool { return !slices.Contains(jsonTypes, canon.Text(name)) || name == nil })
+		isUnknown := func(name any) bool { return name == nil || !slices.Contains(jsonTypes, canon.Text(name)) }
+		return !slices.ContainsFunc(canon.List(value), isUnknown)
 	case "required", "exclusiveMinimum", "exclusiveMaximum":
 		return !isBool && value != nil
 	}
 	return value != nil && (slices.Contains(keywords, keyword) || isExtension(keyword)) || keyword == "const"
 }
 
-// Usable reports whether a schema is one that a client can check a value against.
+// Compiles reports whether a schema is valid JSON Schema with no external references, so that a client can validate
+// against it.
 func Usable(schema canon.Object) bool {
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default loader reads files.
 	if compiler.AddResource(location, schema) != nil {
 		return false
 	}
 	_, err := compiler.Compile(location)
 	return err == nil
+}
+
+// AllowNull changes a schema so that it also accepts null, as OpenAPI's nullable does.
+func AllowNull(schema canon.Object) {
+	if moved := takeKeywords(schema, "$ref", "allOf", "anyOf", "oneOf", "const"); len(moved) > 0 {
+		schema["anyOf"] = []any{moved, canon.Object{"type": "null"}}
+	}
+	if schema["type"] == nil && schema["properties"] != nil {
+		schema["type"] = "object"
+	}
+	addToList(schema, "type", "null")
+	addToList(schema, "enum", nil)
+}
+
+// allowNullInEnum adds null to the enum of a schema whose type includes null.
+func allowNullInEnum(schema canon.Object) {
+	if slices.Contains(canon.List(schema["type"]), "null") {
+		addToList(schema, "enum", nil)
+	}
+}
+
+// addToList adds a value to a keyword, if the schema has that keyword.
+func addToList(schema canon.Object, keyword string, value any) {
+	if list := canon.List(schema[keyword]); list != nil && !slices.Contains(list, value) {
+		schema[keyword] = append(slices.Clip(list), value)
+	}
+}
+
+// takeKeywords moves keywords out of a schema, into a new one.
+func takeKeywords(schema canon.Object, names ...string) canon.Object {
+	taken := canon.Object{}
+	for _, name := range names {
+		if schema[name] != nil {
+			taken[name] = schema[name]
+			delete(schema, name)
+		}
+	}
+	return taken
 }

@@ -8,27 +8,27 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// The keywords of JSON Schema 2020-12 that are taken, by what they hold.
+// The supported keywords of JSON Schema 2020-12, grouped by the kind of value that they have.
 var (
 	oneSchema    = []string{"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains", "propertyNames", "not", "if", "then", "else"}
 	listedSchema = []string{"allOf", "anyOf", "oneOf", "prefixItems"}
 	namedSchema  = []string{"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
-	notes        = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
+	annotations  = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
 	keywords     = slices.Concat([]string{
 		"type", "format", "required", "default", "enum", "const", "minimum", "maximum", "minLength", "maxLength", "pattern",
 		"minItems", "maxItems", "uniqueItems", "$ref", "$anchor",
-	}, namedSchema, listedSchema, oneSchema, notes, []string{
+	}, namedSchema, listedSchema, oneSchema, annotations, []string{
 		"dependentRequired", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minContains", "maxContains",
 		"minProperties", "maxProperties", "contentEncoding", "contentMediaType",
 	})
-	// inPlace apply to the same value as the schema that holds them.
+	// inPlace lists the keywords whose subschemas apply to the same value as their parent.
 	inPlace = []string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}
 
 	jsonTypes = []string{"object", "array", "string", "integer", "number", "boolean", "null"}
 	formats   = []string{
 		"money", "date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uri", "uri-reference",
 		"iri", "iri-reference", "uri-template", "uuid", "regex", "json-pointer", "semver",
-		"int32", "int64", "float", "double", "byte", "password", // OpenAPI's, which only describe
+		"int32", "int64", "float", "double", "byte", "password", // These are from OpenAPI, and are not validated.
 	}
 )
 
@@ -36,15 +36,15 @@ const dialect = "https://json-schema.org/draft/2020-12/schema"
 
 func isExtension(key string) bool { return strings.HasPrefix(key, "x-") }
 
-// checker finds what the validator would pass over in silence.
+// checker finds mistakes in a schema that a JSON Schema validator would silently ignore, such as a misspelled keyword.
 type checker struct {
 	root    *yamlfile.Node
 	schemas []*yamlfile.Node
-	faulty  bool // the validator would only say it again
+	invalid bool // an error was reported that compiling the validator would repeat
 }
 
-// inner lists the schemas that a keyword holds.
-func inner(keyword *yamlfile.Node) []*yamlfile.Node {
+// subschemaNodes returns the schemas under a keyword.
+func subschemaNodes(keyword *yamlfile.Node) []*yamlfile.Node {
 	switch {
 	case slices.Contains(oneSchema, keyword.Key):
 		return []*yamlfile.Node{keyword}
@@ -63,7 +63,7 @@ func (c *checker) check(n *yamlfile.Node) {
 	c.schemas = append(c.schemas, n)
 	if !n.IsMap() {
 		n.Errorf("must be a schema, such as {type: string}")
-		c.faulty = true
+		c.invalid = true
 		return
 	}
 	known := keywords
@@ -76,17 +76,17 @@ func (c *checker) check(n *yamlfile.Node) {
 		}
 	}
 	for _, field := range n.AllowKeys(known...).Fields() {
-		for _, schema := range inner(field) {
+		for _, schema := range subschemaNodes(field) {
 			c.check(schema)
 		}
-		c.faulty = c.faulty || field.Muted()
+		c.invalid = c.invalid || field.Muted()
 	}
 	for _, name := range n.Get("type").OneOrMore() {
 		if name.Scalar() == nil && !name.IsList() && !name.IsMap() {
 			name.Errorf(`YAML reads a bare null as no value; write "null" in quotes`)
 			name.Mute()
 		}
-		c.faulty = name.Choice(jsonTypes...) == "" || c.faulty
+		c.invalid = name.Choice(jsonTypes...) == "" || c.invalid
 	}
 	if n.Get("format").Choice(formats...) == "money" {
 		checkMoney(n)
@@ -97,8 +97,8 @@ func (c *checker) check(n *yamlfile.Node) {
 func (c *checker) checkRequired(n *yamlfile.Node) {
 	required := n.Get("required")
 	if required.Exists() && !required.IsList() {
-		required.Errorf("must be a list of names, beside the properties that it names")
-		c.faulty = true
+		required.Errorf("must be a list of property names, at the same level as properties")
+		c.invalid = true
 		return
 	}
 	properties, _ := n.Get("properties").Value().(canon.Object)
@@ -115,7 +115,7 @@ func (c *checker) checkRequired(n *yamlfile.Node) {
 	}
 }
 
-// checkMoney refuses bounds that would silently not apply to an object.
+// checkMoney rejects keywords that would be silently ignored, because money is an object.
 func checkMoney(n *yamlfile.Node) {
 	for _, key := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "minLength", "maxLength", "properties"} {
 		if bound := n.Get(key); bound.Exists() {

@@ -7,8 +7,9 @@ import (
 	"github.com/doorsill/doorsill/internal/base/money"
 )
 
-// Convert gives arguments their one spelling and their defaults. It does not
-// validate them, and returns nil if they are not an object.
+// Convert returns the arguments in canonical form, with their defaults filled in. It accepts what models commonly send,
+// such as a number in a string, or null for an optional field. It does not validate, and returns nil if args is not an
+// object.
 func (s *Schema) Convert(args any) canon.Object {
 	if args == nil {
 		args = canon.Object{}
@@ -17,8 +18,8 @@ func (s *Schema) Convert(args any) canon.Object {
 	return object
 }
 
-// convert gives a value its one spelling, without loss. What it cannot convert,
-// and all that is past the limits, it leaves to be refused.
+// convert returns the canonical form of a value, without losing information. It leaves alone whatever it cannot convert
+// and whatever exceeds the limits, so that validation rejects those.
 func (s *shape) convert(v any) any { return (&converter{}).value(s, v, 0) }
 
 type converter struct{ values int }
@@ -32,7 +33,7 @@ func (c *converter) value(s *shape, v any, depth int) any {
 		s = anything
 	}
 	if text, is := v.(string); is && s.kind != "" && s.kind != "string" {
-		if parsed, err := canon.Parse([]byte(text)); err == nil && s.spelledBy(parsed) {
+		if parsed, err := canon.Parse([]byte(text)); err == nil && s.matchesKind(parsed) {
 			v = parsed
 		}
 	}
@@ -40,7 +41,7 @@ func (c *converter) value(s *shape, v any, depth int) any {
 		if amount, err := money.From(v); err == nil {
 			return amount.Object()
 		}
-		return v // as it was spelled, which may be what is wrong with it
+		return v // Keep the original, so that the validation error describes it.
 	}
 	switch v := v.(type) {
 	case canon.Number:
@@ -58,8 +59,8 @@ func (c *converter) value(s *shape, v any, depth int) any {
 	return v
 }
 
-// spelledBy reports whether JSON text that parses as v stands for a value of this shape.
-func (s *shape) spelledBy(v any) bool {
+// matchesKind reports whether v, which was parsed from a string, has the JSON type of this shape.
+func (s *shape) matchesKind(v any) bool {
 	switch v.(type) {
 	case bool:
 		return s.kind == "boolean"

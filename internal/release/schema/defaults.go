@@ -8,7 +8,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Defaults lists the defaults of the optional fields of a tool's schema, each as `default "low" of priority`.
+// Defaults lists the defaults of the optional fields in a tool's schema, each in the form `default "low" of priority`.
 func Defaults(foreign any) []string {
 	if !bytes.Contains(canon.Bytes(foreign), []byte(`"default"`)) {
 		return nil
@@ -20,8 +20,8 @@ func Defaults(foreign any) []string {
 	return CompileWith(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)), Options{Tool: true}).ToolDefaults
 }
 
-// removeDefaults stops the defaults of optional fields from being filled in, and lists them.
-// In an update they would overwrite what the agent left alone. An argument that is kept has all of its defaults still.
+// removeDefaults stops the defaults of optional fields from being filled in, and returns them. In an update, they would
+// overwrite fields that the agent did not mean to change. An argument for which keep is true retains all its defaults.
 func (s *shape) removeDefaults(keep func(name string) bool) (removed []string) {
 	seen := map[*shape]bool{}
 	var visit func(at *shape, keep func(string) bool)

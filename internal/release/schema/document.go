@@ -8,17 +8,17 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// document is a whole schema whose references have been checked.
+// document is a complete schema whose references have been validated.
 type document struct {
 	root canon.Object
-	// targets has what each reference names, once that has been looked for.
+	// targets caches the schema that each reference resolves to.
 	targets map[string]canon.Object
 }
 
 func newDocument(root canon.Object) document { return document{root, map[string]canon.Object{}} }
 
-// under lists the schemas that a keyword of schema holds, true and false apart.
-func under(schema canon.Object, keyword string) (all []canon.Object) {
+// subschemas returns the schemas under one keyword, except for the schemas true and false.
+func subschemas(schema canon.Object, keyword string) (all []canon.Object) {
 	var values []any
 	switch held := schema[keyword]; {
 	case slices.Contains(oneSchema, keyword):
@@ -39,38 +39,41 @@ func under(schema canon.Object, keyword string) (all []canon.Object) {
 	return all
 }
 
-// walk visits a schema, and then each schema that it holds.
+// walk visits a schema, and then all its subschemas.
 func walk(schema canon.Object, visit func(canon.Object)) {
 	visit(schema)
 	for keyword := range schema {
-		for _, inner := range under(schema, keyword) {
+		for _, inner := range subschemas(schema, keyword) {
 			walk(inner, visit)
 		}
 	}
 }
 
-// conjuncts lists the schemas that a value of this one must fit too.
+// conjuncts returns the schemas that a value must also match: those under allOf, and the target of $ref.
 func (d document) conjuncts(schema canon.Object) []canon.Object {
 	ref, refers := schema["$ref"].(string)
 	if !refers {
-		return under(schema, "allOf")
+		return subschemas(schema, "allOf")
 	}
 	if _, known := d.targets[ref]; !known {
-		d.targets[ref] = d.find(ref)
+		d.targets[ref] = d.resolve(ref)
 	}
-	return append(under(schema, "allOf"), d.targets[ref])
+	return append(subschemas(schema, "allOf"), d.targets[ref])
 }
 
-// find is the schema that a reference names, or nil.
-func (d document) find(ref string) canon.Object {
+// resolve returns the schema that a reference points to, or nil.
+func (d document) resolve(ref string) canon.Object {
 	if !isPointer(ref) {
-		return anchored(d.root, ref)
+		return findAnchor(d.root, ref)
 	}
 	var at any = d.root
-	for _, key := range steps(ref) {
+	for _, key := range splitPointer(ref) {
 		if items, isList := at.([]any); isList {
 			index, _ := strconv.ParseUint(key, 10, 31)
-			at = first(items[min(int(index), len(items)):])
+			at = nil
+			if int(index) < len(items) {
+				at = items[index]
+			}
 		} else {
 			object, _ := at.(canon.Object)
 			at = object[key]
@@ -80,14 +83,14 @@ func (d document) find(ref string) canon.Object {
 	return target
 }
 
-// anchored finds the schema whose $anchor a reference names.
-func anchored(schema canon.Object, ref string) canon.Object {
+// findAnchor returns the schema whose $anchor matches a reference, or nil.
+func findAnchor(schema canon.Object, ref string) canon.Object {
 	if name, is := schema["$anchor"].(string); is && "#"+name == ref {
 		return schema
 	}
 	for keyword := range schema {
-		for _, inner := range under(schema, keyword) {
-			if found := anchored(inner, ref); found != nil {
+		for _, inner := range subschemas(schema, keyword) {
+			if found := findAnchor(inner, ref); found != nil {
 				return found
 			}
 		}
@@ -95,15 +98,14 @@ func anchored(schema canon.Object, ref string) canon.Object {
 	return nil
 }
 
-func first(items []any) any { return append(slices.Clip(items), nil)[0] }
-
+// choices returns the branches of anyOf and oneOf.
 func choices(schema canon.Object) []canon.Object {
-	return slices.Concat(under(schema, "anyOf"), under(schema, "oneOf"))
+	return slices.Concat(subschemas(schema, "anyOf"), subschemas(schema, "oneOf"))
 }
 
-// facets lists the schemas that apply to a value of this one that is not null:
-// for certain, itself first, or perhaps.
-func (d document) facets(schema canon.Object) (sure, perhaps []canon.Object) {
+// applicable returns the schemas that apply to a non-null value of this schema. sure has those that always apply,
+// starting with schema itself. perhaps has those that apply only in some branch.
+func (d document) applicable(schema canon.Object) (sure, perhaps []canon.Object) {
 	certain := d.conjuncts(schema)
 	possible := slices.DeleteFunc(choices(schema), func(choice canon.Object) bool { return choice["type"] == "null" })
 	if len(possible) == 1 {
@@ -111,11 +113,11 @@ func (d document) facets(schema canon.Object) (sure, perhaps []canon.Object) {
 	}
 	sure = []canon.Object{schema}
 	for _, inner := range certain {
-		s, p := d.facets(inner)
+		s, p := d.applicable(inner)
 		sure, perhaps = append(sure, s...), append(perhaps, p...)
 	}
-	for _, inner := range slices.Concat(possible, under(schema, "then"), under(schema, "else"), under(schema, "dependentSchemas")) {
-		s, p := d.facets(inner)
+	for _, inner := range slices.Concat(possible, subschemas(schema, "then"), subschemas(schema, "else"), subschemas(schema, "dependentSchemas")) {
+		s, p := d.applicable(inner)
 		perhaps = append(append(perhaps, s...), p...)
 	}
 	return sure, perhaps
@@ -125,20 +127,24 @@ func isMoney(schema canon.Object) bool { return schema["format"] == "money" }
 
 func declaresFields(schema canon.Object) bool { return schema["properties"] != nil && !isMoney(schema) }
 
-// expand spells out money, and closes each object that declares fields.
+// expand replaces format: money with its object schema, and closes each object that declares fields, so that it rejects
+// undeclared ones.
 func (d document) expand() {
 	root := d.root
 	if root["$schema"] != dialect {
-		delete(root, "$schema") // under an older draft, unevaluatedProperties would be ignored
+		delete(root, "$schema") // An older draft would ignore unevaluatedProperties.
 	}
 	root["type"] = "object"
-	if sure, perhaps := d.facets(root); !slices.ContainsFunc(append(sure, perhaps...), declaresFields) && (root["additionalProperties"] == nil || root["additionalProperties"] == false) {
+	sure, perhaps := d.applicable(root)
+	isOpen := root["additionalProperties"] != nil && root["additionalProperties"] != false
+	if !isOpen && !slices.ContainsFunc(append(sure, perhaps...), declaresFields) {
 		root["properties"] = canon.Object{}
 	}
 	d.expandSchema(root, true)
 }
 
-// A branch or a definition is closed where it is used, since it may be one of several.
+// expandSchema expands one schema, and closes it if closes is true. A branch or a definition is closed where it is used
+// instead, because it may be combined with others.
 func (d document) expandSchema(schema canon.Object, closes bool) {
 	if isMoney(schema) {
 		schema["type"], schema["required"], schema["additionalProperties"] = "object", []any{"currency", "value"}, false
@@ -149,36 +155,44 @@ func (d document) expandSchema(schema canon.Object, closes bool) {
 		return
 	}
 	if declaresFields(schema) && schema["type"] == nil {
-		schema["type"] = "object" // or any text would pass for it, with no field checked
+		schema["type"] = "object" // Otherwise any string would be valid, and no field would be checked.
 	}
-	switch sure, perhaps := d.facets(schema); {
+	switch sure, perhaps := d.applicable(schema); {
 	case !closes || schema["additionalProperties"] != nil || schema["unevaluatedProperties"] != nil:
 	case slices.ContainsFunc(append(sure[1:], perhaps...), declaresFields):
 		schema["unevaluatedProperties"] = false
 	case declaresFields(schema):
 		schema["additionalProperties"] = false
 	}
-	// A condition only tests a part of the value, so nothing in it is closed.
+	// if, not and contains test only a part of the value, so nothing under them is closed.
 	for _, keyword := range []string{"items", "prefixItems", "additionalProperties", "unevaluatedProperties", "properties", "patternProperties"} {
-		for _, inner := range under(schema, keyword) {
+		for _, inner := range subschemas(schema, keyword) {
 			d.expandSchema(inner, true)
 		}
 	}
 	for _, keyword := range []string{"$defs", "definitions", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"} {
-		for _, inner := range under(schema, keyword) {
+		for _, inner := range subschemas(schema, keyword) {
 			d.expandSchema(inner, false)
 		}
 	}
 }
 
-// meaning is a copy of a schema without its notes, and with its sets in order.
-func meaning(schema canon.Object) canon.Object {
-	meant := canon.Value(schema).(canon.Object)
-	strip(meant)
-	return meant
+// canonicalForm returns a copy of a schema without its annotations, and with its unordered lists sorted.
+func canonicalForm(schema canon.Object) canon.Object {
+	form := canon.Value(schema).(canon.Object)
+	walk(form, func(inner canon.Object) {
+		maps.DeleteFunc(inner, func(key string, _ any) bool { return slices.Contains(annotations, key) || isExtension(key) })
+		if name, isString := inner["type"].(string); isString {
+			inner["type"] = []any{name}
+		}
+		if isEmptyList(inner["required"]) {
+			delete(inner, "required")
+		}
+	})
+	return SortSets(form)
 }
 
-// SortSets is a copy of a schema in which the lists whose order means nothing are sorted.
+// SortSets returns a copy of a schema in which the lists under type, required and enum are sorted.
 func SortSets(schema canon.Object) canon.Object {
 	sorted := canon.Value(schema).(canon.Object)
 	walk(sorted, func(inner canon.Object) {
@@ -189,24 +203,4 @@ func SortSets(schema canon.Object) canon.Object {
 		}
 	})
 	return sorted
-}
-
-func strip(schema canon.Object) {
-	maps.DeleteFunc(schema, func(key string, _ any) bool { return slices.Contains(notes, key) || isExtension(key) })
-	if name, alone := schema["type"].(string); alone {
-		schema["type"] = []any{name}
-	}
-	for _, key := range []string{"type", "required", "enum"} {
-		if items, isList := schema[key].([]any); isList {
-			schema[key] = canon.Set(items)
-			if len(items) == 0 && key == "required" {
-				delete(schema, key)
-			}
-		}
-	}
-	for keyword := range schema {
-		for _, inner := range under(schema, keyword) {
-			strip(inner)
-		}
-	}
 }

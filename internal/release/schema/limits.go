@@ -8,21 +8,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Limits on arguments, with their defaults applied.
+// Limits on arguments. They apply after defaults are filled in.
 const (
 	MaxDepth  = 32
 	MaxText   = 512 << 10
 	MaxValues = 20_000
-	// MaxExponent keeps a short number from standing for thousands of digits.
+	// MaxExponent stops a short number such as 1e9999 from expanding to thousands of digits.
 	MaxExponent = 400
 )
 
-// excess says which limit a value is past, after the path to where it is so.
-// It counts the values that it passes.
-func excess(v any, depth int, values *int) string {
+// checkLimits returns "" if v is within the limits. Otherwise it returns the rest of an error message: the path inside
+// v, and the limit that is exceeded. It adds the number of values that it visits to *values.
+func checkLimits(v any, depth int, values *int) string {
 	*values++
 	if *values > MaxValues {
-		return fmt.Sprintf(" is past the limit of %d values in all", MaxValues)
+		return fmt.Sprintf(" exceeds the limit of %d values in all", MaxValues)
 	}
 	if depth > MaxDepth {
 		return fmt.Sprintf(" nests more than %d deep", MaxDepth)
@@ -39,14 +39,14 @@ func excess(v any, depth int, values *int) string {
 		}
 	case []any:
 		for i, item := range v {
-			if fault := excess(item, depth+1, values); fault != "" {
-				return fmt.Sprintf(".%d%s", i, fault)
+			if problem := checkLimits(item, depth+1, values); problem != "" {
+				return fmt.Sprintf(".%d%s", i, problem)
 			}
 		}
 	case canon.Object:
 		for _, key := range canon.Keys(v) {
-			if fault := excess(v[key], depth+1, values); fault != "" {
-				return fmt.Sprintf(".%.40s%s", key, fault)
+			if problem := checkLimits(v[key], depth+1, values); problem != "" {
+				return fmt.Sprintf(".%.40s%s", key, problem)
 			}
 		}
 	}

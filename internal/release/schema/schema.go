@@ -1,6 +1,8 @@
-// Package schema owns an action's input schema: it checks the schema itself,
-// converts arguments as models really send them, and validates them. It does
-// not know what the arguments are for.
+// Package schema handles the JSON Schema of an action's input. It checks the schema itself, converts the loosely typed
+// arguments that models send, and validates them. It does not know what the arguments are for.
+//
+// Start at [CompileWith], [Schema.Convert] and [Schema.Validate]. [Adapt] imports a third party's schema, and
+// idempotency.go detects an argument that is an idempotency key.
 package schema
 
 import (
@@ -21,12 +23,12 @@ import (
 
 // Schema is a compiled input schema. It is safe for concurrent use.
 type Schema struct {
-	// Document is the schema as agents are given it: money is spelled out, and
-	// each object that declares fields refuses others.
+	// Document is the schema that agents are given. Money is expanded to an object, and each object that declares
+	// fields rejects other fields.
 	Document canon.Object
-	// Type is what expressions know of the arguments.
+	// Type is the type of the variable args in expressions.
 	Type *expr.Type
-	// ToolDefaults lists the defaults that are left to the tool, as [Defaults] writes them.
+	// ToolDefaults lists the defaults that are left for the tool to apply, in the format of [Defaults].
 	ToolDefaults []string
 
 	key        idempotencyKey
@@ -34,20 +36,23 @@ type Schema struct {
 	validators sync.Pool
 }
 
-// Options say what an action does with its arguments. Neither changes the meaning that is digested.
+// Options describes how an action uses its arguments. It does not affect the schema's canonical form or digest.
 type Options struct {
-	// Tool says that they go as they are to the tool whose schema this is, and which applies its own defaults.
+	// Tool is true if the arguments are passed unchanged to the tool that the schema came from, which applies its own
+	// defaults.
 	Tool bool
-	// Reads reports whether the action needs the value of an argument, which then keeps its default.
+	// Reads reports whether the action uses the value of an argument. If so, that argument's default is still filled
+	// in.
 	Reads func(name string) bool
-	// MayBeKey, if set, reports whether an argument may be taken for the target's idempotency key.
+	// MayBeKey reports whether an argument may be treated as the target's idempotency key. If it is nil, none may.
 	MayBeKey func(path []string) bool
 }
 
-// Compile checks the schema at n. After a fault, the result still has a Type.
+// Compile compiles the schema at n, and reports validation errors on n and its children. After an error, only the
+// result's Type may be relied on.
 func Compile(n *yamlfile.Node) *Schema { return CompileWith(n, Options{}) }
 
-// CompileWith is [Compile] for the input of an action.
+// CompileWith is like [Compile], with options for the input of an action.
 func CompileWith(n *yamlfile.Node, options Options) *Schema {
 	if !n.IsMap() {
 		n.Errorf("must be a JSON Schema; write {type: object} for an action without arguments")
@@ -56,14 +61,14 @@ func CompileWith(n *yamlfile.Node, options Options) *Schema {
 	c := checker{root: n}
 	c.check(n)
 	if kind := n.Get("type"); kind.Exists() && kind.Scalar() != "object" {
-		kind.Errorf("must be object, because arguments have names")
+		kind.Errorf("must be object, because an action takes named arguments")
 	}
 	if !c.checkReferences() {
 		return &Schema{Type: expr.Any}
 	}
 	d := newDocument(n.Value().(canon.Object))
 	d.expand()
-	n.SetCanonical(meaning(d.root))
+	n.SetCanonical(canonicalForm(d.root))
 	if options.Tool {
 		walk(d.root, allowNullInEnum)
 	}
@@ -76,16 +81,17 @@ func CompileWith(n *yamlfile.Node, options Options) *Schema {
 	}
 	s.Type = s.shape.exprType(nil, &parts)
 	if parts > MaxParts {
-		refuseSize(n)
+		reportTooLarge(n)
 		return &Schema{Type: expr.Any}
 	}
-	if !c.faulty {
-		s.compile(n, known)
+	if !c.invalid {
+		s.compileValidator(n, known)
 	}
 	return s
 }
 
-func (s *Schema) compile(n *yamlfile.Node, known shapes) {
+// compileValidator builds the validator, and checks each default against its schema.
+func (s *Schema) compileValidator(n *yamlfile.Node, known shapes) {
 	v, err := newValidator(known.root)
 	if invalid, is := errors.AsType[*jsonschema.SchemaValidationError](err); is {
 		for _, cause := range causes(invalid.Err) {
@@ -94,32 +100,33 @@ func (s *Schema) compile(n *yamlfile.Node, known shapes) {
 			at.Mute()
 		}
 		return
-	} else if err != nil {
+	}
+	if err != nil {
 		n.Errorf("is not valid JSON Schema: %s", strings.ReplaceAll(err.Error(), location, ""))
 		return
 	}
-	// A default that does not fit would make every proposal that leaves it out invalid.
+	// An invalid default would invalidate every proposal that omits the argument.
 	for compiled, schema := range v.defaults {
 		at := known.of(schema)
-		if faults := v.faults(compiled, at, "default", at.convert(schema["default"]), false); faults != nil {
+		if problems := v.validate(compiled, at, "default", at.convert(schema["default"]), false); problems != nil {
 			_, pointer, _ := strings.Cut(compiled.Location, "#")
-			locate(n, steps(pointer)).Get("default").Errorf("does not fit its own schema: %s", faults[0])
+			locate(n, splitPointer(pointer)).Get("default").Errorf("does not match its own schema: %s", problems[0])
 		}
 	}
 	s.validators.New = func() any {
-		another, _ := newValidator(known.root) // it has compiled once
+		another, _ := newValidator(known.root) // The same schema compiled above.
 		return another
 	}
 	s.validators.Put(v)
 }
 
-// steps splits a JSON pointer, as a URL's fragment spells it.
-func steps(fragment string) []string {
+// splitPointer splits a JSON pointer in URL fragment form, such as #/$defs/name, into its tokens.
+func splitPointer(fragment string) []string {
 	pointer, _ := url.PathUnescape(strings.TrimPrefix(fragment, "#"))
 	return slices.Collect(jsontext.Pointer(pointer).Tokens())
 }
 
-// descend follows a path from n for as long as it exists, and reports whether that was to its end.
+// descend follows a path from n as far as it exists, and reports whether it reached the end.
 func descend(n *yamlfile.Node, path []string) (*yamlfile.Node, bool) {
 	for _, key := range path {
 		switch index, err := strconv.Atoi(key); {

@@ -10,25 +10,25 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// maxTypeDepth is how far into the arguments expressions are type-checked.
+// maxTypeDepth is the depth to which the arguments are type-checked in expressions.
 const maxTypeDepth = 8
 
-// shape is what a schema says for certain of a value. Where it allows several
-// kinds, the kind is empty and the value is left to the validator.
+// shape summarizes what a schema guarantees about a value. It drives conversion and the types of expressions. If the
+// schema allows several types, kind is empty, and only the validator checks the value.
 type shape struct {
 	kind     string // a JSON Schema type, or money
 	nullable bool
 	nullType bool // its type lists null, though another keyword may refuse it
 	fields   map[string]*shape
 	open     bool   // it may have fields that are not declared
-	elem     *shape // an item, or a field that is not declared
+	elem     *shape // the shape of an item, or of an undeclared field
 	required []any
 	defaults canon.Object
 }
 
 var anything = &shape{nullable: true}
 
-// shapes makes one shape of each schema, so one that refers to itself is a ring.
+// shapes builds one shape for each schema, so a recursive schema gives a cyclic shape.
 type shapes struct {
 	document
 	known map[uintptr]*shape
@@ -45,17 +45,17 @@ func (s shapes) of(schema canon.Object) *shape {
 	if out.kind == "money" {
 		return out
 	}
-	sure, perhaps := s.facets(schema)
-	for _, facet := range sure {
-		required, _ := facet["required"].([]any)
+	sure, perhaps := s.applicable(schema)
+	for _, part := range sure {
+		required, _ := part["required"].([]any)
 		out.required = append(out.required, required...)
-		out.elem = cmp.Or(out.elem, s.elem(facet, out.kind))
+		out.elem = cmp.Or(out.elem, s.elem(part, out.kind))
 	}
-	for _, facet := range append(sure, perhaps...) {
+	for _, part := range append(sure, perhaps...) {
 		for _, key := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties"} {
-			out.open = out.open || facet[key] != nil && facet[key] != false
+			out.open = out.open || part[key] != nil && part[key] != false
 		}
-		if declaresFields(facet) {
+		if declaresFields(part) {
 			out.fields = map[string]*shape{}
 		}
 	}
@@ -76,11 +76,12 @@ func (s shapes) elem(schema canon.Object, kind string) *shape {
 	return nil
 }
 
-// addFields gives a field that only some choices declare a shape if they agree on it, and no default.
+// addFields sets the shapes and defaults of an object's fields. A field that is declared only in branches gets no
+// default, and gets a shape only if those branches agree.
 func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
 	for name, schemas := range declarations(perhaps) {
 		differs := func(other canon.Object) bool {
-			return !bytes.Equal(canon.Bytes(meaning(other)), canon.Bytes(meaning(schemas[0])))
+			return !bytes.Equal(canon.Bytes(canonicalForm(other)), canon.Bytes(canonicalForm(schemas[0])))
 		}
 		out.fields[name] = anything
 		if !slices.ContainsFunc(schemas[1:], differs) {
@@ -91,18 +92,20 @@ func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
 		typed := slices.IndexFunc(schemas, func(schema canon.Object) bool { return s.kind(schema) != "" })
 		out.fields[name] = s.of(schemas[max(typed, 0)])
 		for _, schema := range schemas {
-			facets, _ := s.facets(schema)
-			if i := slices.IndexFunc(facets, func(facet canon.Object) bool { return facet["default"] != nil }); i >= 0 && out.defaults[name] == nil {
-				out.defaults[name] = facets[i]["default"]
+			parts, _ := s.applicable(schema)
+			i := slices.IndexFunc(parts, func(part canon.Object) bool { return part["default"] != nil })
+			if i >= 0 && out.defaults[name] == nil {
+				out.defaults[name] = parts[i]["default"]
 			}
 		}
 	}
 }
 
-func declarations(facets []canon.Object) map[string][]canon.Object {
+// declarations groups the property schemas of several schemas by name.
+func declarations(parts []canon.Object) map[string][]canon.Object {
 	all := map[string][]canon.Object{}
-	for _, facet := range slices.DeleteFunc(slices.Clone(facets), isMoney) {
-		properties, _ := facet["properties"].(canon.Object)
+	for _, part := range slices.DeleteFunc(slices.Clone(parts), isMoney) {
+		properties, _ := part["properties"].(canon.Object)
 		for name, property := range properties {
 			schema, _ := property.(canon.Object)
 			all[name] = append(all[name], schema)
@@ -111,7 +114,7 @@ func declarations(facets []canon.Object) map[string][]canon.Object {
 	return all
 }
 
-// kind is the one kind of value that a schema allows besides null, or empty.
+// kind returns the only type, other than null, that a schema allows. It returns "" if there are several.
 func (d document) kind(schema canon.Object) string {
 	var kinds []string
 	for _, choice := range choices(schema) {
@@ -134,8 +137,10 @@ func (d document) kind(schema canon.Object) string {
 }
 
 func ownKind(schema canon.Object) string {
-	isNull, notText := func(v any) bool { return v == "null" }, func(v any) bool { _, is := v.(string); return !is && v != nil }
-	kinds, values := slices.DeleteFunc(slices.Clone(canon.List(schema["type"])), isNull), canon.List(schema["enum"])
+	isNull := func(v any) bool { return v == "null" }
+	notText := func(v any) bool { _, isString := v.(string); return !isString && v != nil }
+	kinds := slices.DeleteFunc(slices.Clone(canon.List(schema["type"])), isNull)
+	values := canon.List(schema["enum"])
 	switch {
 	case isMoney(schema):
 		return "money"
@@ -164,20 +169,21 @@ func (d document) allowsNull(schema canon.Object) bool {
 
 var scalars = map[string]*expr.Type{"string": expr.String, "integer": expr.Int, "number": expr.Number, "boolean": expr.Bool}
 
-// exprType leaves a shape untyped where it stands inside itself. It counts the parts that it makes, and gives up past [MaxParts].
-func (s *shape) exprType(around []*shape, parts *int) *expr.Type {
+// exprType converts a shape to a type for expressions. A recursive occurrence is left untyped. It adds the number of
+// types that it creates to *parts, and gives up above [MaxParts].
+func (s *shape) exprType(ancestors []*shape, parts *int) *expr.Type {
 	*parts++
-	if *parts > MaxParts || s == nil || len(around) > maxTypeDepth || slices.Contains(around, s) {
+	if *parts > MaxParts || s == nil || len(ancestors) > maxTypeDepth || slices.Contains(ancestors, s) {
 		return expr.Any
 	}
-	around = append(around, s)
+	ancestors = append(ancestors, s)
 	switch {
 	case s.kind == "money":
 		return expr.Money
 	case s.kind == "object" && s.fields != nil:
 		fields := expr.Fields{}
 		for name, field := range s.fields {
-			fields[name] = field.exprType(around, parts)
+			fields[name] = field.exprType(ancestors, parts)
 		}
 		if s.open {
 			return expr.OpenObject(fields)
@@ -185,9 +191,9 @@ func (s *shape) exprType(around []*shape, parts *int) *expr.Type {
 		return expr.Object(fields)
 	case s.nullable:
 	case s.kind == "array":
-		return expr.List(s.elem.exprType(around, parts))
+		return expr.List(s.elem.exprType(ancestors, parts))
 	case s.kind == "object":
-		return expr.Map(s.elem.exprType(around, parts))
+		return expr.Map(s.elem.exprType(ancestors, parts))
 	case scalars[s.kind] != nil:
 		return scalars[s.kind]
 	}

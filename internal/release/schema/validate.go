@@ -17,25 +17,26 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-const maxFaults = 20 // reported at once
+// maxProblems limits the messages from one validation.
+const maxProblems = 20
 
 var english = message.NewPrinter(language.English)
 
-// Faults says all that is wrong with converted arguments. Partial ones may
-// leave out required fields.
+// Validate returns a message for each problem with arguments from [Schema.Convert], or nil if they are valid. If
+// partial is true, required arguments may be missing.
 func (s *Schema) Faults(args canon.Object, partial bool) []string {
 	if args == nil {
 		return []string{"args must be a JSON object"}
 	}
 	v := s.validators.Get().(*validator)
 	defer s.validators.Put(v)
-	return v.faults(v.root, s.shape, "args", args, partial)
+	return v.validate(v.root, s.shape, "args", args, partial)
 }
 
-// Fields lists the names of the arguments that are declared.
+// Fields returns the names of the declared arguments.
 func (s *Schema) Fields() []string { return canon.Keys(s.shape.at(nil).fields) }
 
-// Required lists the arguments that must be given, since they have no default.
+// Required returns the arguments that the caller must give: those that are required and have no default.
 func (s *Schema) Required() []string {
 	root := s.shape.at(nil)
 	return slices.DeleteFunc(s.Fields(), func(name string) bool {
@@ -43,35 +44,34 @@ func (s *Schema) Required() []string {
 	})
 }
 
-func (v *validator) faults(schema *jsonschema.Schema, root *shape, name string, value any, partial bool) []string {
-	if fault := excess(value, 0, new(int)); fault != "" {
-		return []string{name + fault}
+func (v *validator) validate(schema *jsonschema.Schema, root *shape, name string, value any, partial bool) []string {
+	if exceeded := checkLimits(value, 0, new(int)); exceeded != "" {
+		return []string{name + exceeded}
 	}
 	v.steps = 0
 	err := schema.Validate(value)
 	if v.steps > maxSteps {
 		return []string{name + " would take too long to check; nest less deeply"}
 	}
-	var faults, echoes []string
+	var problems, followOns []string
 	for _, cause := range causes(err) {
 		if _, missing := cause.ErrorKind.(*kind.Required); missing && partial && len(cause.InstanceLocation) == 0 {
 			continue
 		}
-		if texts := describe(cause, root, name, value); isEcho(cause, root) {
-			echoes = append(echoes, texts...)
+		if texts := describe(cause, root, name, value); isFollowOn(cause, root) {
+			followOns = append(followOns, texts...)
 		} else {
-			faults = append(faults, texts...)
+			problems = append(problems, texts...)
 		}
 	}
-	if faults == nil && !partial {
-		faults = echoes
+	if problems == nil && !partial {
+		problems = followOns
 	}
-	slices.Sort(faults)
-	faults = slices.Compact(faults)
-	return faults[:min(len(faults), maxFaults)]
+	problems = canon.Distinct(problems)
+	return problems[:min(len(problems), maxProblems)]
 }
 
-// causes lists the innermost errors, which are the ones that name a field.
+// causes returns the innermost errors, which are the ones that name a field.
 func causes(err error) []*jsonschema.ValidationError {
 	failure, is := errors.AsType[*jsonschema.ValidationError](err)
 	if !is {
@@ -87,39 +87,41 @@ func causes(err error) []*jsonschema.ValidationError {
 	return all
 }
 
-// isEcho reports whether an error tends to follow from another: the value is not
-// null either, or a field counts as undeclared because its schema failed.
-func isEcho(cause *jsonschema.ValidationError, root *shape) bool {
-	switch fault, path := cause.ErrorKind, cause.InstanceLocation; fault := fault.(type) {
+// isFollowOn reports whether an error is probably caused by another one. A nullable value that fails its type also
+// fails the null branch, and a field that fails its schema also counts as unevaluated.
+func isFollowOn(cause *jsonschema.ValidationError, root *shape) bool {
+	path := cause.InstanceLocation
+	switch failure := cause.ErrorKind.(type) {
 	case *kind.Type:
-		return slices.Equal(fault.Want, []string{"null"}) && root.at(path).kind != ""
+		return slices.Equal(failure.Want, []string{"null"}) && root.at(path).kind != ""
 	case *kind.FalseSchema:
 		return strings.HasSuffix(cause.SchemaURL, "/unevaluatedProperties") && root.at(path[:len(path)-1]).fields[path[len(path)-1]] != nil
 	}
 	return false
 }
 
-func describe(cause *jsonschema.ValidationError, root *shape, name string, whole any) (faults []string) {
+// describe turns one error from the validator into messages for an agent.
+func describe(cause *jsonschema.ValidationError, root *shape, name string, whole any) (problems []string) {
 	steps := cause.InstanceLocation
 	path, at := fmt.Sprintf("%.200s", strings.Join(append([]string{name}, steps...), ".")), root.at(steps)
-	switch fault := cause.ErrorKind.(type) {
+	switch failure := cause.ErrorKind.(type) {
 	case *kind.Required:
-		for _, field := range fault.Missing {
-			faults = append(faults, fmt.Sprintf("%s.%s is missing", path, field))
+		for _, field := range failure.Missing {
+			problems = append(problems, fmt.Sprintf("%s.%s is missing", path, field))
 		}
-		return faults
+		return problems
 	case *kind.AdditionalProperties:
-		slices.Sort(fault.Properties)
-		for _, field := range fault.Properties[:min(len(fault.Properties), maxFaults)] {
-			faults = append(faults, fmt.Sprintf("%s.%.100s is not a declared field; %s", path, field, yamlfile.Suggest(field, canon.Keys(at.fields))))
+		slices.Sort(failure.Properties)
+		for _, field := range failure.Properties[:min(len(failure.Properties), maxProblems)] {
+			problems = append(problems, fmt.Sprintf("%s.%.100s is not a declared field; %s", path, field, yamlfile.Suggest(field, canon.Keys(at.fields))))
 		}
-		return faults
+		return problems
 	case *kind.FalseSchema:
 		return []string{path + " is not allowed here"}
 	case *kind.Format:
-		return []string{fmt.Sprintf("%s %.300v", path, fault.Err)}
+		return []string{fmt.Sprintf("%s %.300v", path, failure.Err)}
 	case *kind.Type:
-		if text, is := inside(whole, cause.InstanceLocation).(string); is && at.kind == "money" {
+		if text, is := valueAt(whole, cause.InstanceLocation).(string); is && at.kind == "money" {
 			if _, err := money.From(text); err != nil {
 				return []string{fmt.Sprintf("%s is not valid as money: %v", path, err)}
 			}
@@ -127,15 +129,15 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string, whole
 		if at.kind == "money" {
 			return []string{path + ` must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`}
 		}
-		return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(fault.Want, " or "), fault.Got)}
+		return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(failure.Want, " or "), failure.Got)}
 	case *kind.Pattern:
-		return []string{fmt.Sprintf("%s must match the pattern %s", path, fault.Want)}
+		return []string{fmt.Sprintf("%s must match the pattern %s", path, failure.Want)}
 	}
 	return []string{fmt.Sprintf("%s: %.300s", path, cause.ErrorKind.LocalizedString(english))}
 }
 
-// inside is the value at a place that the validator has named.
-func inside(value any, path []string) any {
+// valueAt returns the part of value at a path from the validator.
+func valueAt(value any, path []string) any {
 	for _, step := range path {
 		if object, is := value.(canon.Object); is {
 			value = object[step]
@@ -146,6 +148,7 @@ func inside(value any, path []string) any {
 	return value
 }
 
+// at returns the shape at a path. It is never nil.
 func (s *shape) at(path []string) *shape {
 	switch {
 	case s == nil:

@@ -14,8 +14,8 @@ import (
 const (
 	location = "urn:doorsill:input"
 
-	// maxSteps bounds how often a schema is applied to a value. Under choices
-	// that refer to themselves, that grows exponentially with the value's depth.
+	// maxSteps limits how many times schemas are applied in one validation. With recursive anyOf or oneOf, that number
+	// grows exponentially with the depth of the value.
 	maxSteps = 10 * MaxValues
 
 	maxRegex = 1000 // bytes, for an argument of format regex
@@ -23,17 +23,17 @@ const (
 
 var errSteps = errors.New("too many steps")
 
-// validator counts its steps, so it is for one goroutine at a time.
+// validator is a compiled schema with a step counter. It is not safe for concurrent use.
 type validator struct {
 	root     *jsonschema.Schema
-	defaults map[*jsonschema.Schema]canon.Object // the schemas that have one
+	defaults map[*jsonschema.Schema]canon.Object // the source of each schema that has a default
 	steps    int
 }
 
 func newValidator(document canon.Object) (*validator, error) {
 	v := &validator{defaults: map[*jsonschema.Schema]canon.Object{}}
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // the default one reads files
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default loader reads files.
 	compiler.AssertFormat()
 	compiler.RegisterFormat(&jsonschema.Format{Name: "money", Validate: func(v any) error { _, err := money.From(v); return err }})
 	compiler.AssertVocabs()
@@ -41,7 +41,7 @@ func newValidator(document canon.Object) (*validator, error) {
 		URL: location,
 		Compile: func(ctx *jsonschema.CompilerContext, schema map[string]any) (jsonschema.SchemaExt, error) {
 			compiled := ctx.Enqueue(nil)
-			v.bound(compiled)
+			v.limitWork(compiled)
 			if schema["default"] != nil {
 				v.defaults[compiled] = schema
 			}
@@ -55,18 +55,18 @@ func newValidator(document canon.Object) (*validator, error) {
 	return v, err
 }
 
-// bound keeps the work of one compiled schema in proportion to the value. It
-// hooks into the format, the one check whose failure skips all below it.
-func (v *validator) bound(s *jsonschema.Schema) {
+// limitWork bounds the work that one compiled schema does on a value. It hooks into the format check, because that is
+// the only check whose failure skips the subschemas.
+func (v *validator) limitWork(s *jsonschema.Schema) {
 	format, unique := s.Format, s.UniqueItems
-	s.UniqueItems = false // the library's is quadratic on lists that are made to collide
+	s.UniqueItems = false // The library's check is quadratic for items with colliding hashes.
 	s.Format = &jsonschema.Format{Validate: func(value any) (err error) {
 		v.steps++
 		if v.steps > maxSteps {
 			return errSteps
 		}
 		if items, _ := value.([]any); unique && len(canon.Set(items)) < len(items) {
-			return errors.New("has an item twice")
+			return errors.New("has a duplicate item")
 		}
 		switch text, _ := value.(string); {
 		case format == nil:
@@ -75,7 +75,7 @@ func (v *validator) bound(s *jsonschema.Schema) {
 		case len(text) > maxRegex:
 			err = fmt.Errorf("it is longer than %d bytes", maxRegex)
 		default:
-			_, err = syntax.Parse(text, syntax.Perl) // compiling it would multiply out its repeats
+			_, err = syntax.Parse(text, syntax.Perl) // Compiling it would expand its repetitions.
 		}
 		if err != nil {
 			return fmt.Errorf("is not valid as %s: %w", format.Name, err)

@@ -15,7 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/http"
 )
 
-// The kinds of credential, the most wanted first. A connector keeps one only in a header, so it cannot send a key in the query.
+// The kinds of credential, in order of preference. A connector sends credentials only in headers, so a key in the query
+// string is unusable.
 const (
 	bearer = iota
 	authorizationKey
@@ -27,13 +28,13 @@ const (
 	unusable
 )
 
-// scheme is one way to show a credential.
+// scheme is an OpenAPI security scheme, with its kind of credential.
 type scheme struct {
 	openapi3.SecurityScheme
 	kind int
 }
 
-// schemes has those that can be read, by name.
+// schemes returns the description's security schemes, by name.
 func (d *description) schemes() map[string]*scheme {
 	all, written := map[string]*scheme{}, objectOf(objectOf(d.root["components"])["securitySchemes"])
 	if d.swagger {
@@ -41,7 +42,8 @@ func (d *description) schemes() map[string]*scheme {
 	}
 	for name, value := range written {
 		object, _ := d.follow(value)
-		text, s := canon.Bytes(pick(object, "type", "description", "name", "in", "scheme", "flow", "flows", "tokenUrl")), new(scheme)
+		text := canon.Bytes(pick(object, "type", "description", "name", "in", "scheme", "flow", "flows", "tokenUrl"))
+		s := new(scheme)
 		d.steps += len(text) / 64
 		if d.steps > MaxSteps {
 			break
@@ -51,9 +53,10 @@ func (d *description) schemes() map[string]*scheme {
 				s.SecurityScheme = *converted.Value
 			}
 		} else if !d.swagger {
-			_ = s.UnmarshalJSON(text) // what cannot be read has no type, and so is unusable
+			_ = s.UnmarshalJSON(text) // An invalid scheme has no type, and so is unusable.
 		}
-		s.kind, all[name] = kindOfScheme(s), s
+		s.kind = kindOfScheme(s)
+		all[name] = s
 	}
 	return all
 }
@@ -83,12 +86,12 @@ func isAbsolute(address string) bool {
 	return origin != "" && strings.HasPrefix(address, origin)
 }
 
-// isSendable reports whether a name is that of a header which the connector leaves to its user.
+// isSendable reports whether the HTTP connector lets a contract set this header.
 func isSendable(header string) bool {
 	return http.Kind.CheckRequest(canon.Object{"get": "/", "headers": canon.Object{header: "x"}}) == nil
 }
 
-// requirements lists the sets of schemes of which an operation needs one, each with its scopes.
+// requirements returns the alternative sets of schemes that an operation accepts. Each set maps a scheme to its scopes.
 func (d *description) requirements(op *operation) []canon.Object {
 	return each(canon.List(d.inherit(op, "security")["security"]), func(set any) canon.Object {
 		d.steps += 1 + len(objectOf(set))
@@ -96,11 +99,11 @@ func (d *description) requirements(op *operation) []canon.Object {
 	})
 }
 
-// chooseCredential takes the set of schemes that most operations accept, and of several such the most wanted.
+// chooseCredential selects the set of schemes that the most operations accept. A tie goes to the preferred kind.
 func (m *importer) chooseCredential(operations []*operation) {
 	type candidate struct {
 		names        []string
-		takers, kind int
+		takers, kind int // how many operations accept it, and its least preferred kind
 	}
 	candidates := map[string]*candidate{}
 	count := func(names []string, takers int) {
@@ -108,7 +111,7 @@ func (m *importer) chooseCredential(operations []*operation) {
 		c := cmp.Or(candidates[key], &candidate{names: names})
 		filled := map[string]bool{}
 		for _, name := range names {
-			s := cmp.Or(m.known[name], &scheme{kind: unusable})
+			s := cmp.Or(m.securitySchemes[name], &scheme{kind: unusable})
 			header := cmp.Or(when(s.kind <= basic, "authorization"), strings.ToLower(s.Name))
 			c.kind = max(c.kind, s.kind)
 			if filled[header] {
@@ -131,8 +134,8 @@ func (m *importer) chooseCredential(operations []*operation) {
 			required = true
 		}
 	}
-	for name := range m.known {
-		if !required { // some descriptions define a scheme, and never say where it applies
+	if !required { // Some descriptions define a scheme, but never say where it applies.
+		for name := range m.securitySchemes {
 			count([]string{name}, 0)
 		}
 	}
@@ -143,8 +146,9 @@ func (m *importer) chooseCredential(operations []*operation) {
 	}
 }
 
-// lacks says what an operation needs that the connector does not send, if anything.
-func (m *importer) lacks(op *operation) string {
+// missingCredential returns a note if an operation needs a credential that the connector does not send, and otherwise
+// "".
+func (m *importer) missingCredential(op *operation) string {
 	sets := m.requirements(op)
 	met := func(set canon.Object) bool { return len(pick(set, m.credential...)) == len(set) }
 	if sets == nil || slices.ContainsFunc(sets, met) {
@@ -153,9 +157,9 @@ func (m *importer) lacks(op *operation) string {
 	return fmt.Sprintf("it needs the credential %.100s, which the connector does not send", strings.Join(canon.Keys(sets[0]), " with "))
 }
 
-// isSupplied reports whether a parameter is the connector's business, and no agent's.
+// isSupplied reports whether the connector supplies a parameter, so that it must not become an argument.
 func (m *importer) isSupplied(p *openapi3.Parameter) bool {
-	for _, s := range m.known {
+	for _, s := range m.securitySchemes {
 		m.steps++
 		if s.Type == "apiKey" && s.In == p.In && strings.EqualFold(s.Name, p.Name) {
 			return true
@@ -164,20 +168,21 @@ func (m *importer) isSupplied(p *openapi3.Parameter) bool {
 	return p.In == "header" && (slices.Contains([]string{"accept", "content-type", "authorization"}, strings.ToLower(p.Name)) || !isSendable(p.Name))
 }
 
-// variable embeds a variable of the environment that is named after the connector.
+// variable returns a template for an environment variable whose name starts with the connector's.
 func (m *importer) variable(suffix string) string { return embed(m.env(suffix)) }
 
 func (m *importer) env(suffix string) string {
 	prefix := strings.ToUpper(strings.ReplaceAll(m.Name, "-", "_"))
-	return "env." + prefix + when(prefix == "DOORSILL", "_API") + "_" + suffix // DOORSILL_TOKEN is a person's own
+	return "env." + prefix + when(prefix == "DOORSILL", "_API") + "_" + suffix // DOORSILL_TOKEN is the user's own token.
 }
 
-// addCredential adds to the settings of the connector. It gives what a reviewer should know, if it adds nothing.
+// addCredential adds the chosen credential to the connector's settings. If there is none, it returns a note for the
+// reviewer.
 func (m *importer) addCredential(settings *block, operations []*operation) (note string) {
 	headers, cookies := newBlock(), []string{}
 	for _, name := range m.credential {
-		s := m.known[name]
-		key := m.variable(strings.TrimPrefix(strings.ToUpper(strings.Trim(unspellable.ReplaceAllString(s.Name, "_"), "_")), "X_"))
+		s := m.securitySchemes[name]
+		key := m.variable(strings.TrimPrefix(strings.ToUpper(strings.Trim(nonWord.ReplaceAllString(s.Name, "_"), "_")), "X_"))
 		switch s.kind {
 		case bearer, accessToken:
 			headers.set("Authorization", "Bearer "+m.variable("TOKEN"))
@@ -196,11 +201,11 @@ func (m *importer) addCredential(settings *block, operations []*operation) (note
 	if len(cookies) > 0 {
 		headers.set("Cookie", strings.Join(cookies, "; "))
 	}
-	settings.setFilled("headers", headers)
-	return when(m.credential == nil, "no credential is described that can go in a header; if the API takes one, add it under headers")
+	settings.setNonEmpty("headers", headers)
+	return when(m.credential == nil, "the description has no credential that can be sent in a header; if the API takes one, add it under headers")
 }
 
-// oauth asks for the scopes that these operations need.
+// oauth returns the settings for the client credentials flow, with the scopes that these operations need.
 func (m *importer) oauth(name string, operations []*operation) *block {
 	var scopes []any
 	for _, op := range operations {
@@ -212,7 +217,7 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 			}
 		}
 	}
-	oauth := newBlock().set("token_url", literal(m.known[name].Flows.ClientCredentials.TokenURL)).
+	oauth := newBlock().set("token_url", literal(m.securitySchemes[name].Flows.ClientCredentials.TokenURL)).
 		set("client_id", m.variable("CLIENT_ID")).set("client_secret", m.variable("CLIENT_SECRET"))
 	if len(scopes) > 0 {
 		oauth.set("scopes", scopes)

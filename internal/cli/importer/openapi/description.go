@@ -14,33 +14,33 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// MaxSteps bounds the work of one import. A step is a reference, a parameter, a schema or 64 bytes of one.
+// MaxSteps limits the work of one import. A step is one reference, parameter or schema, or 64 bytes of one.
 const MaxSteps = 3_000_000
 
-// maxHops is how many references may lead one to the next.
+// maxHops limits the length of a chain of references.
 const maxHops = 64
 
 // description is an OpenAPI or Swagger document.
 type description struct {
 	root    canon.Object
 	swagger bool
-	// operations are in the order of their paths.
+	// operations are sorted by path.
 	operations []*operation
-	// reads has the GET of each shape of path.
-	reads map[string]*operation
-	// hosts are the URLs that it names for all of them. An empty one stands for wherever it is served itself.
+	// gets maps each normalized path to its GET operation.
+	gets map[string]*operation
+	// hosts lists the default server URLs. An empty one means the host that serves the description.
 	hosts []string
-	// schemas are those that kin-openapi is given only the index of.
+	// schemas holds the original schemas. kin-openapi is given only an index into it; see load.
 	schemas []any
-	// subtypes has, for the reference of each named schema, those of the schemas that extend it.
+	// subtypes maps the reference of each named schema to those of the schemas that extend it.
 	subtypes map[string][]string
 	steps    int
 }
 
 var methods = []string{"get", "post", "put", "patch", "delete", "head", "options", "trace"}
 
-func describe(value any) (*description, error) {
-	d := &description{root: objectOf(value), reads: map[string]*operation{}}
+func parseDescription(value any) (*description, error) {
+	d := &description{root: objectOf(value), gets: map[string]*operation{}}
 	version := textOf(d.root["openapi"]) + textOf(d.root["swagger"])
 	d.swagger = d.root["swagger"] != nil
 	switch {
@@ -59,7 +59,7 @@ func describe(value any) (*description, error) {
 		if !strings.HasPrefix(path, "x-") {
 			d.add(path, paths[path])
 		}
-		if err := d.exhausted(); err != nil {
+		if err := d.checkSteps(); err != nil {
 			return nil, err
 		}
 	}
@@ -72,8 +72,8 @@ func describe(value any) (*description, error) {
 func (d *description) add(path string, value any) {
 	item, err := d.follow(value)
 	if err != nil {
-		d.operations = append(d.operations, &operation{path: path, fault: err})
-	} else if objectOf(value)["$ref"] != nil { // any number of paths may share it
+		d.operations = append(d.operations, &operation{path: path, loadErr: err})
+	} else if objectOf(value)["$ref"] != nil { // Many paths may refer to one large item.
 		d.steps += len(canon.Bytes(item)) / 64
 	}
 	for _, method := range methods {
@@ -81,42 +81,43 @@ func (d *description) add(path string, value any) {
 			op := &operation{method: method, path: path, item: item, written: objectOf(written)}
 			d.operations = append(d.operations, op)
 			if method == "get" {
-				d.reads[shapeOf(path)] = op
+				d.gets[normalizePath(path)] = op
 			}
 		}
 	}
 }
 
-func (d *description) exhausted() error {
+// checkSteps returns an error once the import has exceeded MaxSteps.
+func (d *description) checkSteps() error {
 	if d.steps > MaxSteps {
-		return fmt.Errorf("writing out its references takes more than %d steps; choose fewer operations, with --tag or --path", MaxSteps)
+		return fmt.Errorf("expanding its references takes more than %d steps; choose fewer operations, with --tag or --path", MaxSteps)
 	}
 	return nil
 }
 
 var placeholder = regexp.MustCompile(`\{[^{}]+\}`)
 
-// shapeOf is the same for the paths of one thing, whatever they call its parameters.
-func shapeOf(path string) string {
+// normalizePath removes the parameter names and any trailing slash, so that paths to the same resource are equal.
+func normalizePath(path string) string {
 	return strings.TrimSuffix(placeholder.ReplaceAllString(path, "{}"), "/")
 }
 
-// follow gives the object that a value is, or refers to.
+// follow returns value as an object, after following any chain of $ref.
 func (d *description) follow(value any) (object canon.Object, err error) {
 	for range maxHops {
 		ref, refers := objectOf(value)["$ref"].(string)
 		if !refers {
 			return objectOf(value), nil
 		}
-		if value, err = d.target(ref); err != nil {
+		if value, err = d.resolveRef(ref); err != nil {
 			return nil, err
 		}
 	}
-	return nil, errors.New("its references go round in a circle")
+	return nil, errors.New("its references form a cycle")
 }
 
-// target looks only in the description itself.
-func (d *description) target(ref string) (any, error) {
+// resolveRef returns the value that a reference points to. It never reads another file or a URL.
+func (d *description) resolveRef(ref string) (any, error) {
 	d.steps += 1 + len(ref)/64
 	pointer, inside := strings.CutPrefix(ref, "#")
 	if !inside {
@@ -130,14 +131,17 @@ func (d *description) target(ref string) (any, error) {
 		list, _ := at.([]any)
 		if index, err := strconv.ParseUint(key, 10, 31); err == nil && int(index) < len(list) {
 			at = list[index]
-		} else if at = objectOf(at)[key]; at == nil {
-			return nil, fmt.Errorf("it refers to %.100q, which is not there", ref)
+			continue
+		}
+		at = objectOf(at)[key]
+		if at == nil {
+			return nil, fmt.Errorf("it refers to %.100q, which does not exist", ref)
 		}
 	}
 	return at, nil
 }
 
-// pick copies those of some fields that an object has.
+// pick returns a new object with only these keys of from.
 func pick(from canon.Object, keys ...string) canon.Object {
 	picked := canon.Object{}
 	for _, key := range keys {
@@ -148,7 +152,7 @@ func pick(from canon.Object, keys ...string) canon.Object {
 	return picked
 }
 
-// inherit is the fields of an operation, with those of the whole description where it has none.
+// inherit returns these fields of an operation, using the description's top-level value for each one that it lacks.
 func (d *description) inherit(op *operation, keys ...string) canon.Object {
 	fields := pick(d.root, keys...)
 	maps.Copy(fields, pick(op.written, keys...))

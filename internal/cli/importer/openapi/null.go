@@ -5,24 +5,27 @@ import (
 	"slices"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
-	input "github.com/doorsill/doorsill/internal/release/schema"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// allowRemoval lets each optional field of a merge patch be null, which removes it.
-func allowRemoval(schema canon.Object) {
-	for _, form := range forms(schema) {
+// allowRemoval lets each optional field of a JSON merge patch be null, which removes that field.
+func allowRemoval(patch canon.Object) {
+	for _, form := range alternatives(patch) {
 		for name, field := range objectOf(form["properties"]) {
 			allowRemoval(objectOf(field))
 			if !isRequired(form, name) && !takesNull(objectOf(field)) {
-				input.AllowNull(objectOf(field))
+				schema.AllowNull(objectOf(field))
 			}
 		}
 	}
 }
 
-func takesNull(schema canon.Object) bool { return slices.ContainsFunc(forms(schema), isNullable) }
+func takesNull(schema canon.Object) bool {
+	return slices.ContainsFunc(alternatives(schema), isNullable)
+}
 
-// nullChecks refuses a null in a form, which has no way to write one. The field would be left as it is, and not cleared.
+// nullChecks returns preconditions that reject a null in a form body. A form cannot encode null, so the field would be
+// left unchanged instead of cleared.
 func (r *request) nullChecks() (checks []any) {
 	if r.body != "form" {
 		return nil

@@ -1,6 +1,9 @@
-// Package openapi drafts contracts from the description of an HTTP API, in
-// OpenAPI 3.0, 3.1 or Swagger 2.0. It reads only what it is handed and calls
-// nothing, so a draft claims no more than the description says.
+// Package openapi drafts contracts from the description of an HTTP API, in OpenAPI 3.0, 3.1 or Swagger 2.0. It reads
+// only the document that it is given and makes no network calls, so a draft claims no more than the description says.
+// Whatever it cannot decide is left as a "Review:" comment.
+//
+// Start at [Import]. For each operation, request.go maps the parameters to arguments, readback.go looks for a GET that
+// shows the change, and draft.go assembles the contract.
 package openapi
 
 import (
@@ -17,19 +20,19 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Options may all be left out.
+// Options configures an import. Every field is optional.
 type Options struct {
-	// Name is that of the connector, and starts those of the actions. It is otherwise a word of the title.
+	// Name is the connector's name and the prefix of the actions. It defaults to a word from the API's title.
 	Name string
-	// URL replaces the description's. Without a path, it gets the description's base path.
+	// URL overrides the description's server URL. If it has no path, the description's base path is appended.
 	URL string
 	Choice
 }
 
-// OptionError is a fault of the options, not of the description.
+// OptionError is an error that is caused by the options, not by the description.
 type OptionError struct{ error }
 
-// Drafts is what an import came to.
+// Drafts is the result of an import.
 type Drafts struct {
 	// Release is the text of a release in which every action is a draft.
 	Release []byte
@@ -44,42 +47,46 @@ type Skipped struct {
 	Reason    error
 }
 
-// importer is one import.
+// importer holds the state of one import.
 type importer struct {
 	*description
 	Options
-	// server is the URL in the description that the connector stands for.
-	server string
-	known  map[string]*scheme
+	// server is the URL in the description that the connector is for.
+	server          string
+	securitySchemes map[string]*scheme
 	// credential names the schemes that the connector sends.
 	credential []string
 }
 
-var errTooMany = errors.New("its drafts are more than one file of a release may hold; choose fewer operations, with --tag or --path")
+var errTooMany = errors.New("its drafts are too large for one release file; choose fewer operations, with --tag or --path")
 
-// Import drafts a contract for each chosen operation. One that cannot be imported does not stop the rest.
+// Import drafts a contract for each selected operation. An operation that cannot be imported is listed in Skipped, and
+// does not stop the others.
 func Import(from io.Reader, options Options) (*Drafts, error) {
-	value, err := read(from)
+	value, err := readDocument(from)
 	if err != nil {
 		return nil, err
 	}
-	d, err := describe(value)
+	d, err := parseDescription(value)
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := options.of(d.operations)
+	chosen, err := options.apply(d.operations)
 	if err != nil {
 		return nil, err
 	}
-	options.Name = cmp.Or(options.Name, nameOf(textOf(objectOf(d.root["info"])["title"])))
-	m := &importer{description: d, Options: options, server: d.home(chosen), known: d.schemes()}
+	options.Name = cmp.Or(options.Name, nameFromTitle(textOf(objectOf(d.root["info"])["title"])))
+	m := &importer{description: d, Options: options, server: d.defaultServer(chosen), securitySchemes: d.schemes()}
 	m.chooseCredential(chosen)
 	return m.drafts(chosen)
 }
 
 func (m *importer) drafts(chosen []*operation) (*Drafts, error) {
-	head, err := m.head(chosen)
-	if err = cmp.Or(m.exhausted(), err); err != nil {
+	head, err := m.header(chosen)
+	if err := m.checkSteps(); err != nil {
+		return nil, err
+	}
+	if err != nil {
 		return nil, err
 	}
 	drafts, names := &Drafts{Release: head}, actionNames(m.Name, m.operations)
@@ -93,7 +100,8 @@ func (m *importer) drafts(chosen []*operation) (*Drafts, error) {
 		}
 		if len(drafts.Release) > yamlfile.MaxBytes {
 			return nil, errTooMany
-		} else if err := m.exhausted(); err != nil {
+		}
+		if err := m.checkSteps(); err != nil {
 			return nil, err
 		}
 	}
@@ -105,33 +113,36 @@ func (m *importer) drafts(chosen []*operation) (*Drafts, error) {
 
 const preface = `# Drafts from the description of %s.
 # An action is never offered or run while it says draft: true. Delete those that no agent needs. For each of the
-# others, settle the comments that start with "Review", and what no description can say:
+# others, resolve the comments that start with "Review", and check these fields, which a description cannot decide:
 #   effect     Every change is drafted as irreversible. A POST that only searches is a read.
-#   identity   What makes two proposals one effect. If money moves, add amount too.
-#   resource   If the API ignores case, give its names one spelling with canonical.
+#   identity   What makes two proposals duplicates. If money moves, add amount too.
+#   resource   If the API ignores case, normalize names with canonical.
 #   refused    Keep only the statuses which prove that nothing happened.
 # Then give it a rule like this one, see what "doorsill try" says, and remove its draft: true.
 #   policy:
 #     - {name: %[2]s, actions: [%[2]s.ACTION], then: approve}
 `
 
-// head is the release up to its first action.
-func (m *importer) head(chosen []*operation) ([]byte, error) {
+// header returns the text of the release up to its first action.
+func (m *importer) header(chosen []*operation) ([]byte, error) {
 	address, note := m.address()
 	settings := newBlock().set("url", address).review(note)
 	note = m.addCredential(settings, chosen)
-	text, err := newBlock().set("version", 1).set("connectors", newBlock().set(m.Name, newBlock().set("http", settings).review(note))).text()
+	connectors := newBlock().set(m.Name, newBlock().set("http", settings).review(note))
+	text, err := newBlock().set("version", 1).set("connectors", connectors).text()
 	if err != nil {
 		return nil, err
 	}
 	r, err := release.Parse("", text, release.Options{Kinds: []*connector.Kind{http.Kind}, Lenient: true})
-	if faults, is := errors.AsType[yamlfile.Diagnostics](err); is {
-		for _, fault := range faults {
-			if !fault.Warning && m.URL != "" && strings.HasSuffix(fault.Field, ".url") {
-				return nil, OptionError{errors.New("--url " + fault.Message)}
-			} else if !fault.Warning {
-				return nil, fmt.Errorf("its connector would be faulty: %s: %s", fault.Field, fault.Message)
+	if diagnostics, is := errors.AsType[yamlfile.Diagnostics](err); is {
+		for _, d := range diagnostics {
+			if d.Warning {
+				continue
 			}
+			if m.URL != "" && strings.HasSuffix(d.Field, ".url") {
+				return nil, OptionError{errors.New("--url " + d.Message)}
+			}
+			return nil, fmt.Errorf("its connector would be invalid: %s: %s", d.Field, d.Message)
 		}
 	} else if err != nil {
 		return nil, err

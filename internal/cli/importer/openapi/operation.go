@@ -16,17 +16,17 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// maxParameters is how many one operation may have.
+// maxParameters limits the parameters of one operation.
 const maxParameters = 1000
 
 // operation is one method on one path.
 type operation struct {
-	// Operation is nil until it is loaded.
+	// Operation is nil until load has been called.
 	*openapi3.Operation
-	// method is empty if the path's whole entry cannot be read.
+	// method is empty if the whole path item is invalid.
 	method, path  string
-	item, written canon.Object
-	fault         error
+	item, written canon.Object // the path item and the operation, as in the description
+	loadErr       error
 }
 
 func (op *operation) String() string {
@@ -44,9 +44,12 @@ func (op *operation) parameter(in, name string) *openapi3.Parameter {
 	return nil
 }
 
-func (op *operation) answers(status int) bool { return op.Responses.Value(strconv.Itoa(status)) != nil }
+// hasResponse reports whether the operation describes a response with this status.
+func (op *operation) hasResponse(status int) bool {
+	return op.Responses.Value(strconv.Itoa(status)) != nil
+}
 
-// success is the first answer that says that all went well. It may be empty.
+// success returns the response that the operation gives on success, or an empty one if none is described.
 func (op *operation) success() *openapi3.Response {
 	for _, status := range []string{"200", "201", "202", "2XX", "204", "default"} {
 		if answer := op.Responses.Value(status); answer != nil {
@@ -60,18 +63,22 @@ func (op *operation) hasETag() bool {
 	return slices.ContainsFunc(canon.Keys(op.success().Headers), func(name string) bool { return strings.EqualFold(name, "ETag") })
 }
 
-// load gives an operation the form of OpenAPI 3, whichever version describes it.
+// load parses an operation into the OpenAPI 3 model, whichever version describes it.
+//
+// kin-openapi is given an outline of one operation, never the whole file. Its loader rejects a whole description for
+// one broken reference, and it stores the numbers in schemas as floats. In the outline, references are already
+// followed, and each schema is replaced by its index in d.schemas.
 //
 // The library is handed an outline of one operation, never the file: its loader
 // gives up on all of a description at one faulty reference, and its schemas hold
 // numbers as floats. In the outline, references are followed and each schema is
 // only its index in d.schemas.
 func (d *description) load(op *operation) error {
-	if op.Operation != nil || op.fault != nil {
-		return op.fault
+	if op.Operation != nil || op.loadErr != nil {
+		return op.loadErr
 	}
 	outline, err := d.outline(op)
-	op.fault = err
+	op.loadErr = err
 	if err != nil {
 		return err
 	}
@@ -88,9 +95,9 @@ func (d *description) load(op *operation) error {
 		err = op.UnmarshalJSON(text)
 	}
 	if err != nil {
-		op.fault = fmt.Errorf("it is not described as OpenAPI asks: %w", err)
+		op.loadErr = fmt.Errorf("it is not a valid OpenAPI operation: %w", err)
 	}
-	return op.fault
+	return op.loadErr
 }
 
 func (d *description) outline(op *operation) (canon.Object, error) {
@@ -110,11 +117,11 @@ func (d *description) outline(op *operation) (canon.Object, error) {
 		return outline, nil
 	}
 	for _, p := range parameters {
-		brief := pick(p, "name", "in", "required", "style", "explode")
+		entry := pick(p, "name", "in", "required", "style", "explode")
 		if p["schema"] != nil {
-			brief["schema"] = d.index(canon.Object{"allOf": p["schema"], "description": p["description"]})
+			entry["schema"] = d.index(canon.Object{"allOf": p["schema"], "description": p["description"]})
 		}
-		outline["parameters"] = append(canon.List(outline["parameters"]), brief)
+		outline["parameters"] = append(canon.List(outline["parameters"]), entry)
 	}
 	body, err := d.follow(op.written["requestBody"])
 	if body != nil {
@@ -123,41 +130,43 @@ func (d *description) outline(op *operation) (canon.Object, error) {
 	return outline, err
 }
 
-// parameters are those of the path that the operation does not replace, then its own.
+// parameters returns the path item's parameters, overridden and extended by the operation's own.
 func (d *description) parameters(op *operation) (all []canon.Object, err error) {
 	shared, own := canon.List(op.item["parameters"]), canon.List(op.written["parameters"])
 	if len(shared)+len(own) > maxParameters {
 		return nil, fmt.Errorf("it has more than %d parameters", maxParameters)
 	}
-	places, known := map[[2]string]int{}, []string{"path", "query", "header", "cookie"}
+	positions, known := map[[2]string]int{}, []string{"path", "query", "header", "cookie"}
 	if d.swagger {
 		known = []string{"path", "query", "header", "body", "formData"}
 	}
 	for _, written := range slices.Concat(shared, own) {
 		p, err := d.follow(written)
 		key := [2]string{textOf(p["in"]), textOf(p["name"])}
-		switch at, again := places[key]; {
+		switch at, seen := positions[key]; {
 		case err != nil:
 			return nil, err
 		case key[1] == "" && key[0] != "body":
 			return nil, errors.New("one of its parameters has no name")
 		case !slices.Contains(known, key[0]):
 			return nil, fmt.Errorf("its parameter %.60q is in %.20q; %s", key[1], key[0], yamlfile.Suggest(key[0], known))
-		case again:
+		case seen:
 			all[at] = p
 		default:
-			places[key], all = len(all), append(all, p)
+			positions[key] = len(all)
+			all = append(all, p)
 		}
 	}
 	return all, nil
 }
 
-// addSwaggerParameters makes one body of the fields of a form. Any other parameter but the body is its own schema.
+// addSwaggerParameters adds Swagger 2.0 parameters to an outline. Form fields are combined into one body. Any other
+// parameter, except for the body, serves as its own schema.
 func (d *description) addSwaggerParameters(outline canon.Object, parameters []canon.Object) {
-	briefs, fields, required, media := []any{}, canon.Object{}, []any{}, formMedia
+	entries, fields, required, media := []any{}, canon.Object{}, []any{}, formMedia
 	for _, p := range parameters {
-		brief := pick(p, "name", "in", "required", "type")
-		// The library takes a list with no format for a repeated name, where Swagger means commas.
+		entry := pick(p, "name", "in", "required", "type")
+		// kin-openapi treats a list with no collectionFormat as a repeated parameter, but Swagger's default is csv.
 		switch format := cmp.Or(textOf(p["collectionFormat"]), "csv"); {
 		case p["in"] == "formData":
 			fields[textOf(p["name"])] = p
@@ -169,39 +178,40 @@ func (d *description) addSwaggerParameters(outline canon.Object, parameters []ca
 			}
 			continue
 		case p["in"] == "body":
-			brief["schema"] = d.index(p["schema"])
+			entry["schema"] = d.index(p["schema"])
 		case format == "csv" || p["in"] == "query" && format != "tsv":
-			brief["schema"], brief["collectionFormat"] = d.index(canon.Object{"allOf": []any{p["schema"], p}}), format
+			entry["schema"], entry["collectionFormat"] = d.index(canon.Object{"allOf": []any{p["schema"], p}}), format
 		}
-		briefs = append(briefs, brief)
+		entries = append(entries, entry)
 	}
 	if len(fields) > 0 {
-		briefs = append(briefs, canon.Object{"in": "body", "required": true, "schema": d.index(canon.Object{"properties": fields, "required": required})})
+		entries = append(entries, canon.Object{"in": "body", "required": true, "schema": d.index(canon.Object{"properties": fields, "required": required})})
 		if consumes := canon.List(outline["consumes"]); slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
 			media = "multipart/form-data"
 		}
 		outline["consumes"] = []any{media}
 	}
-	outline["parameters"] = briefs
+	outline["parameters"] = entries
 }
 
-// responses keeps the status of one that cannot be read, since no argument depends on it.
+// responses returns the outline of an operation's responses. An invalid one is kept with only its status, because no
+// argument depends on it.
 func (d *description) responses(op *operation) canon.Object {
 	all := canon.Object{}
 	for status, written := range objectOf(op.written["responses"]) {
 		response, _ := d.follow(written)
-		brief, headers := canon.Object{}, canon.Object{}
+		entry, headers := canon.Object{}, canon.Object{}
 		for name := range objectOf(response["headers"]) {
 			headers[name] = canon.Object{}
 		}
-		brief["headers"] = headers
+		entry["headers"] = headers
 		switch {
 		case !d.swagger:
-			brief["content"] = d.content(response)
+			entry["content"] = d.content(response)
 		case response["schema"] != nil:
-			brief["schema"] = d.index(response["schema"])
+			entry["schema"] = d.index(response["schema"])
 		}
-		all[status] = brief
+		all[status] = entry
 	}
 	return all
 }
@@ -218,17 +228,18 @@ func (d *description) content(holder canon.Object) canon.Object {
 	return all
 }
 
+// index stores a schema in d.schemas, and returns a reference to it for an outline.
 func (d *description) index(schema any) canon.Object {
 	d.schemas = append(d.schemas, schema)
 	return canon.Object{"$ref": strconv.Itoa(len(d.schemas) - 1)}
 }
 
-// indexed is the schema as the description has it, or nil.
+// indexed returns the original schema for a reference from index, or nil.
 func (d *description) indexed(ref *openapi3.SchemaRef) any {
 	if ref == nil || ref.Ref == "" {
 		return nil
 	}
-	index, _ := strconv.Atoi(ref.Ref) // it came from index
+	index, _ := strconv.Atoi(ref.Ref) // index wrote this number.
 	return d.schemas[index]
 }
 
@@ -237,8 +248,8 @@ const (
 	formMedia = "application/x-www-form-urlencoded"
 )
 
-// mediaOf is the media type in some content that the connector speaks best, or empty.
-func mediaOf(content openapi3.Content) string {
+// preferredMedia returns the media type in content that the connector supports best, or "".
+func preferredMedia(content openapi3.Content) string {
 	for _, suffix := range []string{jsonMedia, "merge-patch+json", "json", formMedia, "*/*"} {
 		for _, media := range canon.Keys(content) {
 			if bare := bareMedia(media); strings.HasSuffix(bare, suffix) && !strings.HasSuffix(bare, "ndjson") {

@@ -12,28 +12,29 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// loop is the state and the readback that a description suggests for a change.
-type loop struct {
-	// state and require may be nil, and so may readback, which then is none.
+// readbackPlan is the state read, precondition and readback that a description suggests for a change.
+type readbackPlan struct {
+	// Any of these may be nil. A nil readback is drafted as readback: none.
 	state, require, readback *block
-	// notes say what a reviewer must decide of the readback.
+	// notes are the questions about the readback that a reviewer must answer.
 	notes []string
 }
 
-// reader is the GET of a shape of path, if it can be read.
-func (d *description) reader(shape string) *operation {
-	if get := d.reads[shape]; get != nil && d.load(get) == nil {
+// getFor returns the GET operation for a normalized path, or nil if there is no valid one.
+func (d *description) getFor(shape string) *operation {
+	if get := d.gets[shape]; get != nil && d.load(get) == nil {
 		return get
 	}
 	return nil
 }
 
-// shown is the schema of an operation's answer, with the fields of all its forms. It may be empty.
-func (d *description) shown(op *operation) canon.Object {
+// responseSchema returns the schema of an operation's successful response, with the fields of all its alternatives
+// merged. It may be empty.
+func (d *description) responseSchema(op *operation) canon.Object {
 	content, all := op.success().Content, canon.Object{}
-	if media := mediaOf(content); media != "" {
-		if schema, _, err := d.copy(d.indexed(content[media].Schema), "writeOnly", 2); err == nil {
-			for _, form := range slices.Backward(forms(schema)) {
+	if media := preferredMedia(content); media != "" {
+		if schema, _, err := d.copySchema(d.indexed(content[media].Schema), "writeOnly", 2); err == nil {
+			for _, form := range slices.Backward(alternatives(schema)) {
 				merge(all, pick(form, "type", "properties", "required"))
 			}
 		}
@@ -41,15 +42,15 @@ func (d *description) shown(op *operation) canon.Object {
 	return all
 }
 
-// resultFields are those in which an API that answers every request with a 200 may say how it went.
+// resultFields lists the fields in which an API that always answers 200 may report success or failure.
 var resultFields = []string{"ok", "success", "successful", "status", "stat", "result", "code"}
 
-// succeeded is the condition that an operation's answer is the one that is described for success.
-func (d *description) succeeded(op *operation) string {
+// successCondition returns the expression that is true if an answer is the operation's described success.
+func (d *description) successCondition(op *operation) string {
 	content, tests := op.success().Content, []string{"result.ok"}
 	successes := slices.DeleteFunc(op.Responses.Keys(), func(status string) bool { return !strings.HasPrefix(status, "2") })
-	if media := mediaOf(content); media != "" && len(successes) == 1 {
-		schema, _, _ := d.copy(d.indexed(content[media].Schema), "writeOnly", 1) // one that cannot be read has no fields
+	if media := preferredMedia(content); media != "" && len(successes) == 1 {
+		schema, _, _ := d.copySchema(d.indexed(content[media].Schema), "writeOnly", 1) // An invalid schema has no fields.
 		for _, name := range resultFields {
 			field := objectOf(objectOf(schema["properties"])[name])
 			values := canon.Set(slices.Concat(canon.List(field["enum"]), canon.List(field["const"])))
@@ -61,115 +62,120 @@ func (d *description) succeeded(op *operation) string {
 	return strings.Join(tests, " && ")
 }
 
-// isThing reports whether a path ends in the name of one thing.
-func isThing(path string) bool { return strings.HasSuffix(shapeOf(path), "/{}") }
+// isItemPath reports whether a path ends in a parameter, and so names a single resource.
+func isItemPath(path string) bool { return strings.HasSuffix(normalizePath(path), "/{}") }
 
-// onlyAsks reports whether a GET tells no more than whether a thing is there.
-func onlyAsks(get *operation) bool { return len(get.success().Content) == 0 && get.answers(404) }
-
-// mayCreate reports whether a change to a thing may find none there.
-func mayCreate(op, get *operation) bool {
-	return (op.method == "put" || op.method == "post") && (op.answers(201) || onlyAsks(get))
+// isExistenceCheck reports whether a GET only says whether a resource exists.
+func isExistenceCheck(get *operation) bool {
+	return len(get.success().Content) == 0 && get.hasResponse(404)
 }
 
-func (r *request) loop() loop {
-	shape, path := shapeOf(r.op.path), strings.TrimSuffix(r.path(), "/")
-	get, item := r.reader(shape), r.reader(shape+"/{}")
+// mayCreate reports whether a change may be made to a resource that does not exist yet.
+func mayCreate(op, get *operation) bool {
+	return (op.method == "put" || op.method == "post") && (op.hasResponse(201) || isExistenceCheck(get))
+}
+
+// planReadback chooses how to read back a change, from its method and the GET operations near its path.
+func (r *request) planReadback() readbackPlan {
+	shape, path := normalizePath(r.op.path), strings.TrimSuffix(r.path(), "/")
+	get, item := r.getFor(shape), r.getFor(shape+"/{}")
 	switch {
-	case r.op.method == "post" && item != nil && r.serves(item) && (!isThing(shape) || get == nil):
-		return r.creation(item, path)
-	case get == nil || !r.serves(get) || r.op.method == "post" && !isThing(shape):
-		return loop{notes: []string{"no GET is known to show this change"}}
+	case r.op.method == "post" && item != nil && r.canCall(item) && (!isItemPath(shape) || get == nil):
+		return r.planCreate(item, path)
+	case get == nil || !r.canCall(get) || r.op.method == "post" && !isItemPath(shape):
+		return readbackPlan{notes: []string{"no GET is known to show this change"}}
 	}
-	shown := r.shown(get)
+	shown := r.responseSchema(get)
 	read := func() *block { return r.call(get, path+when(strings.HasSuffix(get.path, "/"), "/")) }
 	switch {
 	case kindOf(shown) == "array":
-		return loop{notes: []string{"the GET of this path gives a list; say what that must hold"}}
+		return readbackPlan{notes: []string{"the GET of this path returns a list; write a readback that checks it"}}
 	case r.op.method == "delete":
-		return r.deletion(get, shown, read)
-	case r.op.method == "put" && len(r.in("body")) == 0 && onlyAsks(get):
-		return loop{
-			state:    r.facts(read(), get, shown),
+		return r.planDelete(get, shown, read)
+	case r.op.method == "put" && len(r.in("body")) == 0 && isExistenceCheck(get):
+		return readbackPlan{
+			state:    r.keepFacts(read(), get, shown),
 			readback: read().set("absent", "result.status == 404").set("applied", "result.ok"),
 			notes:    []string{"does the GET answer 404 until this is done, and 2xx from then on?"},
 		}
 	}
-	l := r.comparison(get, shown, read())
-	l.state = r.facts(read(), get, shown)
-	return l
+	plan := r.planUpdate(get, shown, read())
+	plan.state = r.keepFacts(read(), get, shown)
+	return plan
 }
 
-// unchanged is the condition that the thing has not been written to, or empty if nothing would show it.
-// A write that changes nothing leaves the tag as it was, so the target's answer goes first.
+// unchanged returns the condition that the resource has not been written to, or "" if there is no ETag to show that. A
+// write that changes nothing also leaves the ETag as it was, so the condition applies only if the send got no answer.
 func (r *request) unchanged(get *operation) string {
 	return when(get.hasETag() && !mayCreate(r.op, get), "result.ok && !answer.hasValue() && result.headers.etag == state.before.etag")
 }
 
-func (r *request) deletion(get *operation, shown canon.Object, read func() *block) loop {
-	l := loop{state: r.facts(read(), get, shown)}
-	if !isThing(get.path) && !get.answers(404) && !get.answers(410) {
-		l.notes = []string{"the GET of this path is not known to answer 404 afterwards"}
-		return l
+// planDelete reads back a deletion as a 404 or 410.
+func (r *request) planDelete(get *operation, shown canon.Object, read func() *block) readbackPlan {
+	plan := readbackPlan{state: r.keepFacts(read(), get, shown)}
+	if !isItemPath(get.path) && !get.hasResponse(404) && !get.hasResponse(410) {
+		plan.notes = []string{"the GET of this path is not known to answer 404 afterwards"}
+		return plan
 	}
 	absent := cmp.Or(r.unchanged(get), "result.ok")
-	l.notes = []string{when(!get.hasETag() && !hasVersion(shown), "the GET shows no version, so only a change to the facts that are kept voids an approval")}
+	plan.notes = []string{when(!get.hasETag() && !hasVersion(shown), "the GET shows no version, so only a change to the facts that are kept voids an approval")}
 	parent := r.parent()
 	if parent == nil {
-		l.readback = read().set("absent", absent).set("applied", "result.status in [404, 410]")
-		l.notes = append(l.notes, "does the GET answer 404 or 410 once it is deleted, and for no other reason?")
-		return l
+		plan.readback = read().set("absent", absent).set("applied", "result.status in [404, 410]")
+		plan.notes = append(plan.notes, "does the GET answer 404 or 410 once it is deleted, and for no other reason?")
+		return plan
 	}
-	// Named reads are made in the order of their names, so the parent is seen after the 404.
-	l.readback = newBlock().set("reads", newBlock().set("item", read()).set("parent", parent)).
+	// Named reads are made in the order of their names, so the parent is read after the item's 404.
+	plan.readback = newBlock().set("reads", newBlock().set("item", read()).set("parent", parent)).
 		set("absent", strings.ReplaceAll(absent, "result.", "reads.item.")).set("applied", "reads.item.status in [404, 410] && reads.parent.ok")
-	l.notes = append(l.notes, "the parent is read since a 404 may also mean lost access; may the credential read it?")
-	return l
+	plan.notes = append(plan.notes, "the parent is read since a 404 may also mean lost access; may the credential read it?")
+	return plan
 }
 
-// parent is the read of the nearest thing whose path begins the operation's, or nil.
+// parent returns the read of the nearest resource above the operation's path, or nil.
 func (r *request) parent() *block {
 	for above := path.Dir(strings.TrimSuffix(r.op.path, "/")); len(above) > 1; above = path.Dir(above) {
-		if get := r.reader(shapeOf(above)); get != nil && isThing(above) && r.serves(get) {
+		if get := r.getFor(normalizePath(above)); get != nil && isItemPath(above) && r.canCall(get) {
 			return r.call(get, r.template(above)+when(strings.HasSuffix(get.path, "/"), "/"))
 		}
 	}
 	return nil
 }
 
-// creation reads back the item that the answer names.
-func (r *request) creation(item *operation, path string) loop {
+// planCreate reads back the new item, by the id in the answer to the request.
+func (r *request) planCreate(item *operation, path string) readbackPlan {
 	places := placeholder.FindAllString(item.path, -1)
 	name := strings.Trim(places[len(places)-1], "{}")
 	var kind string
 	if p := item.parameter("path", name); p != nil {
-		schema, _, _ := r.copy(r.indexed(p.Schema), "readOnly", 1)
+		schema, _, _ := r.copySchema(r.indexed(p.Schema), "readOnly", 1)
 		kind = kindOf(schema)
 	}
-	key := keyOf(name, kind, r.shown(r.op))
+	key := idField(name, kind, r.responseSchema(r.op))
 	if key == "" {
-		return loop{notes: []string{fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name))}}
+		return readbackPlan{notes: []string{fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name))}}
 	}
 	path += "/" + embed(member("answer.value().body", key, false)) + when(strings.HasSuffix(item.path, "/"), "/")
-	shown, read := r.shown(item), r.call(item, path)
+	shown, read := r.responseSchema(item), r.call(item, path)
 	if kindOf(shown) == "array" {
-		return loop{notes: []string{fmt.Sprintf("%s gives a list; say what that must hold", item)}}
+		return readbackPlan{notes: []string{fmt.Sprintf("%s returns a list; write a readback that checks it", item)}}
 	}
-	same, unread := r.compare(shown)
-	return loop{
-		readback: read.set("absent", "result.status == 404").set("applied", conjunction(append([]string{r.succeeded(item)}, each(same, r.equality)...))),
+	same, unread := r.splitComparable(shown)
+	applied := conjunction(append([]string{r.successCondition(item)}, each(same, r.equality)...))
+	return readbackPlan{
+		readback: read.set("absent", "result.status == 404").set("applied", applied),
 		notes: []string{
 			when(key != name, fmt.Sprintf("is the answer's %s what the path calls %s?", key, brief(name))),
-			"if the answer is lost, this cannot find what was made, and a person must look",
-			prefixed("not read back: ", wires(unread)),
+			"if the answer is lost, this cannot find the new item, and a person must check",
+			prefixed("not read back: ", wireNames(unread)),
 		},
 	}
 }
 
 var lastWord = regexp.MustCompile(`[A-Z]?[a-z]+$|[A-Z]+$`)
 
-// keyOf is the field of an answer that a path's parameter most likely takes, or empty.
-func keyOf(parameter, kind string, answer canon.Object) string {
+// idField returns the field of an answer that most likely holds the value of a path parameter, or "".
+func idField(parameter, kind string, answer canon.Object) string {
 	fields := objectOf(answer["properties"])
 	last := strings.ToLower(lastWord.FindString(parameter))
 	for _, name := range []string{parameter, last, when(last == "index", "number")} {
@@ -177,7 +183,8 @@ func keyOf(parameter, kind string, answer canon.Object) string {
 			return name
 		}
 	}
-	// As in /customers/{customer}, the parameter may be called after the thing. Only one key may then be in question.
+	// The parameter may be named after the resource, as in /customers/{customer}. Accept a field only if it is the sole
+	// candidate.
 	keys := slices.DeleteFunc([]string{"id", "number", "name", "slug", "key", "username"}, func(name string) bool {
 		return kind == "" || kindOf(objectOf(fields[name])) != kind || isNullable(objectOf(fields[name]))
 	})
@@ -187,39 +194,40 @@ func keyOf(parameter, kind string, answer canon.Object) string {
 	return keys[0]
 }
 
-// comparison reads an update back by the fields that it wrote.
-func (r *request) comparison(get *operation, shown canon.Object, read *block) loop {
-	same, unread := r.compare(shown)
+// planUpdate reads back an update by comparing the fields that it wrote.
+func (r *request) planUpdate(get *operation, shown canon.Object, read *block) readbackPlan {
+	same, unread := r.splitComparable(shown)
 	written := slices.DeleteFunc(slices.Clone(same), func(a *argument) bool { return isVersion(a.wire) })
 	if same == nil || len(written) == 0 && unread != nil {
-		return loop{notes: []string{"no field that this writes can be compared with what the GET of this path shows"}}
+		return readbackPlan{notes: []string{"no field that this writes can be compared with what the GET of this path shows"}}
 	}
-	l := loop{readback: read, notes: []string{"does the API keep these fields as they are sent?"}}
-	conditions, given := append([]string{r.succeeded(get)}, each(same, r.updated)...), func(a *argument) string { return "has(args." + a.name + ")" }
-	isNeeded := func(a *argument) bool { return a.required }
+	plan := readbackPlan{readback: read, notes: []string{"does the API keep these fields as they are sent?"}}
+	conditions := append([]string{r.successCondition(get)}, each(same, r.updated)...)
+	given := func(a *argument) string { return "has(args." + a.name + ")" }
+	isRequiredArg := func(a *argument) bool { return a.required }
 	if unread != nil {
-		l.notes = append(l.notes, "not read back, so taken on the word of the answer: "+wires(unread))
-		if slices.ContainsFunc(unread, isNeeded) {
+		plan.notes = append(plan.notes, "not read back, so assumed from a successful answer: "+wireNames(unread))
+		if slices.ContainsFunc(unread, isRequiredArg) {
 			conditions = append(conditions, "answer.hasValue()")
 		} else {
 			conditions = append(conditions, "(answer.hasValue() || !"+strings.Join(each(unread, given), " && !")+")")
 		}
 	}
-	if unread != nil && !slices.ContainsFunc(written, isNeeded) {
-		l.require = newBlock().set("that", strings.Join(each(written, given), " || ")).
+	if unread != nil && !slices.ContainsFunc(written, isRequiredArg) {
+		plan.require = newBlock().set("that", strings.Join(each(written, given), " || ")).
 			set("else", "give at least one of "+strings.Join(each(written, func(a *argument) string { return a.name }), ", "))
 	}
 	if absent := cmp.Or(r.unchanged(get), when(mayCreate(r.op, get), "result.status == 404 && !state.before.exists")); absent != "" {
 		read.set("absent", absent)
 	}
 	read.set("applied", conjunction(conditions))
-	return l
+	return plan
 }
 
-// compare parts the fields of the body into those that an answer shows in the same form, and the rest.
-func (r *request) compare(shown canon.Object) (same, unread []*argument) {
+// splitComparable splits the fields of the body into those that the response shows with the same type, and the rest.
+func (r *request) splitComparable(shown canon.Object) (same, unread []*argument) {
 	for _, a := range r.bodyFields() {
-		if field := objectOf(objectOf(shown["properties"])[a.wire]); !r.isWhole(a) && !isSecret(a.schema) && isAlike(a.schema, field) {
+		if field := objectOf(objectOf(shown["properties"])[a.wire]); !r.isWhole(a) && !isSecret(a.schema) && isComparable(a.schema, field) {
 			same = append(same, a)
 		} else {
 			unread = append(unread, a)
@@ -230,10 +238,11 @@ func (r *request) compare(shown canon.Object) (same, unread []*argument) {
 
 func isSecret(schema canon.Object) bool { return schema["format"] == "password" }
 
-func isAlike(sent, shown canon.Object) bool {
+// isComparable reports whether two schemas describe the same kind of scalar, or lists of it.
+func isComparable(sent, shown canon.Object) bool {
 	switch kind := kindOf(sent); {
 	case kind == "array" && kindOf(shown) == kind && !isNullable(sent):
-		return !isNested(objectOf(sent["items"])) && isAlike(objectOf(sent["items"]), objectOf(shown["items"]))
+		return !isNested(objectOf(sent["items"])) && isComparable(objectOf(sent["items"]), objectOf(shown["items"]))
 	case kind == "integer" || kind == "number":
 		return kindOf(shown) == "integer" || kindOf(shown) == "number"
 	default:
@@ -241,7 +250,7 @@ func isAlike(sent, shown canon.Object) bool {
 	}
 }
 
-// equality is the condition that the target has what an argument gave it.
+// equality returns the condition that the response has the value of an argument.
 func (r *request) equality(a *argument) string {
 	shown, sent := member("result.body", a.wire, false), "args."+a.name
 	if r.mergePatch && isNullable(a.schema) {
@@ -251,7 +260,7 @@ func (r *request) equality(a *argument) string {
 	switch {
 	case kindOf(a.schema) == "array":
 		test = "sets.equivalent(" + shown + ", " + sent + ")"
-	case a.schema["format"] == "date-time": // one moment has many spellings
+	case a.schema["format"] == "date-time": // The same instant can be written in many ways.
 		test = when(isNullable(a.schema), test+" || ") + "timestamp(" + shown + ") == timestamp(" + sent + ")"
 		if a.required && isNullable(a.schema) {
 			return "(" + test + ")"
@@ -263,7 +272,8 @@ func (r *request) equality(a *argument) string {
 	return "(!has(" + sent + ") || " + test + ")"
 }
 
-// updated is equality, except for a version. That may name the one to be replaced, which the update then moves on.
+// updated is like equality, but a version field may also match the earlier state. The request may name the version that
+// it replaces, and the update then increments it.
 func (r *request) updated(a *argument) string {
 	if !isVersion(a.wire) {
 		return r.equality(a)
@@ -275,43 +285,44 @@ func conjunction(conditions []string) string {
 	return strings.Join(conditions, cmp.Or(when(len(conditions) > 2, " &&\n"), " && "))
 }
 
-func wires(args []*argument) string {
+func wireNames(args []*argument) string {
 	return strings.Join(each(args, func(a *argument) string { return a.wire }), ", ")
 }
 
-// telling are the fields that say which thing it is, and how it stands.
-var telling = []string{"id", "name", "title", "state", "status", "version", "revision", "sha"}
+// identifyingFields lists the fields that identify a resource or give its state.
+var identifyingFields = []string{"id", "name", "title", "state", "status", "version", "revision", "sha"}
 
-// facts has a read keep what tells the thing apart, and what the change overwrites.
-func (r *request) facts(read *block, get *operation, shown canon.Object) *block {
-	fields, mayLack := objectOf(shown["properties"]), mayCreate(r.op, get)
-	kept := pick(fields, telling...)
+// keepFacts adds keep to a state read. It keeps the fields that identify the resource, and those that the change
+// overwrites.
+func (r *request) keepFacts(read *block, get *operation, shown canon.Object) *block {
+	fields, mayBeMissing := objectOf(shown["properties"]), mayCreate(r.op, get)
+	kept := pick(fields, identifyingFields...)
 	for _, a := range r.bodyFields() {
 		maps.Copy(kept, pick(fields, when(!r.isWhole(a) && !isSecret(a.schema), a.wire)))
 	}
 	var related map[string]string
 	if r.op.method == "delete" {
-		maps.Copy(kept, deletedFields(fields))
+		maps.Copy(kept, fieldsForDeletion(fields))
 		related = relatedVersions(fields)
 	}
 	maps.DeleteFunc(kept, func(name string, field any) bool {
 		return !isIdentifier(name) || name == "exists" || name == "etag" || isSecret(objectOf(field)) ||
-			isNested(objectOf(field)) && !isAlike(objectOf(field), objectOf(field)) // another thing's, which moves by itself
+			isNested(objectOf(field)) && !isComparable(objectOf(field), objectOf(field)) // a related object, which changes independently
 	})
-	if mayLack {
+	if mayBeMissing {
 		read.set("ok", "result.ok || result.status == 404")
 	} else if len(kept) > 0 && len(related) == 0 && !get.hasETag() {
 		return read.set("keep", each(canon.Keys(kept), func(name string) any { return name }))
 	}
 	keep := newBlock()
-	if mayLack || len(kept) == 0 && !get.hasETag() {
+	if mayBeMissing || len(kept) == 0 && !get.hasETag() {
 		keep.set("exists", "result.ok")
 	}
 	fact := func(name, value string) {
-		keep.set(name, when(mayLack, "result.ok ? ")+value+when(mayLack, " : optional.none()"))
+		keep.set(name, when(mayBeMissing, "result.ok ? ")+value+when(mayBeMissing, " : optional.none()"))
 	}
 	if get.hasETag() {
-		fact("etag", member("result.headers", "etag", mayLack))
+		fact("etag", member("result.headers", "etag", mayBeMissing))
 	}
 	for _, name := range canon.Keys(kept) {
 		fact(name, member("result.body", name, true))

@@ -16,43 +16,45 @@ import (
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// argument is a parameter, a field of the body, or all of the body.
+// argument is one argument of an action: a parameter, a field of the body, or the whole body.
 type argument struct {
-	// name is ours, and wire is the API's.
+	// name is the argument's name in the contract, wire is its name in the API, and in is its location, such as query
+	// or body.
 	name, wire, in string
 	schema         canon.Object
 	required       bool
-	// sent has the expression for each name that it is sent under.
+	// sent maps each name that it is sent under to the expression for that value. It is nil if it cannot be sent.
 	sent map[string]string
 }
 
-// value is an expression, which is an optional unless the argument is required.
+// value returns the expression for the argument, which is an optional unless the argument is required.
 func (a *argument) value() string { return "args." + when(!a.required, "?") + a.name }
 
-// request is how the arguments of an action make the call of an operation.
+// request maps the arguments of an action to the HTTP request of an operation.
 type request struct {
 	*importer
 	op   *operation
 	args []*argument
-	// keys are the API's idempotency keys, which carry the intent's key and are no arguments.
+	// keys lists the API's idempotency key parameters. They are filled with the intent's key, and are not arguments.
 	keys []*argument
-	// own has the headers that the contract fills in itself.
-	own map[string]string
-	// body is json or form, or empty if there is none. With whole, one argument is all of it.
+	// ownHeaders has the headers that the contract sets itself.
+	ownHeaders map[string]string
+	// body is "json", "form", or "" if there is no body. If whole is true, one argument is the whole body.
 	body  string
 	whole bool
-	// mergePatch says that null removes a field, as in RFC 7396.
+	// mergePatch is true if null removes a field, as in RFC 7396.
 	mergePatch bool
-	leftOut    []string
-	cut        bool
+	leftOut    []string // the optional parameters that cannot be sent
+	cut        bool     // some schema was too deep to copy in full
 }
 
 func (m *importer) request(op *operation, own map[string]string) (*request, error) {
-	r := &request{importer: m, op: op, own: own}
+	r := &request{importer: m, op: op, ownHeaders: own}
 	bare := placeholder.ReplaceAllString(op.path, "x")
 	if strings.ContainsAny(bare, "{}?") {
 		return nil, errors.New("its path has a query, or a brace that holds no parameter")
-	} else if err := http.Kind.CheckRequest(canon.Object{"get": bare}); err != nil {
+	}
+	if err := http.Kind.CheckRequest(canon.Object{"get": bare}); err != nil {
 		return nil, fmt.Errorf("its path cannot be called: %s", strings.TrimPrefix(err.Error(), "get: "))
 	}
 	for _, p := range r.parameters() {
@@ -63,7 +65,7 @@ func (m *importer) request(op *operation, own map[string]string) (*request, erro
 	return r, r.addBody()
 }
 
-// parameters are those that an agent gives, starting with the path's in its order.
+// parameters returns the parameters that an agent must or may give. Path parameters come first, in the path's order.
 func (r *request) parameters() (all []*openapi3.Parameter) {
 	for _, place := range placeholder.FindAllString(r.op.path, -1) {
 		name := strings.Trim(place, "{}")
@@ -74,7 +76,7 @@ func (r *request) parameters() (all []*openapi3.Parameter) {
 		}
 	}
 	for _, p := range r.op.Parameters {
-		if p.Value.In != "path" && !r.isSupplied(p.Value) && (p.Value.In != "header" || r.own[p.Value.Name] == "") {
+		if p.Value.In != "path" && !r.isSupplied(p.Value) && (p.Value.In != "header" || r.ownHeaders[p.Value.Name] == "") {
 			all = append(all, p.Value)
 		}
 	}
@@ -86,13 +88,13 @@ func (r *request) addParameter(p *openapi3.Parameter) error {
 	if p.In == "path" && p.Schema == nil {
 		written = canon.Object{"type": "string"}
 	}
-	schema, cut, err := r.copy(written, "readOnly", maxLevels)
+	schema, cut, err := r.copySchema(written, "readOnly", maxLevels)
 	if err != nil {
 		return err
 	}
 	a := r.argument(p.In, p.Name, schema, p.Required)
 	if style, err := p.SerializationMethod(); err == nil && written != nil && p.In != "cookie" {
-		a.sent = spell(a, style)
+		a.sent = serialize(a, style)
 	}
 	r.cut = r.cut || cut
 	return r.add(a, p.In+" parameter")
@@ -110,13 +112,14 @@ func (r *request) isKey(a *argument) bool {
 	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") && schema.TakesUUID(a.schema)
 }
 
-// add does without an optional argument that cannot be sent.
+// add adds an argument to the request. If it cannot be sent, an optional one is left out, and a required one is an
+// error.
 func (r *request) add(a *argument, what string) error {
 	switch {
 	case r.isKey(a):
 		a.sent = map[string]string{a.wire: "intent.key"}
 		r.keys = append(r.keys, a)
-	case a.sent != nil && !strings.Contains(canon.Text(canon.Keys(a.sent)), "${{"): // which no key of a template can hold
+	case a.sent != nil && !strings.Contains(canon.Text(canon.Keys(a.sent)), "${{"): // A template's key cannot contain ${{.
 		r.args = append(r.args, a)
 	case a.required:
 		return fmt.Errorf("the http connector cannot send its %s %.60q in the way that is described", what, a.wire)
@@ -127,19 +130,19 @@ func (r *request) add(a *argument, what string) error {
 }
 
 var (
-	unspellable = regexp.MustCompile(`\W+`)
-	identifier  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	nonWord    = regexp.MustCompile(`\W+`)
+	identifier = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 func isIdentifier(name string) bool {
 	return identifier.MatchString(name) && !slices.Contains([]string{"in", "true", "false", "null"}, name)
 }
 
-// argument has a name that an expression can spell, and that no earlier one has.
+// argument creates an argument whose name is a valid identifier and is not yet in use.
 func (r *request) argument(in, wire string, schema canon.Object, required bool) *argument {
 	stem := wire
 	if !isIdentifier(stem) {
-		stem = cmp.Or(strings.Trim(unspellable.ReplaceAllString(wire, "_"), "_"), "field")
+		stem = cmp.Or(strings.Trim(nonWord.ReplaceAllString(wire, "_"), "_"), "field")
 	}
 	taken := func(name string) bool {
 		return !isIdentifier(name) || slices.ContainsFunc(r.args, func(a *argument) bool { return a.name == name })
@@ -151,13 +154,13 @@ func (r *request) argument(in, wire string, schema canon.Object, required bool) 
 	for n := 2; taken(name); n++ {
 		name = fmt.Sprint(stem, "_", n)
 	}
-	if name != wire { // the API's own prose goes by that name
-		schema["description"] = joined(" ", ended(textOf(schema["description"])), "Sent as "+brief(wire)+" in the "+in+".")
+	if name != wire { // The API's own documentation uses the wire name.
+		schema["description"] = joined(" ", withPeriod(textOf(schema["description"])), "Sent as "+brief(wire)+" in the "+in+".")
 	}
 	return &argument{name: name, wire: wire, in: in, schema: schema, required: required}
 }
 
-// member is an expression for a field of an object.
+// member returns the expression for a field of an object.
 func member(object, field string, optional bool) string {
 	if isIdentifier(field) {
 		return object + "." + when(optional, "?") + field
@@ -166,22 +169,24 @@ func member(object, field string, optional bool) string {
 }
 
 func isNested(schema canon.Object) bool {
-	return slices.ContainsFunc(forms(schema), func(form canon.Object) bool {
+	return slices.ContainsFunc(alternatives(schema), func(form canon.Object) bool {
 		return slices.Contains(canon.List(form["type"]), "object") || slices.Contains(canon.List(form["type"]), "array")
 	})
 }
 
 var separators = map[string]string{"form": ",", "simple": ",", "spaceDelimited": " ", "pipeDelimited": "|"}
 
-// spell gives what a parameter is sent as, or nil if it cannot be. Of a choice between nested forms it takes the first.
-func spell(a *argument, style *openapi3.SerializationMethod) map[string]string {
+// serialize returns the value of a.sent for a parameter, or nil if it cannot be sent. If the schema has several nested
+// alternatives, it narrows a.schema to the first.
+func serialize(a *argument, style *openapi3.SerializationMethod) map[string]string {
 	separator, deep := separators[style.Style], style.Style == "deepObject"
 	if separator == "" && !deep {
 		return nil
-	} else if !isNested(a.schema) {
+	}
+	if !isNested(a.schema) {
 		return map[string]string{a.wire: a.value()}
 	}
-	all := forms(a.schema)
+	all := alternatives(a.schema)
 	at := slices.IndexFunc(all, func(form canon.Object) bool { return kindOf(form) == "object" || kindOf(form) == "array" })
 	if at < 0 {
 		return nil
@@ -190,7 +195,7 @@ func spell(a *argument, style *openapi3.SerializationMethod) map[string]string {
 	a.schema["type"] = kindOf(a.schema)
 	switch repeats := a.in == "query" && (style.Explode || deep); {
 	case a.schema["type"] == "object" && repeats:
-		return spellFields(a, deep)
+		return serializeFields(a, deep)
 	case a.schema["type"] == "object" || isNested(objectOf(a.schema["items"])):
 		return nil
 	case repeats:
@@ -199,14 +204,14 @@ func spell(a *argument, style *openapi3.SerializationMethod) map[string]string {
 	return map[string]string{a.wire: join(a, separator)}
 }
 
-func spellFields(a *argument, deep bool) map[string]string {
+func serializeFields(a *argument, deep bool) map[string]string {
 	sent := map[string]string{}
 	for name, field := range objectOf(a.schema["properties"]) {
 		if isNested(objectOf(field)) {
 			return nil
 		}
 		object := a.value()
-		if !isIdentifier(name) { // only what has no type takes a key in brackets
+		if !isIdentifier(name) { // CEL allows a key in brackets only on an untyped value.
 			object = member("dyn(args)", a.name, true)
 		}
 		sent[cmp.Or(when(deep, a.wire+"["+name+"]"), name)] = member(object, name, true)
@@ -218,7 +223,7 @@ func spellFields(a *argument, deep bool) map[string]string {
 	return sent
 }
 
-// join is an expression for the items of a list as one text.
+// join returns the expression that joins the items of a list into one string.
 func join(a *argument, separator string) string {
 	joining := when(objectOf(a.schema["items"])["type"] != "string", ".map(item, string(item))") + `.join("` + separator + `")`
 	if a.required {
@@ -232,7 +237,7 @@ func (r *request) addBody() error {
 		return nil
 	}
 	body := r.op.RequestBody.Value
-	media := mediaOf(body.Content)
+	media := preferredMedia(body.Content)
 	switch {
 	case r.op.method == "get" && !body.Required:
 		return nil
@@ -241,17 +246,18 @@ func (r *request) addBody() error {
 	case media == "":
 		return fmt.Errorf("its body is %.100s, and the http connector sends only JSON and URL-encoded forms", strings.Join(canon.Keys(body.Content), " or "))
 	}
-	schema, cut, err := r.copy(r.indexed(body.Content[media].Schema), "readOnly", maxLevels)
+	schema, cut, err := r.copySchema(r.indexed(body.Content[media].Schema), "readOnly", maxLevels)
 	if err != nil {
 		return err
-	} else if schema["format"] == "binary" || schema["type"] == "file" {
+	}
+	if schema["format"] == "binary" || schema["type"] == "file" {
 		return errors.New("its body is a file, and the http connector sends only JSON and URL-encoded forms")
 	}
 	r.cut, r.body = r.cut || cut, "json"
 	if bare := bareMedia(media); bare == formMedia {
 		r.body = "form"
 	} else if bare != jsonMedia && !strings.Contains(bare, "*") {
-		r.own["Content-Type"] = literal(media)
+		r.ownHeaders["Content-Type"] = literal(media)
 	}
 	r.mergePatch = strings.HasSuffix(bareMedia(media), "merge-patch+json")
 	if r.mergePatch {
@@ -260,14 +266,15 @@ func (r *request) addBody() error {
 	return r.addFields(schema, body.Content[media].Encoding, body.Required)
 }
 
-// addFields makes an argument of each field of a body. A body that is not one closed set of fields is one argument.
+// addFields makes an argument of each field of a body. A body without one fixed set of fields becomes a single
+// argument.
 func (r *request) addFields(schema canon.Object, encodings openapi3.Encodings, required bool) error {
 	fields := objectOf(schema["properties"])
-	varies := slices.ContainsFunc(forms(schema)[1:], func(form canon.Object) bool { return form["properties"] != nil })
+	varies := slices.ContainsFunc(alternatives(schema)[1:], func(form canon.Object) bool { return form["properties"] != nil })
 	open := schema["additionalProperties"] != false && (fields == nil || schema["additionalProperties"] != nil)
 	r.whole = varies || open || len(fields)+len(canon.List(schema["required"])) > maxParameters
 	if r.whole {
-		required = required || open && fields != nil // as with a closed body, one is always sent
+		required = required || open && fields != nil // A body that declares fields is always sent.
 		a := r.argument("body", "body", schema, required)
 		if r.body == "json" || kindOf(schema) == "object" {
 			a.sent = map[string]string{"": a.value()}
@@ -301,8 +308,8 @@ func (r *request) in(place string) []*argument {
 	return slices.DeleteFunc(slices.Clone(r.args), func(a *argument) bool { return a.in != place })
 }
 
-// bodyFields lists the fields of the body, whether each is an argument or all are one.
-// That one comes last, since it may hold more.
+// bodyFields returns the fields of the body, even if the whole body is a single argument. In that case the argument
+// itself comes last, because it may have further fields.
 func (r *request) bodyFields() []*argument {
 	args := r.in("body")
 	if !r.whole || len(args) == 0 || !args[0].required || kindOf(args[0].schema) != "object" || isNullable(args[0].schema) {
@@ -318,13 +325,13 @@ func (r *request) bodyFields() []*argument {
 	return append(all, whole)
 }
 
-// isWhole reports whether an argument is all of the body.
+// isWhole reports whether an argument is the whole body.
 func (r *request) isWhole(a *argument) bool { return r.whole && slices.Contains(r.args, a) }
 
-// path is that of the operation, as a template.
+// path returns the operation's path as a template.
 func (r *request) path() string { return r.template(r.op.path) }
 
-// template has the arguments in the places of the operation's path, or of a part of it.
+// template replaces the parameters in the operation's path, or in a prefix of it, with their arguments.
 func (r *request) template(path string) string {
 	sent := map[string]string{}
 	for _, a := range r.in("path") {
@@ -333,8 +340,8 @@ func (r *request) template(path string) string {
 	return placeholder.ReplaceAllStringFunc(path, func(place string) string { return sent[place] })
 }
 
-// serves reports whether the arguments are enough to call another operation on the same path.
-func (r *request) serves(other *operation) bool {
+// canCall reports whether the arguments supply every required parameter of another operation on the same path.
+func (r *request) canCall(other *operation) bool {
 	for _, p := range other.Parameters {
 		given := func(a *argument) bool { return a.required && other.parameter(a.in, a.wire) == p.Value }
 		if p.Value.Required && p.Value.In != "path" && !r.isSupplied(p.Value) && !slices.ContainsFunc(r.args, given) {
@@ -344,26 +351,28 @@ func (r *request) serves(other *operation) bool {
 	return true
 }
 
-// call is the call of an operation, with those of the arguments that it has parameters for.
+// call returns the YAML for calling an operation, with the arguments that it has parameters for.
 func (r *request) call(op *operation, path string) *block {
-	call, parts := newBlock().set("connector", r.Name).set(op.method, path), map[string]*block{"query": newBlock(), "header": newBlock(), "body": newBlock()}
+	call := newBlock().set("connector", r.Name).set(op.method, path)
+	parts := map[string]*block{"query": newBlock(), "header": newBlock(), "body": newBlock()}
 	for _, a := range slices.Concat(r.args, r.keys) {
-		if part := parts[a.in]; part != nil && (op == r.op || op.parameter(a.in, a.wire) != nil && !slices.Contains(r.keys, a)) {
+		applies := op == r.op || op.parameter(a.in, a.wire) != nil && !slices.Contains(r.keys, a)
+		if part := parts[a.in]; part != nil && applies {
 			for _, key := range canon.Keys(a.sent) {
 				part.set(key, embed(a.sent[key]))
 			}
 		}
 	}
-	if media := mediaOf(op.success().Content); strings.HasSuffix(bareMedia(media), "json") {
+	if media := preferredMedia(op.success().Content); strings.HasSuffix(bareMedia(media), "json") {
 		parts["header"].set("Accept", literal(media))
 	}
 	if op != r.op {
-		return call.setFilled("query", parts["query"]).setFilled("headers", parts["header"])
+		return call.setNonEmpty("query", parts["query"]).setNonEmpty("headers", parts["header"])
 	}
-	for _, name := range canon.Keys(r.own) {
-		parts["header"].set(name, r.own[name])
+	for _, name := range canon.Keys(r.ownHeaders) {
+		parts["header"].set(name, r.ownHeaders[name])
 	}
-	call.setFilled("query", parts["query"]).setFilled("headers", parts["header"])
+	call.setNonEmpty("query", parts["query"]).setNonEmpty("headers", parts["header"])
 	switch fields := r.in("body"); {
 	case r.whole && len(fields) > 0:
 		call.set(r.body, embed(fields[0].value()))

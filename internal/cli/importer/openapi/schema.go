@@ -11,30 +11,32 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Limits on one schema, with its references written out.
+// Limits on one schema, after its references are expanded.
 const (
 	maxLevels = 6
 	maxSize   = 4000
 )
 
-var errTooLarge = fmt.Errorf("one of its schemas has more than %d parts at its first level, with its references written out", maxSize)
+var errTooLarge = fmt.Errorf("one of its schemas has more than %d parts at its first level, once its references are expanded", maxSize)
 
-// copier writes a schema out, with no reference or allOf left in it. Of what a
-// value must be it may lose some, since the API checks that too.
+// copier copies a schema with every $ref and allOf expanded. It may drop constraints, which is safe because the API
+// validates requests too.
 type copier struct {
 	*description
-	// hidden marks the fields that do not travel this way: readOnly or writeOnly.
+	// hidden is the keyword that marks the fields to omit: readOnly for a request, or writeOnly for a response.
 	hidden string
 	size   int
-	// around has the references that are being written out. Those from here on are of the value at hand.
-	around []string
-	here   int
-	// cut says that the fields or items of some value were left out.
+	// refStack lists the references that are being expanded. Those from the index valueStart on apply to the current
+	// value, and the earlier ones to the values that contain it.
+	refStack   []string
+	valueStart int
+	// cut is true if the fields or items of some value were omitted.
 	cut bool
 }
 
-// copy keeps as many levels of fields and items as fit.
-func (d *description) copy(schema any, hidden string, levels int) (copied canon.Object, cut bool, err error) {
+// copySchema expands a schema to the given depth of fields and items. If the result is too large, it tries again with
+// fewer levels.
+func (d *description) copySchema(schema any, hidden string, levels int) (copied canon.Object, cut bool, err error) {
 	for ; ; levels-- {
 		c := copier{description: d, hidden: hidden}
 		copied, err = c.value(schema, levels)
@@ -45,10 +47,10 @@ func (d *description) copy(schema any, hidden string, levels int) (copied canon.
 	}
 }
 
-// value copies the schema of another value than the one at hand.
+// value copies the schema of a new value: the root, a field or an item.
 func (c *copier) value(schema any, levels int) (canon.Object, error) {
-	defer func(here int) { c.here = here }(c.here)
-	c.here = len(c.around)
+	defer func(here int) { c.valueStart = here }(c.valueStart)
+	c.valueStart = len(c.refStack)
 	copied, err := c.merged(schema, levels)
 	return c.finish(copied), err
 }
@@ -61,7 +63,7 @@ func (c *copier) grow(by int) error {
 	return nil
 }
 
-// merged makes one schema of a schema, what it refers to and its allOf.
+// merged merges a schema with the target of its $ref and with its allOf.
 func (c *copier) merged(value any, levels int) (canon.Object, error) {
 	schema, all := objectOf(value), canon.Object{}
 	if err := c.grow(1); err != nil {
@@ -81,29 +83,29 @@ func (c *copier) merged(value any, levels int) (canon.Object, error) {
 		}
 		merge(all, copied)
 	}
-	own, err := c.plain(schema)
+	own, err := c.copyPlainKeywords(schema)
 	if err == nil {
-		err = c.inner(schema, own, levels)
+		err = c.copyChildren(schema, own, levels)
 	}
 	if err == nil {
-		err = c.choose(slices.Concat(canon.List(schema["oneOf"]), canon.List(schema["anyOf"])), all, levels)
+		err = c.addAlternatives(slices.Concat(canon.List(schema["oneOf"]), canon.List(schema["anyOf"])), all, levels)
 	}
 	return merge(all, own), err
 }
 
-// referred stops where a schema comes back to itself.
+// referred copies the target of a reference. At a recursive reference, it omits the fields and items.
 func (c *copier) referred(ref string, levels int) (canon.Object, error) {
-	target, err := c.target(ref)
+	target, err := c.resolveRef(ref)
 	switch {
-	case err != nil || slices.Contains(c.around[c.here:], ref):
+	case err != nil || slices.Contains(c.refStack[c.valueStart:], ref):
 		return canon.Object{}, err
-	case len(c.around) >= maxHops:
+	case len(c.refStack) >= maxHops:
 		return canon.Object{}, errTooLarge
-	case slices.Contains(c.around, ref):
+	case slices.Contains(c.refStack, ref):
 		levels = 0
 	}
-	c.around = append(c.around, ref)
-	defer func() { c.around = c.around[:len(c.around)-1] }()
+	c.refStack = append(c.refStack, ref)
+	defer func() { c.refStack = c.refStack[:len(c.refStack)-1] }()
 	copied, err := c.merged(target, levels)
 	if err == nil && levels > 0 {
 		err = c.addSubtypes(copied, ref, levels)
@@ -119,8 +121,8 @@ var (
 	plainKeywords = append([]string{"type", "format", "enum", "const", "default", "pattern", "uniqueItems", "nullable", "readOnly", "writeOnly"}, bounds...)
 )
 
-// plain copies the keywords that hold no schema.
-func (c *copier) plain(schema canon.Object) (canon.Object, error) {
+// copyPlainKeywords copies the keywords that have no subschemas.
+func (c *copier) copyPlainKeywords(schema canon.Object) (canon.Object, error) {
 	own := pick(schema, plainKeywords...)
 	maps.DeleteFunc(own, func(keyword string, value any) bool {
 		return keyword != "const" && keyword != "default" && (value == false || value == nil)
@@ -146,8 +148,8 @@ func (c *copier) plain(schema canon.Object) (canon.Object, error) {
 	return own, c.grow(len(canon.Bytes(own)) / 64)
 }
 
-// inner copies the schemas of fields and items.
-func (c *copier) inner(schema, own canon.Object, levels int) (err error) {
+// copyChildren copies the schemas of fields and items into own.
+func (c *copier) copyChildren(schema, own canon.Object, levels int) (err error) {
 	fields, more := objectOf(schema["properties"]), schema["additionalProperties"]
 	if schema["patternProperties"] != nil {
 		more = true
@@ -185,8 +187,9 @@ func (c *copier) inner(schema, own canon.Object, levels int) (err error) {
 	return err
 }
 
-// choose adds a choice to a schema. It is always anyOf: what told the branches of a oneOf apart may be lost.
-func (c *copier) choose(branches []any, to canon.Object, levels int) error {
+// addAlternatives adds branches to a schema. It always uses anyOf, because the constraints that made the branches of a
+// oneOf exclusive may have been dropped.
+func (c *copier) addAlternatives(branches []any, to canon.Object, levels int) error {
 	var choices []any
 	seen, open := map[string]bool{}, false
 	for _, branch := range branches {
@@ -199,7 +202,8 @@ func (c *copier) choose(branches []any, to canon.Object, levels int) error {
 			continue
 		}
 		if form := canon.Text(copied); !seen[form] {
-			seen[form], choices = true, append(choices, copied)
+			seen[form] = true
+			choices = append(choices, copied)
 		}
 		open = open || len(copied) == 0
 	}
@@ -213,7 +217,7 @@ func (c *copier) choose(branches []any, to canon.Object, levels int) error {
 	return nil
 }
 
-// merge adds one copy to another. Where both limit a value in one way, the later limit stays.
+// merge merges from into to, and returns to. If both have the same constraint, that of from wins.
 func merge(to, from canon.Object) canon.Object {
 	for keyword, value := range from {
 		switch before := to[keyword]; {
@@ -237,13 +241,13 @@ func merge(to, from canon.Object) canon.Object {
 	return to
 }
 
-// finish does what must wait until all the parts of a schema are merged.
+// finish applies nullable, hidden fields and defaults, which must wait until all the parts of a schema are merged.
 func (c *copier) finish(schema canon.Object) canon.Object {
 	for _, choice := range canon.List(schema["anyOf"]) {
 		c.finish(objectOf(choice))
 	}
 	c.finishFields(schema)
-	if values := canon.List(schema["enum"]); kindOf(schema) == "string" && values != nil { // YAML has made a number of an unquoted 1.0
+	if values := canon.List(schema["enum"]); kindOf(schema) == "string" && values != nil { // YAML parses an unquoted 1.0 as a number.
 		schema["enum"] = each(values, func(v any) any {
 			if v == nil {
 				return nil
@@ -258,9 +262,10 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 			schema[keyword] = append(slices.Clip(list), null)
 		}
 	}
-	// Doorsill would send a default, and in an update that overwrites a field which the agent left alone.
+	// Move the default to the description. Doorsill would send it, and in an update that would overwrite a field that
+	// the agent did not mean to change.
 	if value := schema["default"]; value != nil {
-		schema["description"] = joined(" ", ended(textOf(schema["description"])), "Default: "+brief(string(canon.Bytes(value)))+".")
+		schema["description"] = joined(" ", withPeriod(textOf(schema["description"])), "Default: "+brief(string(canon.Bytes(value)))+".")
 	}
 	delete(schema, "default")
 	delete(schema, "nullable")
@@ -278,7 +283,7 @@ func (c *copier) finishFields(schema canon.Object) {
 	if len(required) == 0 {
 		delete(schema, "required")
 	}
-	if len(fields) > 0 && schema["additionalProperties"] == false { // it goes without saying
+	if len(fields) > 0 && schema["additionalProperties"] == false { // Doorsill closes such an object by default.
 		delete(schema, "additionalProperties")
 	}
 	for name, field := range fields {
@@ -288,7 +293,7 @@ func (c *copier) finishFields(schema canon.Object) {
 	}
 }
 
-// kindOf is the one type that a copy has besides null, or empty.
+// kindOf returns the only type of a copied schema other than null, or "" if it has none or several.
 func kindOf(schema canon.Object) string {
 	kinds := slices.DeleteFunc(each(canon.List(schema["type"]), textOf), func(kind string) bool { return kind == "null" })
 	if len(kinds) != 1 {
@@ -303,23 +308,23 @@ func isRequired(schema canon.Object, field string) bool {
 	return slices.Contains(canon.List(schema["required"]), any(field))
 }
 
-// forms lists a copy and each of its choices.
-func forms(schema canon.Object) []canon.Object {
+// alternatives returns a copied schema and each branch of its anyOf, recursively.
+func alternatives(schema canon.Object) []canon.Object {
 	all := []canon.Object{schema}
 	for _, choice := range canon.List(schema["anyOf"]) {
-		all = append(all, forms(objectOf(choice))...)
+		all = append(all, alternatives(objectOf(choice))...)
 	}
 	return all
 }
 
-var untagged = strings.NewReplacer("<p>", "", "</p>", "")
+var stripParagraphTags = strings.NewReplacer("<p>", "", "</p>", "")
 
-// brief is the first paragraph of some prose, on one line and of a length that an agent can be given.
+// brief returns the first paragraph of some text, on one line and short enough to give to an agent.
 func brief(text string) string {
 	const longest = 300
 	text = strings.ReplaceAll(text[:min(len(text), 16*longest)], "\r\n", "\n")
 	text, _, _ = strings.Cut(strings.TrimSpace(text), "\n\n")
-	text = strings.Join(strings.Fields(untagged.Replace(text)), " ")
+	text = strings.Join(strings.Fields(stripParagraphTags.Replace(text)), " ")
 	if len(text) <= longest {
 		return text
 	}
@@ -329,7 +334,7 @@ func brief(text string) string {
 	return strings.ToValidUTF8(text[:longest], "") + "…"
 }
 
-// ended gives prose a full stop, if it has none.
-func ended(text string) string {
+// withPeriod adds a period to text that does not end in punctuation.
+func withPeriod(text string) string {
 	return text + when(text != "" && strings.TrimRight(text, ".!?:…") == text, ".")
 }

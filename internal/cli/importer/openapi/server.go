@@ -9,10 +9,10 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// maxServers is how many of a list are looked at.
+// maxServers limits how many entries of a servers list are read.
 const maxServers = 100
 
-// servers lists the URLs that some part of a description names, with their variables at their defaults.
+// servers returns the server URLs in one part of a description, with their variables set to their defaults.
 func (d *description) servers(holder canon.Object) []string {
 	if d.swagger {
 		schemes, host := canon.List(holder["schemes"]), textOf(holder["host"])
@@ -34,7 +34,7 @@ func (d *description) servers(holder canon.Object) []string {
 	})
 }
 
-// serversOf lists the URLs of an operation.
+// serversOf returns the server URLs that apply to an operation.
 func (d *description) serversOf(op *operation) []string {
 	for _, holder := range []canon.Object{op.written, op.item} {
 		if servers := d.servers(holder); servers != nil {
@@ -44,32 +44,34 @@ func (d *description) serversOf(op *operation) []string {
 	return d.hosts
 }
 
-// home is the description's own server if any of the operations is there, and otherwise that of the first.
-func (d *description) home(operations []*operation) string {
+// defaultServer returns the description's first server if any of the operations uses it, and otherwise the first
+// operation's.
+func (d *description) defaultServer(operations []*operation) string {
 	if slices.ContainsFunc(operations, func(op *operation) bool { return slices.Contains(d.serversOf(op), d.hosts[0]) }) {
 		return d.hosts[0]
 	}
 	return d.serversOf(operations[0])[0]
 }
 
-// otherServer is where an operation is served, if that is not where the connector goes.
+// otherServer returns an operation's server if that is not the connector's, and otherwise "".
 func (m *importer) otherServer(op *operation) string {
 	servers := m.serversOf(op)
 	return when(!slices.Contains(servers, m.server), cmp.Or(servers[0], "the description's own host"))
 }
 
-// address is the connector's URL, and what a reviewer should know of it.
+// address returns the connector's URL, and a note for the reviewer.
 func (m *importer) address() (address, note string) {
 	origin, base := splitURL(m.server)
 	if _, rest, _ := strings.Cut(m.URL, "://"); m.URL != "" {
 		return m.URL + when(!strings.Contains(cmp.Or(rest, m.URL), "/"), base), ""
-	} else if origin == "" {
+	}
+	if origin == "" {
 		return m.variable("URL") + base, "the description names no host; set this variable, or write the URL here"
 	}
 	return origin + base, "the description names this URL, and the credential goes to it"
 }
 
-// splitURL gives what is usable of a URL's scheme and host, and of its path.
+// splitURL returns the origin and the path of a URL. Either is empty if it is unusable, as when it has a variable.
 func splitURL(address string) (origin, path string) {
 	u, err := url.Parse(placeholder.ReplaceAllString(address, "__"))
 	if err != nil {

@@ -25,13 +25,14 @@ func (d *description) findSubtypes() map[string][]string {
 	return subtypes
 }
 
-// descendants lists the subtypes of a schema, and theirs.
+// descendants returns the direct and indirect subtypes of a schema.
 func (d *description) descendants(ref string) []string {
 	all, seen := []string{ref}, map[string]bool{ref: true}
 	for i := 0; i < len(all); i++ {
 		for _, subtype := range d.subtypes[all[i]] {
 			if !seen[subtype] {
-				all, seen[subtype] = append(all, subtype), true
+				seen[subtype] = true
+				all = append(all, subtype)
 			}
 		}
 	}
@@ -39,17 +40,17 @@ func (d *description) descendants(ref string) []string {
 	return all[1:]
 }
 
-// addSubtypes gives the copy of a schema that has a discriminator the fields of its subtypes, each of them optional.
-// Which fields go with which subtype is left to the API to check.
+// addSubtypes adds the fields of every subtype, as optional fields, to the copy of a schema that has a discriminator.
+// The API is left to check which fields go with which subtype.
 func (c *copier) addSubtypes(copied canon.Object, ref string, levels int) error {
-	target, _ := c.target(ref) // it has been copied
+	target, _ := c.resolveRef(ref) // The caller has already resolved it.
 	base := objectOf(target)
 	if base["discriminator"] == nil || base["oneOf"] != nil || base["anyOf"] != nil {
 		return nil
 	}
 	subtypes := c.descendants(ref)
-	if slices.ContainsFunc(c.around[c.here:], func(outer string) bool { return slices.Contains(subtypes, outer) }) {
-		return nil // the value is known to be of one subtype
+	if slices.ContainsFunc(c.refStack[c.valueStart:], func(outer string) bool { return slices.Contains(subtypes, outer) }) {
+		return nil // The value is already known to be one subtype.
 	}
 	choices := map[string][]any{}
 	for _, subtype := range subtypes {
@@ -62,13 +63,13 @@ func (c *copier) addSubtypes(copied canon.Object, ref string, levels int) error 
 		}
 	}
 	fields := merge(canon.Object{}, objectOf(copied["properties"]))
-	for name, forms := range choices {
-		switch forms := canon.Set(forms); {
+	for name, schemas := range choices {
+		switch distinct := canon.Set(schemas); {
 		case fields[name] != nil:
-		case len(forms) == 1:
-			fields[name] = forms[0]
+		case len(distinct) == 1:
+			fields[name] = distinct[0]
 		default:
-			fields[name] = canon.Object{"anyOf": forms}
+			fields[name] = canon.Object{"anyOf": distinct}
 		}
 	}
 	if len(fields) > 0 {

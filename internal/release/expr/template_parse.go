@@ -8,13 +8,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
+// part is a piece of a template's string: literal text, or an expression if code is true.
 type part struct {
 	text string
 	code bool
 	expr *Expr
 }
 
-// split cuts text into what is literal and what is code.
+// split divides text into literal parts and the expressions inside ${{ }}.
 func split(text string) ([]part, error) {
 	var parts []part
 	for text != "" {
@@ -25,17 +26,18 @@ func split(text string) ([]part, error) {
 		if !opened {
 			break
 		}
-		end := closing(rest)
+		end := closingIndex(rest)
 		if end < 0 {
 			return nil, errors.New(`a ${{ is never closed; end it with }}, or write ${{ "${{" }} for the characters themselves`)
 		}
-		parts, text = append(parts, part{text: rest[:end], code: true}), rest[end+len("}}"):]
+		parts = append(parts, part{text: rest[:end], code: true})
+		text = rest[end+len("}}"):]
 	}
 	return parts, nil
 }
 
-// closing finds the }} that is in neither a string nor a map of the code.
-func closing(code string) int {
+// closingIndex returns the index of the first }} that is outside any string or map literal, or -1.
+func closingIndex(code string) int {
 	var quote byte
 	depth := 0
 	for i := 0; i < len(code); i++ {
@@ -59,17 +61,17 @@ func closing(code string) int {
 	return -1
 }
 
-// lookalike finds a variable that stands alone or in other tools' brackets.
-var lookalike = regexp.MustCompile(`^(\w+)\.[\w.?]+$|(?:\$\{|\{\{) *(\w+)\.|\$\{([A-Z_][A-Z\d_]*)\}`)
+// forgottenTemplate matches a variable that is written bare, or in the ${ } or {{ }} syntax of other tools.
+var forgottenTemplate = regexp.MustCompile(`^(\w+)\.[\w.?]+$|(?:\$\{|\{\{) *(\w+)\.|\$\{([A-Z_][A-Z\d_]*)\}`)
 
 // checkLiteralText warns of text that was probably meant to be evaluated.
 func (s *Scope) checkLiteralText(n *yamlfile.Node, text string) {
-	match := lookalike.FindStringSubmatch(text)
+	match := forgottenTemplate.FindStringSubmatch(text)
 	switch {
 	case match == nil:
 	case s.vars[match[1]+match[2]] != nil:
-		n.Warnf("is taken as text; to have it evaluated, write it in ${{ }}")
+		n.Warnf("is plain text; to evaluate it, put it in ${{ }}")
 	case match[3] != "" && s.vars["env"] != nil:
-		n.Warnf("is taken as text; for a variable of the environment, write ${{ env.NAME }}")
+		n.Warnf("is plain text; to use an environment variable, write ${{ env.NAME }}")
 	}
 }

@@ -13,21 +13,23 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
+// when(condition, s) returns s if the condition is true, and otherwise "".
 var when, prefixed, joined = text.When, text.Prefixed, text.JoinNonEmpty
 
 func each[T, U any](all []T, f func(T) U) []U { return text.Map(all, f) }
 
+// embed wraps an expression for use in a template.
 func embed(expression string) string { return "${{ " + expression + " }}" }
 
-// literal keeps a description's text from being evaluated in a template.
+// literal escapes text from the description so that it is not evaluated as a template.
 func literal(text string) string { return strings.ReplaceAll(text, "${{", embed(`"${{"`)) }
 
-// block is a YAML mapping that is written in the order in which it is filled.
+// block is a YAML mapping that keeps its keys in insertion order.
 type block yaml.Node
 
 func newBlock() *block { return &block{Kind: yaml.MappingNode} }
 
-// YAML lets a block stand inside a value.
+// YAML lets [yamlfile.NodeOf] accept a block inside another value.
 func (b *block) YAML() *yaml.Node { return (*yaml.Node)(b) }
 
 func (b *block) set(key string, value any) *block {
@@ -35,14 +37,15 @@ func (b *block) set(key string, value any) *block {
 	return b
 }
 
-func (b *block) setFilled(key string, value *block) *block {
+// setNonEmpty sets a key only if its mapping has any fields.
+func (b *block) setNonEmpty(key string, value *block) *block {
 	if len(value.Content) > 0 {
 		b.set(key, value)
 	}
 	return b
 }
 
-// review puts each note that is not empty above the field that was set last.
+// review adds each non-empty note as a "Review:" comment above the field that was set last.
 func (b *block) review(notes ...string) *block {
 	b.Content[len(b.Content)-2].HeadComment = joined("\n", each(notes, func(note string) string {
 		return prefixed("# Review: ", escape.Text(note))
@@ -50,7 +53,7 @@ func (b *block) review(notes ...string) *block {
 	return b
 }
 
-// compact writes each short schema that holds no other on one line.
+// compact converts a schema to YAML, with each short schema that has no subschemas on one line.
 func compact(schema any) *block {
 	n := yamlfile.NodeOf(schema)
 	walk(n, func(n *yaml.Node) {
@@ -75,7 +78,8 @@ func walk(n *yaml.Node, visit func(*yaml.Node)) {
 
 func isHidden(r rune) bool { return r != '\n' && escape.IsHidden(r) }
 
-// text spells each hidden character as an escape, so that a reviewer sees it and a terminal does not act on it.
+// text renders the block as YAML. Invisible and control characters are escaped, so that a reviewer sees them and a
+// terminal does not interpret them.
 func (b *block) text() ([]byte, error) {
 	walk(b.YAML(), func(n *yaml.Node) {
 		if strings.ContainsFunc(n.Value, isHidden) {

@@ -22,8 +22,8 @@ const (
 	MaxValues = 5_000_000
 )
 
-// read gives the one value in a file of JSON or YAML, with its numbers exact.
-func read(from io.Reader) (any, error) {
+// readDocument parses a JSON or YAML document, and keeps its numbers exact.
+func readDocument(from io.Reader) (any, error) {
 	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
 	switch {
 	case err != nil:
@@ -57,13 +57,13 @@ func readYAML(data []byte) (value any, err error) {
 		case value != nil:
 			return nil, fmt.Errorf("line %d: a second YAML document starts here; keep one", document.Line)
 		}
-		if value, err = new(expansion).value(document.Content[0], 0); err != nil {
+		if value, err = new(yamlConverter).value(document.Content[0], 0); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// syntaxError quotes the line, since the cause is often a character that does not show.
+// syntaxError quotes the offending line, because the cause is often an invisible character.
 func syntaxError(err error, data []byte) error {
 	if load, is := errors.AsType[*yaml.LoadError](err); is {
 		number := 0
@@ -77,12 +77,12 @@ func syntaxError(err error, data []byte) error {
 	return fmt.Errorf("not valid YAML: %w", err)
 }
 
-// expansion counts the values of a YAML document. Unlike a release, which is
-// refused where YAML may have changed its meaning, a description is not ours to
-// correct: a tag is passed over, and a number that JSON cannot spell is text.
-type expansion struct{ values int }
+// yamlConverter converts YAML nodes to JSON values, and counts them. It is more lenient than the parser for releases,
+// because the user does not own the description: a tag is ignored, and a number that is not valid in JSON becomes a
+// string.
+type yamlConverter struct{ values int }
 
-func (e *expansion) value(n *yaml.Node, depth int) (_ any, err error) {
+func (e *yamlConverter) value(n *yaml.Node, depth int) (_ any, err error) {
 	e.values += 1 + len(n.Value)/64
 	if e.values > MaxValues || depth > canon.MaxDepth {
 		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, MaxValues)
@@ -112,7 +112,7 @@ func (e *expansion) value(n *yaml.Node, depth int) (_ any, err error) {
 	return n.Value, nil
 }
 
-func (e *expansion) mapping(n *yaml.Node, depth int) (any, error) {
+func (e *yamlConverter) mapping(n *yaml.Node, depth int) (any, error) {
 	fields, merged := canon.Object{}, []any{}
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := pair[0]
@@ -139,10 +139,11 @@ func (e *expansion) mapping(n *yaml.Node, depth int) (any, error) {
 	return fields, nil
 }
 
-// objectOf is nil for what is not an object.
+// objectOf returns v as an object, or nil if it is not one.
 func objectOf(v any) canon.Object { object, _ := v.(canon.Object); return object }
 
-// textOf takes a number as it is spelled, since YAML makes one of an unquoted version.
+// textOf returns a string, or a number as it was written, because YAML parses an unquoted version as a number. It
+// returns "" for anything else.
 func textOf(v any) string {
 	if number, is := v.(canon.Number); is {
 		return string(number)
