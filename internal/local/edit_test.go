@@ -43,7 +43,7 @@ func TestImportNeverLoosensPolicy(t *testing.T) {
 		l.edit(file, "  mail."+tool+":\n", "  mail."+tool+":\n    summary: ${{ args.old }}\n")
 	}
 	l.setTools(look, toolDefinition("post", "", true), toolDefinition("wipe", "", true), toolDefinition("spam", "", false), toolDefinition("send", "", false))
-	l.wantContains(l.runImport(0, "--accept"), "written anew")
+	l.wantContains(l.runImport(0, "--accept"), "regenerated")
 	a := l.open("mail", "project")
 	a.call("post", "a", "Waiting for a person")
 	a.call("send", "a", "Waiting for a person")
@@ -113,7 +113,7 @@ func TestEmptyWrappedFileErrorExplainsFix(t *testing.T) {
 	l := newLaptop(t)
 	a := l.open("mail", "project")
 	must(0, os.WriteFile(l.data().File("mail"), []byte("# nothing\n"), 0o600))
-	const advice = "the file is empty; put its text back"
+	const advice = "the file is empty; restore it"
 	a.call("look", "", advice)
 	l.wantContains(l.run(1, l.wrapArgs("mail")...), advice)
 	l.wantContains(l.runImport(1), advice)

@@ -63,7 +63,7 @@ func TestImportKeepsUserEdits(t *testing.T) {
 	l.wantContains(l.runImport(0), "There is nothing to accept")
 
 	l.setTools(look, object{"name": "post", "inputSchema": object{"properties": object{"body": object{}}}})
-	l.wantContains(l.runImport(0, "--accept"), "its contract is written anew", "send: gone")
+	l.wantContains(l.runImport(0, "--accept"), "its contract is regenerated", "send: gone")
 	l.wantContains(l.run(0, "check", "--config", "mail.yaml"), "no faults")
 }
 

@@ -40,7 +40,7 @@ func differences(was, is *release.Release) string {
 	return strings.Join(all, "; ")
 }
 
-func TestADiffIsByMeaningAndHidesNothing(t *testing.T) {
+func TestDiffIgnoresFormattingAndShowsEveryChange(t *testing.T) {
 	const stopped = "; !its intents that"
 	options := release.Options{Kinds: kinds, Offline: true}
 	was := loadPath(t, write(t, "doorsill.yaml", compared), options)
@@ -64,7 +64,7 @@ func TestADiffIsByMeaningAndHidesNothing(t *testing.T) {
 	}
 }
 
-func TestWhatIsReceivedMeansWhatWasLoaded(t *testing.T) {
+func TestPushedReleaseHasSameManifest(t *testing.T) {
 	const bank = `connectors:
   bank: {http: {url: "https://bank.example.com"}}
 `
@@ -88,7 +88,7 @@ func TestWhatIsReceivedMeansWhatWasLoaded(t *testing.T) {
 	}
 }
 
-func TestASpelledCredentialIsNamedEvenBesideAMissingValue(t *testing.T) {
+func TestInlineCredentialIsReportedDespiteMissingVariable(t *testing.T) {
 	const text = "version: 1\nconnectors:\n  shop:\n    sql:\n      url: ${{ env.SHOP }}\n      password: spelled-out-secret\n"
 	r := loadPath(t, write(t, "doorsill.yaml", text), release.Options{Kinds: kinds, Lenient: true})
 	if len(r.Withheld) != 1 || r.Withheld[0].Line != 6 || strings.Contains(string(r.Files), "spelled-out-secret") {

@@ -32,8 +32,8 @@ policy:
   - {name: all, actions: "*", then: allow}
 `
 
-// These were computed in Python, from the meaning written out. A change to
-// either stops every waiting intent at an upgrade.
+// These digests were computed independently, in Python, from the canonical form. If either changes, upgrading Doorsill
+// stops every waiting intent.
 func TestGoldenDigests(t *testing.T) {
 	r := load(t, small)
 	if got, want := r.Actions["door.open"].Digest, "sha256:8eba67a63ff15d2a9e415e63ace95a2bf81b6527f77eace0acce8313a49d8657"; got != want {
@@ -60,7 +60,7 @@ func digests(r *release.Release) string {
 	return canon.Text(all)
 }
 
-func TestSpellingDoesNotChangeADigest(t *testing.T) {
+func TestFormattingDoesNotChangeDigest(t *testing.T) {
 	text := read(t, "testdata/everything.yaml")
 	want := digests(load(t, text))
 	for _, e := range [][2]string{
@@ -110,8 +110,8 @@ func TestSpellingDoesNotChangeADigest(t *testing.T) {
 	}
 }
 
-// Taking any one value out either breaks the release or changes what it means.
-func TestEveryValueCountsInTheDigest(t *testing.T) {
+// Removing any one value must either make the release invalid or change its digest.
+func TestEveryValueAffectsDigest(t *testing.T) {
 	root := document(t, read(t, "testdata/everything.yaml")).(canon.Object)
 	want := load(t, canon.Text(root)).Digest
 	var visit func(path string, v any)
@@ -137,7 +137,7 @@ func TestEveryValueCountsInTheDigest(t *testing.T) {
 	visit("", root)
 }
 
-func TestMeaningChangesAContractsDigest(t *testing.T) {
+func TestSemanticEditChangesContractDigest(t *testing.T) {
 	base := edit(t, small, "    readback:", "    identity: [a, b]\n    require: [{that: '1 - (2 - 3) > 0'}]\n    readback:")
 	want := load(t, base).Actions["door.open"]
 	for _, e := range []struct {
@@ -156,7 +156,7 @@ func TestMeaningChangesAContractsDigest(t *testing.T) {
 		{"{type: string}", "{type: string, default: front}", true},
 	} {
 		if got := load(t, edit(t, base, e.from, e.to)).Actions["door.open"]; got.Digest == want.Digest || (got.KeyDigest != want.KeyDigest) != e.rekeys {
-			t.Errorf("%q as %q: the same digest is %v, and the same keying %v", e.from, e.to, got.Digest == want.Digest, got.KeyDigest == want.KeyDigest)
+			t.Errorf("%q as %q: same Digest: %v, same KeyDigest: %v", e.from, e.to, got.Digest == want.Digest, got.KeyDigest == want.KeyDigest)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
+func TestDocsExamplesLoadWithoutWarnings(t *testing.T) {
 	for _, page := range []string{"contracts.md", "policy.md", "mcp.md", "sql.md", "identity.md", "git.md", "command.md"} {
 		examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/"+page), -1)
 		if examples == nil {
@@ -29,7 +29,7 @@ func TestTheDocsExamplesLoadWithoutWarnings(t *testing.T) {
 	}
 }
 
-func TestThePasskeyExampleLoads(t *testing.T) {
+func TestDocsPasskeyExampleLoads(t *testing.T) {
 	example := func(page string) string {
 		return regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "../../docs/"+page))[1]
 	}
@@ -39,7 +39,7 @@ func TestThePasskeyExampleLoads(t *testing.T) {
 	}
 }
 
-func TestTheDocsNumbersAreRight(t *testing.T) {
+func TestDocsArithmeticExamplesAreCorrect(t *testing.T) {
 	_, section, _ := strings.Cut(read(t, "../../docs/expressions.md"), "## Numbers and money")
 	section, _, _ = strings.Cut(section, "\n## ")
 	rows := regexp.MustCompile("\\| `(.*)` \\| `(.*)` \\|").FindAllStringSubmatch(section, -1)

@@ -33,7 +33,7 @@ func read(t testing.TB, path string) string {
 	return string(data)
 }
 
-// write puts files, given as name and text in turn, in a new folder, and gives the path of the first.
+// write writes files, given as pairs of name and text, to a new folder. It returns the path of the first.
 func write(t testing.TB, files ...string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -61,7 +61,7 @@ func loadPath(t testing.TB, path string, options release.Options) *release.Relea
 	return r
 }
 
-// faultsOf lists what keeps a file from loading.
+// loadErrors returns the errors, but not the warnings, from loading a file.
 func faultsOf(t testing.TB, text string) (fatal yamlfile.Diagnostics) {
 	t.Helper()
 	_, err := release.Load(write(t, "doorsill.yaml", text), lenient)

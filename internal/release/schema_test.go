@@ -25,8 +25,8 @@ func editorSchema(t *testing.T) *jsonschema.Schema {
 	return compiler.MustCompile("urn:release")
 }
 
-// closed calls visit for each part of a schema that lists its fields, with each
-// mapping of v that it describes, and once with nil.
+// walkObjects visits each part of a schema that lists its fields. It calls visit with each mapping of v that the part
+// describes, and once with nil.
 func closed(s *jsonschema.Schema, v any, visit func(*jsonschema.Schema, canon.Object)) {
 	for _, same := range slices.Concat(s.AllOf, s.AnyOf, []*jsonschema.Schema{s.Ref}) {
 		if same != nil {
@@ -53,7 +53,7 @@ func closed(s *jsonschema.Schema, v any, visit func(*jsonschema.Schema, canon.Ob
 	}
 }
 
-func TestAReleaseThatUsesEveryFieldLoadsAndValidates(t *testing.T) {
+func TestReleaseWithEveryFieldLoadsAndValidates(t *testing.T) {
 	text := read(t, "testdata/everything.yaml")
 	load(t, text)
 	schema, used := editorSchema(t), map[string]bool{}
@@ -72,8 +72,8 @@ func TestAReleaseThatUsesEveryFieldLoadsAndValidates(t *testing.T) {
 	}
 }
 
-// The loader answers an unknown key with the keys that it knows in that place.
-func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
+// The loader's error for an unknown key lists the keys that it accepts there. This test compares them with the schema.
+func TestSchemaFieldsMatchLoader(t *testing.T) {
 	const unknown = "zzzzzzzz"
 	schema, root := editorSchema(t), document(t, read(t, "testdata/everything.yaml"))
 	known := map[*jsonschema.Schema][]string{}
@@ -85,7 +85,7 @@ func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
 		object[unknown] = true
 		defer delete(object, unknown)
 		if schema.Validate(root) == nil {
-			t.Errorf("%s takes an unknown key", s.Location)
+			t.Errorf("%s accepts an unknown key", s.Location)
 		}
 		for _, fault := range faultsOf(t, string(canon.Bytes(root))) {
 			if _, choices, is := strings.Cut(fault.Message, "choose from "); is && strings.HasSuffix(fault.Field, unknown) {
@@ -93,7 +93,7 @@ func TestTheSchemaHasExactlyTheLoadersFields(t *testing.T) {
 				return
 			}
 		}
-		t.Errorf("the loader takes an unknown key in %s", s.Location)
+		t.Errorf("the loader accepts an unknown key in %s", s.Location)
 	})
 	for s, fields := range known {
 		for _, kind := range kinds {

@@ -18,7 +18,7 @@ connectors:
   courier: {external: {}}
 `
 
-func TestUsingAPackMeansTheSameAsItsCopy(t *testing.T) {
+func TestUsedPackHasSameDigestAsItsCopy(t *testing.T) {
 	for _, p := range packs.All() {
 		head, _, _ := strings.Cut(string(p.Text), "\nactions:")
 		if used, copied := load(t, head+"\nuse: "+p.ID), load(t, string(p.Text)); used.Digest != copied.Digest || len(used.Actions) == 0 {
@@ -47,7 +47,7 @@ func TestOnePackServesTwoSystems(t *testing.T) {
 	}
 }
 
-func TestAPacksActionsCanWaitForOthers(t *testing.T) {
+func TestUseAfterAppliesToPackActions(t *testing.T) {
 	const use = twoSystems + "use:\n  - {pack: stripe@1, actions: stripe.charge.get}\n  - {pack: stripe@1, actions: stripe.refund.create, after: %s}"
 	r := load(t, fmt.Sprintf(use, "stripe.charge.get"))
 	if got := fmt.Sprint(r.Actions["stripe.charge.get"].After, r.Actions["stripe.refund.create"].After); got != "[] [stripe.charge.get]" {
@@ -58,7 +58,7 @@ func TestAPacksActionsCanWaitForOthers(t *testing.T) {
 	}
 }
 
-func TestAFaultyUseIsOneFaultAtItsLine(t *testing.T) {
+func TestInvalidUseGivesOneErrorAtItsLine(t *testing.T) {
 	for use, want := range map[string]string{
 		"stripe":                               "write stripe@1",
 		"strpe@1":                              `did you mean "stripe@1"`,

@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
-	for range 20 { // the values come in any order
+func TestRootFolderIsUpdatedWhenItEqualledHome(t *testing.T) {
+	for range 20 { // Repeat, because the values are in a map, whose order is random.
 		var document yaml.Node
 		if err := yaml.Unmarshal([]byte(`actions: {a: {canonical: {path: 'home ? "/me" + p : "/me" + "/" + p'}}}`), &document); err != nil {
 			t.Fatal(err)
@@ -26,8 +26,8 @@ func TestAFolderThatWasTheHomeFolderMoves(t *testing.T) {
 	}
 }
 
-// offered reviews a server of one tool, which says that it only reads, and accepts it.
-func offered(t *testing.T, f *File, server, tool, pin string) mapping {
+// acceptTool reviews a server with one read-only tool, accepts the tool, and returns its contract.
+func acceptTool(t *testing.T, f *File, server, tool, pin string) mapping {
 	t.Helper()
 	definition := canon.Object{"annotations": canon.Object{"readOnlyHint": true}, "inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}}}
 	r := &Review{file: f, pack: packForServer(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
@@ -39,13 +39,13 @@ func offered(t *testing.T, f *File, server, tool, pin string) mapping {
 	return f.root.get("actions").get("hub." + tool)
 }
 
-func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
+func TestFallbackContractKeepsApprovalAlways(t *testing.T) {
 	f, err := Open(filepath.Join(t.TempDir(), "hub.yaml"), "hub", server.ReleaseOptions(mcp.Options{}))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, argument := range []string{"first", "second"} { // the pack's does not fit, and then the user's
-		c := offered(t, f, "github-mcp-server", "merge_pull_request", argument)
+	for _, argument := range []string{"first", "second"} { // First the pack's contract is invalid, and then the user's.
+		c := acceptTool(t, f, "github-mcp-server", "merge_pull_request", argument)
 		if c.text("approval") != "always" || c.text("readback") != "none" || c.text("summary") != "" {
 			t.Errorf("with %s it is %v", argument, c.value())
 		}
@@ -53,7 +53,7 @@ func TestAContractThatDoesNotFitStillNeedsItsPerson(t *testing.T) {
 	}
 }
 
-func TestAPackNeedsNoHOME(t *testing.T) {
+func TestPackValuesWorkWithoutHOME(t *testing.T) {
 	reads := mcp.Tool{Definition: canon.Object{"annotations": canon.Object{"readOnlyHint": true}}}
 	server := mcp.Server{Tools: map[string]mcp.Tool{"list_allowed_directories": reads}}
 	values := packForServer("secure-filesystem-server").values(server, func(canon.Object) connector.Outcome {

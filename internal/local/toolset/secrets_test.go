@@ -61,7 +61,7 @@ func namesIn(t *testing.T, dir string) (names []any) {
 	return names
 }
 
-func TestANewCredentialDoesNotOverwriteOneInUse(t *testing.T) {
+func TestNewCredentialDoesNotOverwriteOneInUse(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "it.yaml")
 	file := Must(toolset.Open(path, "it", homeOptions))(t)

@@ -17,7 +17,7 @@ import (
 
 var homeOptions = server.ReleaseOptions(mcp.Options{Environ: []string{"HOME=/home/me"}})
 
-// generated copies a file that 0.1.0 wrote, with pairs of old and new text as its user's edits.
+// generated copies a file that 0.1.0 wrote, and applies edits, which are pairs of old and new text.
 func generated(t *testing.T, name string, edits ...string) (path string) {
 	dir := t.TempDir()
 	Check(t, os.CopyFS(dir, os.DirFS("testdata/v0.1.0")))
@@ -35,7 +35,7 @@ func generated(t *testing.T, name string, edits ...string) (path string) {
 
 func lockOf(path string) string { return strings.TrimSuffix(path, "yaml") + "lock.json" }
 
-// importedToday imports a server that has the tools in the lock of a generated file.
+// importedToday imports, with the current code, a server that has the tools in the lock of the file old.
 func importedToday(t *testing.T, name, serverName, old string) *release.Release {
 	offered := mcp.Server{Name: serverName}
 	Check(t, canon.Decode(Must(os.ReadFile(lockOf(old)))(t), &offered))
@@ -61,15 +61,15 @@ func loaded(t *testing.T, path string) *release.Release {
 	return r
 }
 
-// verdicts lists what the rules of an action say.
-func verdicts(a *release.Action) (all []string) {
+// ruleNames returns the names of an action's rules.
+func ruleNames(a *release.Action) (all []string) {
 	for _, rule := range a.Policy.Rules {
 		all = append(all, rule.Name)
 	}
 	return all
 }
 
-func TestGeneratedFilesGetTodaysContracts(t *testing.T) {
+func TestUpgradeMatchesFreshImport(t *testing.T) {
 	t.Parallel()
 	for name, serverName := range map[string]string{"files": "secure-filesystem-server", "memory": "memory-server", "browser": "Playwright", "hub": "github-mcp-server"} {
 		t.Run(name, func(t *testing.T) {
@@ -87,13 +87,13 @@ func TestGeneratedFilesGetTodaysContracts(t *testing.T) {
 					t.Fatalf("%s is missing", action)
 				}
 				Want(t, canon.Text([]any{action, today.Digest, false}), canon.Text([]any{action, served.Actions[action].Digest, served.Actions[action].Recovery.Settles}))
-				Want(t, strings.Join(verdicts(today), " "), strings.Join(verdicts(served.Actions[action]), " "))
+				Want(t, strings.Join(ruleNames(today), " "), strings.Join(ruleNames(served.Actions[action]), " "))
 			}
 		})
 	}
 }
 
-func TestUpgradeKeepsTheUsersEdits(t *testing.T) {
+func TestUpgradeKeepsUserEdits(t *testing.T) {
 	t.Parallel()
 	path := generated(t, "files",
 		"      - files.move_file\n", "",
@@ -113,7 +113,7 @@ func TestUpgradeKeepsTheUsersEdits(t *testing.T) {
 	Want(t, "false", loaded(t, path).Actions["files.move_file"].Policy.CanAdmit())
 }
 
-func TestUpgradeWithoutTheLockGivesAForbiddenReadNoVariant(t *testing.T) {
+func TestUpgradeWithoutLockAddsNoVariantForForbiddenRead(t *testing.T) {
 	t.Parallel()
 	path := generated(t, "browser", "      - browser.browser_take_screenshot\n", "")
 	Check(t, os.Remove(lockOf(path)))
@@ -122,7 +122,7 @@ func TestUpgradeWithoutTheLockGivesAForbiddenReadNoVariant(t *testing.T) {
 	Want(t, "true false", r.Actions["browser.browser_click"].HasResource(), r.Actions["browser.browser_click"].Recovery.Settles)
 }
 
-func TestAnUpgradedFileMayClaimTwoSecondsAgain(t *testing.T) {
+func TestSettlesWithinAddedAfterUpgradeIsKept(t *testing.T) {
 	t.Parallel()
 	path := generated(t, "memory")
 	Check(t, Must(toolset.Open(path, "memory", homeOptions))(t).Save())
@@ -131,7 +131,7 @@ func TestAnUpgradedFileMayClaimTwoSecondsAgain(t *testing.T) {
 	Want(t, "true", loaded(t, path).Actions["memory.create_entities"].Recovery.Settles)
 }
 
-func TestAContractThatCannotBeUpgradedStillLosesItsSettleTime(t *testing.T) {
+func TestFailedUpgradeStillRemovesSettlesWithin(t *testing.T) {
 	t.Parallel()
 	path := generated(t, "files")
 	lock := strings.Replace(string(Must(os.ReadFile(lockOf(path)))(t)), `"read_media_file": {`, `"other": {`, 1)

@@ -6,7 +6,7 @@ import (
 	"github.com/doorsill/doorsill/internal/engine/outbound"
 )
 
-func TestCompensationReadsWhatTheActionMade(t *testing.T) {
+func TestCompensationReadsCanUseResult(t *testing.T) {
 	c := compile(t, blind+`
 compensate:
   action: act

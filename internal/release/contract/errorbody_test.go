@@ -2,7 +2,7 @@ package contract_test
 
 import "testing"
 
-func TestAnErrorInsideASuccessLeavesDoubt(t *testing.T) {
+func TestErrorInBodyOfSuccessIsInDoubt(t *testing.T) {
 	const (
 		readBack = reversible + execute + "readback: {connector: api, get: /things, applied: result.ok}\n"
 		writing  = reversible + "execute: {connector: api, post: /things, json: {build: {status: failed}}}\nreadback: none\n"

@@ -47,7 +47,8 @@ func vars(c *contract.Contract, id string) expr.Vars {
 	return c.Vars(contract.Subject{Args: canon.Object{"id": id}, Key: "K"})
 }
 
-// answer reads "200 body", where "200 body -> /next" also has a link. Empty text is no answer.
+// answer builds an outcome from text of the form "200 body", or "200 body -> /next" with a link to the next page.
+// Empty text is a timeout.
 func answer(text string) connector.Outcome {
 	if text == "" {
 		return connector.Outcome{Detail: "timed out"}
@@ -67,7 +68,7 @@ func answer(text string) connector.Outcome {
 	}}
 }
 
-// target answers by path, followed by the query if there is one.
+// target is a fake API. It maps a path, followed by the query if there is one, to the text of an answer.
 type target map[string]string
 
 func (answers target) call(_ string, request canon.Object) connector.Outcome {
@@ -78,7 +79,7 @@ func (answers target) call(_ string, request canon.Object) connector.Outcome {
 	return answer(answers[path])
 }
 
-// same compares a value, as JSON, or else the error that came with it.
+// same fails the test unless want equals the value as JSON or, if there is an error, "error: " and its message.
 func same(t *testing.T, name string, value any, err error, want string) {
 	t.Helper()
 	got := canon.Text(value)

@@ -16,7 +16,8 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// toolServer is an MCP server with the tools of testdata/tools.json. It keeps the arguments of the calls that it carries out.
+// toolServer is an MCP server with the tools of testdata/tools.json. It records the arguments of each
+// successful call.
 type toolServer struct {
 	sync.Mutex
 	tools []byte
@@ -50,7 +51,7 @@ func (s *toolServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, m.ID, result)
 }
 
-func TestToolsThatVersion010Imported(t *testing.T) {
+func TestToolsImportedByVersion010StillRun(t *testing.T) {
 	tools := &toolServer{tools: servertest.Must(os.ReadFile("testdata/tools.json"))(t)}
 	target := httptest.NewServer(tools)
 	t.Cleanup(target.Close)
@@ -78,7 +79,7 @@ func TestToolsThatVersion010Imported(t *testing.T) {
 		servertest.Want(t, "false", strings.Contains(string(action.Input), "idempotency_key"))
 	}
 
-	// A default of the user's own is never dropped in silence.
+	// A default that the user has changed is never silently ignored.
 	serve("version: 1", "version: 1\nrekey: [up.update]", "default: medium", "default: low")
 	call("update", `{"id":"2","title":"a"}`, "403 contract_changed []")
 	serve("version: 1", "version: 1\nrekey: [up.update]", "default: medium", "default: low", "[title, id]", "[title, id, priority]")

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-func TestAnErrorGivesNoFindingByAccident(t *testing.T) {
+func TestErrorAnswerGivesNoFalseFinding(t *testing.T) {
 	const denied, page = `403 {"error": "permission denied", "code": 7}`, "404 <html>nginx</html>"
 	for _, c := range []struct{ conditions, reply, want string }{
 		{`applied: "!has(result.body.kvs)"`, `200 {}`, "applied"},
@@ -40,7 +40,7 @@ func TestAnErrorGivesNoFindingByAccident(t *testing.T) {
 	}
 }
 
-func TestEachNamedReadIsCheckedForAccidents(t *testing.T) {
+func TestNamedReadErrorGivesNoFalseFinding(t *testing.T) {
 	for applied, want := range map[string]string{
 		`reads.gone.status == 404 && !has(reads.denied.body.key)`: "unavailable",
 		`reads.gone.status == 404 || reads.denied.ok`:             "applied",
@@ -53,7 +53,7 @@ readback:
 	}
 }
 
-func TestAFailedProgramGivesNoFindingByAccident(t *testing.T) {
+func TestFailedCommandGivesNoFalseFinding(t *testing.T) {
 	failed := func(string, canon.Object) connector.Outcome {
 		return connector.Outcome{Delivery: connector.Answered, Result: object(t, `{"ok": false, "text": "no such pod", "body": {"exit_code": 1, "stdout": ""}}`)}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// sight gives a readback's finding, its detail and, if it is applied, its result.
-func sight(c *contract.Contract, answered canon.Object, answers target) string {
+// readBack runs a readback, and formats its finding, its detail and, if it is applied, its result.
+func readBack(c *contract.Contract, answered canon.Object, answers target) string {
 	s, result := outbound.Run(c.ReadBack(vars(c, "x"), answered), answers.call).Result(), ""
 	if s.Result != nil {
 		result = canon.Text(s.Result)
@@ -18,7 +18,7 @@ func sight(c *contract.Contract, answered canon.Object, answers target) string {
 	return words(string(s.Finding), "("+s.Detail+")", result)
 }
 
-func TestAnAnswerIsTestedForBusyRefusedAndOK(t *testing.T) {
+func TestClassifyChecksBusyThenRefusedThenOK(t *testing.T) {
 	c := compile(t, reversible+`
 readback: none
 execute:
@@ -40,7 +40,7 @@ execute:
 	same(t, "a call that never left", string(class), err, "not_sent")
 }
 
-func TestReadbackTakesTheFirstTestThatHolds(t *testing.T) {
+func TestReadbackUsesFirstTrueCondition(t *testing.T) {
 	c := compile(t, reversible+execute+`
 readback:
   connector: api
@@ -62,13 +62,13 @@ returns: {id: "${{ result.body.id }}", first: "${{ answer.?body }}"}
 		`502 <html>`:                                             "unavailable (HTTP 502)",
 		``:                                                       "unavailable (timed out)",
 	} {
-		same(t, reply, sight(c, nil, target{"/things/K": reply}), nil, want)
+		same(t, reply, readBack(c, nil, target{"/things/K": reply}), nil, want)
 	}
-	same(t, "with an answer", sight(c, answer("201 made").Result, target{"/things/K": `200 {"wait": false, "no": false, "done": true, "id": 1}`}), nil,
+	same(t, "with an answer", readBack(c, answer("201 made").Result, target{"/things/K": `200 {"wait": false, "no": false, "done": true, "id": 1}`}), nil,
 		`applied (HTTP 200) {"first":"made","id":1}`)
 }
 
-func TestTheResultIsTheExecutesBodyUnlessReturnsSaysOtherwise(t *testing.T) {
+func TestResultDefaultsToExecuteBody(t *testing.T) {
 	made := answer(`201 {"id": 7}`).Result
 	for more, want := range map[string]string{"": `{"id":7}`, "returns: ${{ result.body.id }}": "7"} {
 		c := compile(t, blind+more)
@@ -76,13 +76,13 @@ func TestTheResultIsTheExecutesBodyUnlessReturnsSaysOtherwise(t *testing.T) {
 		same(t, more, result, err, want)
 	}
 	c := compile(t, reversible+execute+`readback: {connector: api, get: "/things/${{ answer.value().body.id }}", applied: result.ok}`)
-	same(t, "by the answer's id", sight(c, made, target{"/things/7": "200 other"}), nil, `applied (HTTP 200) {"id":7}`)
+	same(t, "by the answer's id", readBack(c, made, target{"/things/7": "200 other"}), nil, `applied (HTTP 200) {"id":7}`)
 	if s := outbound.Run(c.ReadBack(vars(c, "x"), nil), target{}.call).Result(); s.Finding != contract.Unavailable {
 		t.Errorf("without an answer: %v", s)
 	}
 }
 
-func TestOnlyAWholeScanSaysAbsentOrApplied(t *testing.T) {
+func TestAbsentAndAppliedNeedEveryPage(t *testing.T) {
 	c := compile(t, reversible+execute+`
 readback:
   connector: api
@@ -102,11 +102,11 @@ returns: ${{ found.key }}
 		{`404 []`}:                                         "unavailable (HTTP 404)",
 		{`200 [{}]`}:                                       "unavailable (item.key == intent.key: no such key: key)",
 	} {
-		same(t, pages[0]+" "+pages[1], sight(c, nil, target{"/list": pages[0], "/2": pages[1]}), nil, want)
+		same(t, pages[0]+" "+pages[1], readBack(c, nil, target{"/list": pages[0], "/2": pages[1]}), nil, want)
 	}
 }
 
-func TestAReadFollowsACursorToItsEnd(t *testing.T) {
+func TestReadFollowsCursorToLastPage(t *testing.T) {
 	c := compile(t, `
 effect: read
 input: {properties: {id: {type: string}}}
@@ -122,7 +122,7 @@ execute:
 	}
 }
 
-func TestACursorCanCountFromTheOneThatWasSent(t *testing.T) {
+func TestCursorCanUsePreviousCursor(t *testing.T) {
 	c := compile(t, `
 effect: read
 input: {properties: {id: {type: string}}}
@@ -136,7 +136,7 @@ execute:
 	same(t, "three pages", data.Data, err, "[1,2]")
 }
 
-func TestAPostconditionMaySpanSeveralReads(t *testing.T) {
+func TestReadbackCombinesNamedReads(t *testing.T) {
 	c := compile(t, reversible+execute+`
 readback:
   reads:
@@ -154,11 +154,11 @@ returns: ${{ reads.thing.body }}
 		{`200 ["K"]`, `500 x`}:       "unavailable (thing: HTTP 500)",
 		{`500 x`, `404 x`}:           "unavailable (entry: HTTP 500)",
 	} {
-		same(t, replies[0]+" "+replies[1], sight(c, nil, target{"/ledger": replies[0], "/thing": replies[1]}), nil, want)
+		same(t, replies[0]+" "+replies[1], readBack(c, nil, target{"/ledger": replies[0], "/thing": replies[1]}), nil, want)
 	}
 }
 
-func TestNothingIsSentThatCouldNotBeReadBack(t *testing.T) {
+func TestRequestFailsIfReadbackCannotBeRendered(t *testing.T) {
 	c := compile(t, reversible+execute+`
 readback:
   reads: {all: {connector: api, get: /all}}

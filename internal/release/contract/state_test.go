@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-func TestAReadWaitsForTheFactsThatItUses(t *testing.T) {
+func TestStateReadsRunInDependencyOrder(t *testing.T) {
 	c := compile(t, blind+`
 state:
   account:
@@ -71,7 +71,7 @@ state:
 	same(t, "a read that is not ok", nil, err, "error: first could not be read: HTTP 500")
 }
 
-func TestAPathThatTheArgumentsCannotMakeIsTheirFault(t *testing.T) {
+func TestInvalidPathFromArgumentsIsErrArguments(t *testing.T) {
 	c := compile(t, blind+`state: {thing: {connector: api, get: "/things/${{ args.id }}", query: {state: open}, keep: v, on_unavailable: {v: 1}}}`)
 	for _, id := range []string{"", ".", ".."} {
 		if state, err := outbound.Run(c.ReadState(vars(c, id)), target{}.call).Result(); !errors.Is(err, contract.ErrArguments) {
@@ -86,7 +86,7 @@ func TestOKDecidesWhetherAnAnswerIsUsable(t *testing.T) {
 	same(t, "a 404", state.Facts, err, `{"file":{"exists":false}}`)
 }
 
-func TestTheHashCoversBoundFactsAndResources(t *testing.T) {
+func TestStateHashCoversBoundFactsAndResources(t *testing.T) {
 	c := compile(t, blind+`
 state:
   a: {connector: api, get: /a, keep: [version, text, seen], bind: [version, text]}
@@ -106,7 +106,7 @@ sensitive: [state.a.text]
 		}
 	}
 	if c.StateHash([]string{"x"}, before) == c.StateHash([]string{"y"}, before) {
-		t.Error("one hash stands for two resources")
+		t.Error("two different resources have the same state hash")
 	}
 }
 

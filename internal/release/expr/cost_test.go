@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// large is arguments of about the most that a proposal can bring.
+// large returns arguments of about the maximum size of a proposal.
 func large() expr.Vars {
 	list, other, object := []any{}, []any{}, canon.Object{}
 	for i := range 8000 {
@@ -32,7 +32,7 @@ func evaluate(t *testing.T, code string, vars expr.Vars) (any, error) {
 	}
 	start := time.Now()
 	value, _, err := e.Eval(vars)
-	if took := time.Since(start); took > 10*time.Second { // each takes minutes, or all memory, without its bound
+	if took := time.Since(start); took > 10*time.Second { // Without the limit, each takes minutes or exhausts memory.
 		t.Errorf("%s took %s", code, took)
 	}
 	return value, err

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-func TestADeferredConditionTakesAlongOnlyWhatItNames(t *testing.T) {
+func TestDeferredConditionCarriesOnlyValuesItUses(t *testing.T) {
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any, "now": expr.Time, "maybe": expr.Optional(expr.Any), "late": expr.Any})
 	for code, want := range map[string]string{
 		`late == 3`:                             `null true <nil>`,
@@ -49,6 +49,6 @@ func TestADeferredConditionTakesAlongOnlyWhatItNames(t *testing.T) {
 		}
 	}
 	if _, err := expr.Resume("true", "late"); err == nil {
-		t.Error("what was never rendered is taken")
+		t.Error("Resume accepts a value that is not a rendered condition")
 	}
 }

@@ -31,14 +31,14 @@ func vars(t rapid.TB) expr.Vars {
 	return expr.Vars{"args": args.Revive(all["args"]), "body": all["body"], "maybe": expr.None}
 }
 
-// render gives a template's JSON, or the fault or error that it ends in.
+// render returns a template's value as JSON, or its error from compiling ("invalid: ") or evaluating ("error: ").
 func render(t rapid.TB, template any) string {
 	t.Helper()
 	var faults yamlfile.Diagnostics
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any, "maybe": expr.Optional(expr.Any)})
 	compiled := scope.Template(yamlfile.FromValue("f", template, &faults), nil)
 	if len(faults) > 0 {
-		return "fault: " + faults[0].Message
+		return "invalid: " + faults[0].Message
 	}
 	value, err := compiled.Render(vars(t))
 	if err != nil {
@@ -47,7 +47,7 @@ func render(t rapid.TB, template any) string {
 	return string(canon.Bytes(value))
 }
 
-func TestValues(t *testing.T) {
+func TestExpressionValues(t *testing.T) {
 	for code, want := range map[string]string{
 		`body.id`:                         `9007199254740993`,
 		`body.huge + 1`:                   `18446744073709551618`,
@@ -100,20 +100,20 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func TestRefusals(t *testing.T) {
+func TestExpressionErrors(t *testing.T) {
 	for code, want := range map[string]string{
-		`args.amuont`:                     `fault: there is no field "amuont"; did you mean "amount"?`,
+		`args.amuont`:                     `invalid: there is no field "amuont"; did you mean "amount"?`,
 		`arg.name`:                        `did you mean "args"?`,
-		`args.name.shout()`:               `fault: there is no function "shout"`,
-		`args.amount > 1000`:              `fault: > does not apply to (Money, int); write an amount as money("1000 GBP")`,
-		`money("1,000 GBP")`:              `fault: "1,000" is not an amount`,
-		`0.1234567890123456789`:           `fault: 0.1234567890123456789 has too many digits`,
+		`args.name.shout()`:               `invalid: there is no function "shout"`,
+		`args.amount > 1000`:              `invalid: > does not apply to (Money, int); write an amount as money("1000 GBP")`,
+		`money("1,000 GBP")`:              `invalid: "1,000" is not an amount`,
+		`0.1234567890123456789`:           `invalid: 0.1234567890123456789 has too many digits`,
 		`args.count > 1 and true`:         `(the operators are ==, !=, &&, || and !)`,
-		`args.name ==`:                    `fault: syntax error at the end`,
+		`args.name ==`:                    `invalid: syntax error at the end`,
 		`args.amount > money("1 USD")`:    `GBP and USD are different currencies`,
 		`args.amount != money("1 USD")`:   `GBP and USD are different currencies`,
 		`args.fees[0] - args.amount`:      `cannot be negative`,
-		`body.price > "1"`:                `double and string do not compare`,
+		`body.price > "1"`:                `cannot compare double with string`,
 		`args.ratio / 0.0`:                `division by zero`,
 		`"%.2f".format([body.price])`:     `error: `,
 		`body.id.matches("1")`:            `no such overload`,
@@ -140,9 +140,9 @@ func TestTemplates(t *testing.T) {
 		{"Pay ${{ args.amount }} × ${{args.count}}", `"Pay 1800.50 GBP × 3"`},
 		{`${{ "}}" }}${{ {"a": {"b": 1}}.a.b }} ${{ "${{" }}`, `"}}1 ${{"`},
 		{canon.Object{"note": "${{ args.?note }}", "list": []any{"${{ args.?note }}", true, nil}}, `{"list":[true,null]}`},
-		{"x ${{ args.?note }}", `fault: args.?note may be absent, which text cannot show; add .orValue("")`},
-		{"${{ args.name", `fault: a ${{ is never closed`},
-		{canon.Object{"${{ args.name }}": true}, `fault: a key cannot hold an expression`},
+		{"x ${{ args.?note }}", `invalid: args.?note may be absent, so it cannot be part of a string; add .orValue("")`},
+		{"${{ args.name", `invalid: a ${{ is never closed`},
+		{canon.Object{"${{ args.name }}": true}, `invalid: a key cannot contain an expression`},
 	} {
 		if got := render(t, c.template); !strings.HasPrefix(got, c.want) {
 			t.Errorf("%v gives %s, want %s", c.template, got, c.want)
@@ -150,10 +150,10 @@ func TestTemplates(t *testing.T) {
 	}
 }
 
-func TestAConditionMustGiveABool(t *testing.T) {
+func TestConditionMustBeBool(t *testing.T) {
 	var faults yamlfile.Diagnostics
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any})
-	if scope.Expr(yamlfile.FromValue("f", "args.name", &faults), expr.Bool) != nil || !strings.Contains(faults.Error(), "must give bool") {
+	if scope.Expr(yamlfile.FromValue("f", "args.name", &faults), expr.Bool) != nil || !strings.Contains(faults.Error(), "must have type bool") {
 		t.Errorf("a string passed as a condition: %v", faults)
 	}
 	if holds, err := scope.Expr(yamlfile.FromValue("f", "body.id", &faults), expr.Bool).Test(vars(t)); holds || err == nil {
@@ -165,13 +165,13 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 	for text, warned := range map[string]bool{
 		"args.name": true, "/a/${args.name}": true, "hi {{ args.name }}": true, "example.com": false, "see args.name": false, "${HOME}": false,
 	} {
-		if got := render(t, text); strings.Contains(got, "is taken as text") != warned {
+		if got := render(t, text); strings.Contains(got, "is plain text") != warned {
 			t.Errorf("%s gives %s", text, got)
 		}
 	}
 }
 
-func TestAnyTextSurvivesAsALiteralInATemplate(t *testing.T) {
+func TestStringLiteralRoundTripsInTemplate(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		around, inner := rapid.StringMatching(`[a}"'\\ ]{0,5}`).Draw(t, "around"), rapid.StringMatching(`(\$\{\{|\}\}|[{}"'\\é\n]){0,6}`).Draw(t, "inner")
 		template := "<" + around + "${{ " + strconv.Quote(inner) + " }}" + around
@@ -181,7 +181,7 @@ func TestAnyTextSurvivesAsALiteralInATemplate(t *testing.T) {
 	})
 }
 
-// Whatever compiles renders without a panic, and the same way twice.
+// Any template that compiles must render deterministically, and without a panic.
 func FuzzTemplate(f *testing.F) {
 	for _, seed := range []string{"${{ args.amount }} x", "${{ body.map.map(k, 1.5 * body.price) }}", `${{ {"a": [args.?note]} }}`, "${{ '}}"} {
 		f.Add(seed)

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-func TestReadsTellsOneFactFromItsNeighbours(t *testing.T) {
+func TestReadsDistinguishesSiblingPaths(t *testing.T) {
 	for text, want := range map[string]bool{
 		`state.login.token == "a"`:              true,
 		`state.login.?token.hasValue()`:         true,

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
-func TestSpellRefusesWhatCouldNeverSign(t *testing.T) {
+func TestEncodeRejectsUnusablePasskey(t *testing.T) {
 	public := func(key crypto.Signer, err error) string {
 		if err != nil {
 			t.Fatal(err)
@@ -40,7 +40,7 @@ func TestSpellRefusesWhatCouldNeverSign(t *testing.T) {
 	}
 }
 
-func TestAReleaseMeansItsKeysHoweverTheyAreListed(t *testing.T) {
+func TestDigestIgnoresPasskeyOrderAndFormatting(t *testing.T) {
 	a, b := softkey.New("ES256").Line(), softkey.New("ES256").Line()
 	digest := func(section string) string {
 		r, err := release.Parse("doorsill.yaml", []byte("version: 1\n"+section), release.Options{})
@@ -58,7 +58,7 @@ func TestAReleaseMeansItsKeysHoweverTheyAreListed(t *testing.T) {
 	} {
 		first := digest(same[0])
 		if first != digest(same[1]) || seen[first] {
-			t.Errorf("%q is not one meaning of its own", same)
+			t.Errorf("%q should share a digest that no other case has", same)
 		}
 		seen[first] = true
 	}

@@ -29,7 +29,7 @@ actions:
   other: *action
 `
 
-// compile gives each action's policy, and the variables of a requestor's proposal of 50 GBP.
+// compile returns each action's policy, and a function that returns the variables for a proposal of 50 GBP.
 func compile(t testing.TB, text string) (map[string]*policy.Policy, func(requestor string) expr.Vars) {
 	t.Helper()
 	var faults yamlfile.Diagnostics
@@ -46,7 +46,7 @@ func compile(t testing.TB, text string) (map[string]*policy.Policy, func(request
 	}
 }
 
-func TestRulesGoToTheActionsThatTheyName(t *testing.T) {
+func TestRulesApplyToMatchingActions(t *testing.T) {
 	policies, vars := compile(t, `
 policy:
   - {name: all, actions: ["*", other], then: approve}
@@ -72,7 +72,7 @@ policy:
 	}
 }
 
-func TestABudgetHasAMeterForEachHolderAndCurrency(t *testing.T) {
+func TestBudgetHasMeterPerHolderAndCurrency(t *testing.T) {
 	policies, vars := compile(t, `
 budgets:
   - {name: spend, actions: pay.*, per: requestor.id, amount: [100 GBP, 7 JPY], window: 1d}

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-func TestOnlyAnAnswerSignedForThisRequestCounts(t *testing.T) {
+func TestServiceAnswerMustBeSignedForThisRequest(t *testing.T) {
 	public, key, _ := ed25519.GenerateKey(nil)
 	_, stranger, _ := ed25519.GenerateKey(nil)
 	der, _ := x509.MarshalPKIXPublicKey(public)

@@ -76,7 +76,7 @@ var commonSteps = []step{
 	{"approve", `{"request_id":"b"}`, "200 reported", `{"request_id":"b"}`},
 }
 
-func TestAwkwardDescription(t *testing.T) {
+func TestDraftsFromUnusualDescriptionRun(t *testing.T) {
 	description := servertest.Must(os.ReadFile("testdata/awkward.yaml"))(t)
 	drafts := imported(t, string(description), openapi.Options{URL: "http://desk.test"})
 	servertest.Want(t, "[]", drafts.Skipped)
@@ -95,7 +95,7 @@ func TestAwkwardDescription(t *testing.T) {
 	}, commonSteps...))
 }
 
-func TestDraftsThatVersion010Wrote(t *testing.T) {
+func TestDraftsFromVersion010StillRun(t *testing.T) {
 	play(t, servertest.Must(os.ReadFile("testdata/awkward-drafts-0.1.0.yaml"))(t), append([]step{
 		{"refund", `{"cents":7,"X_Request_Id":"first"}`, "200 reported", `first {"cents":7}`},
 		{"refund", `{"cents":7,"X_Request_Id":"second"}`, "200 reported", ""},

@@ -16,13 +16,13 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// notebook is the API of the page's example, with one note.
+// notebook implements the API in the example of docs/openapi.md, with one note.
 type notebook struct {
 	sync.Mutex
 	note   map[string]any
 	writes int
-	// mishap is what becomes of the next write.
-	mishap string
+	// failure is the failure to inject into the next write.
+	failure string
 }
 
 func (n *notebook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -32,34 +32,35 @@ func (n *notebook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Authorization") != "Bearer "+servertest.Secret || r.URL.Path != "/v1/notes/7" {
 		w.WriteHeader(http.StatusNotFound)
 		return
-	} else if r.Method == http.MethodGet {
+	}
+	if r.Method == http.MethodGet {
 		w.Header().Set("ETag", tag)
 		_ = json.NewEncoder(w).Encode(n.note)
 		return
 	}
-	mishap := n.mishap
-	n.mishap = ""
+	failure := n.failure
+	n.failure = ""
 	switch {
-	case mishap == "request lost":
+	case failure == "request lost":
 		panic(http.ErrAbortHandler)
-	case mishap == "overtaken" || r.Header.Get("If-Match") != tag:
+	case failure == "overtaken" || r.Header.Get("If-Match") != tag:
 		w.WriteHeader(http.StatusPreconditionFailed)
 		return
-	case mishap != "ignored":
+	case failure != "ignored":
 		_ = json.NewDecoder(r.Body).Decode(&n.note)
 		n.writes++
 	}
-	if mishap == "reply lost" {
+	if failure == "reply lost" {
 		panic(http.ErrAbortHandler)
 	}
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func TestThePagesContractIsWhatIsDraftedAndRuns(t *testing.T) {
+func TestDocsExampleMatchesDraftAndRuns(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(servertest.Must(os.ReadFile("../../../../docs/openapi.md"))(t)), -1)
 	drafts := imported(t, blocks[0][1], openapi.Options{Choice: openapi.Choice{Operations: []string{"replace"}}})
 	if !strings.HasSuffix(string(drafts.Release), "\n"+blocks[1][1]) {
-		t.Errorf("the page does not show:\n%s", drafts.Release)
+		t.Errorf("docs/openapi.md does not show the contract that is drafted:\n%s", drafts.Release)
 	}
 	book := &notebook{note: map[string]any{"id": 7, "text": "first"}}
 	target := httptest.NewServer(book)
@@ -74,7 +75,7 @@ func TestThePagesContractIsWhatIsDraftedAndRuns(t *testing.T) {
 		{"ignored", "202 escalated 3 request lost"},
 	} {
 		book.Lock()
-		book.mishap = step[0]
+		book.failure = step[0]
 		book.Unlock()
 		outcome := servertest.Outcome(propose(site, "notes.replace", `{"id":7,"text":%q}`, step[0]))
 		book.Lock()

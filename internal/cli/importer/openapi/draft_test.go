@@ -31,7 +31,7 @@ var shorthand = strings.NewReplacer(
 	"BODY", `requestBody: {$ref: "#/components/requestBodies/Thing"}`, "MATCH", `{name: If-Match, in: header, schema: {type: string}}`,
 )
 
-func TestADraftClaimsOnlyWhatIsDescribed(t *testing.T) {
+func TestDraftClaimsOnlyWhatIsDescribed(t *testing.T) {
 	for name, c := range map[string]struct {
 		paths string
 		want  map[string]string
@@ -106,7 +106,7 @@ func TestADraftClaimsOnlyWhatIsDescribed(t *testing.T) {
 	}
 }
 
-func TestTheConnectorFollowsTheDescription(t *testing.T) {
+func TestConnectorGetsURLAndCredentialFromDescription(t *testing.T) {
 	const schemes = `
 components:
   securitySchemes:

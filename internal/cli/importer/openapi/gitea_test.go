@@ -13,7 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func giteasDescription(t testing.TB) string {
+func giteaDescription(t testing.TB) string {
 	reply, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
 	servertest.Check(t, err)
 	defer reply.Body.Close()
@@ -22,7 +22,7 @@ func giteasDescription(t testing.TB) string {
 
 func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 	gitea := giteatest.Shared(t)
-	drafts := imported(t, giteasDescription(t), openapi.Options{URL: gitea.URL})
+	drafts := imported(t, giteaDescription(t), openapi.Options{URL: gitea.URL})
 	if drafts.Count < 400 {
 		t.Errorf("only %d drafts", drafts.Count)
 	}
@@ -38,21 +38,21 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 	run := func(action, more string) string {
 		return servertest.Outcome(propose(site, "gitea."+action, `{"owner":%q,"repo":%q%s}`, owner, repo, more))
 	}
-	held := func(list string) (all []struct{ Title, State, Name string }) {
+	listed := func(list string) (all []struct{ Title, State, Name string }) {
 		gitea.Call(t, "GET", list, nil, &all)
 		return all
 	}
 	issues := "/repos/" + repository + "/issues?state=all"
 
-	servertest.Want(t, "200 verified [{Leak open }]", run("issueCreateIssue", `,"title":"Leak","body":"It drips."`), held(issues))
-	servertest.Want(t, "200 verified [{Flood closed }]", run("issueEditIssue", `,"index":1,"title":"Flood","state":"closed"`), held(issues))
+	servertest.Want(t, "200 verified [{Leak open }]", run("issueCreateIssue", `,"title":"Leak","body":"It drips."`), listed(issues))
+	servertest.Want(t, "200 verified [{Flood closed }]", run("issueEditIssue", `,"index":1,"title":"Flood","state":"closed"`), listed(issues))
 	servertest.Want(t, "403 precondition_failed", run("issueEditIssue", `,"index":1,"milestone":0`))
-	servertest.Want(t, "200 verified []", run("issueDelete", `,"index":1`), held(issues))
-	servertest.Want(t, "200 verified 1", run("userCurrentPutStar", ""), len(held("/repos/"+repository+"/stargazers")))
-	servertest.Want(t, "200 verified [{  a.txt}]", run("repoCreateFile", `,"filepath":"docs/a.txt","content":"aGk="`), held("/repos/"+repository+"/contents/docs"))
+	servertest.Want(t, "200 verified []", run("issueDelete", `,"index":1`), listed(issues))
+	servertest.Want(t, "200 verified 1", run("userCurrentPutStar", ""), len(listed("/repos/"+repository+"/stargazers")))
+	servertest.Want(t, "200 verified [{  a.txt}]", run("repoCreateFile", `,"filepath":"docs/a.txt","content":"aGk="`), listed("/repos/"+repository+"/contents/docs"))
 
-	// The grant and the rule are both for "*", and still a draft is out of reach.
-	servertest.Want(t, "422 unknown_action 200", run("repoDelete", ""), first(gitea.Try(t, "GET", "/repos/"+repository, nil)))
+	// A draft cannot be called, even though the grant and the rule are both for "*".
+	servertest.Want(t, "422 unknown_action 200", run("repoDelete", ""), statusOf(gitea.Try(t, "GET", "/repos/"+repository, nil)))
 	servertest.Want(t, "5", len(servertest.Must(site.Agent.Actions(t.Context()))(t).Actions))
 	_, err := site.Admin.IssueGrant(t.Context(), api.NewGrant{
 		Terms: api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"gitea.repoDelete"}}, TTL: api.Duration(servertest.Patience),
@@ -62,9 +62,9 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 	}
 }
 
-func TestDraftsTellVersionsApartAtGitea(t *testing.T) {
+func TestDraftsDetectVersionChangesInGitea(t *testing.T) {
 	gitea := giteatest.Shared(t)
-	drafts := imported(t, giteasDescription(t), openapi.Options{URL: gitea.URL, Choice: openapi.Choice{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
+	drafts := imported(t, giteaDescription(t), openapi.Options{URL: gitea.URL, Choice: openapi.Choice{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
 	site := servertest.Start(t, server.Config{})
 	site.Serve(reviewed(drafts.Release, `\S+`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token,
 		"policy: [", "policy: [{name: ask, actions: gitea.repoDeleteBranch, then: approve}, ")
@@ -80,7 +80,7 @@ func TestDraftsTellVersionsApartAtGitea(t *testing.T) {
 	deletion := func() *api.Intent {
 		return propose(site, "gitea.repoDeleteBranch", `{"owner":%q,"repo":%q,"branch":"old"}`, owner, repo).Intent
 	}
-	branch := func() int { return first(gitea.Try(t, "GET", "/repos/"+repository+"/branches/old", nil)) }
+	branch := func() int { return statusOf(gitea.Try(t, "GET", "/repos/"+repository+"/branches/old", nil)) }
 	gitea.Commit(t, repository, "old", "a.txt", "a")
 	stale := deletion()
 	gitea.Commit(t, repository, "old", "b.txt", "b")
@@ -89,10 +89,10 @@ func TestDraftsTellVersionsApartAtGitea(t *testing.T) {
 	servertest.Want(t, "verified 404", site.Approve(deletion()).State, branch())
 }
 
-func first(status int, _ []byte) int { return status }
+func statusOf(status int, _ []byte) int { return status }
 
 func BenchmarkImportGitea(b *testing.B) {
-	description := giteasDescription(b)
+	description := giteaDescription(b)
 	for b.Loop() {
 		drafts := servertest.Must(openapi.Import(strings.NewReader(description), openapi.Options{}))(b)
 		b.ReportMetric(float64(drafts.Count), "drafts")

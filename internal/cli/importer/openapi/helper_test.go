@@ -26,7 +26,7 @@ const (
 	allowAll = "\npolicy: [{name: all, actions: '*', then: allow}]\n"
 )
 
-// imported fails unless the drafts load, with nothing but drafts in them.
+// imported imports a description, and fails the test unless the result loads and has only drafts.
 func imported(t testing.TB, description string, options openapi.Options) *openapi.Drafts {
 	t.Helper()
 	drafts := servertest.Must(openapi.Import(strings.NewReader(description), options))(t)
@@ -43,7 +43,7 @@ func loads(t testing.TB, drafts *openapi.Drafts) {
 	}
 }
 
-// at is the value at a path with spaces between its keys, as JSON.
+// at returns the value at a path in the drafts, as JSON. The keys of the path are separated by spaces.
 func at(t testing.TB, drafts *openapi.Drafts, path string) string {
 	t.Helper()
 	var value any
@@ -55,7 +55,7 @@ func at(t testing.TB, drafts *openapi.Drafts, path string) string {
 	return canon.Text(value)
 }
 
-// reviewed takes the mark off the drafts that match a pattern, and has a rule allow everything.
+// reviewed removes draft: true from the actions whose names match a pattern, and adds a rule that allows everything.
 func reviewed(text []byte, names string) string {
 	return regexp.MustCompile(`(?m)^(  (?:`+names+`):\n(?: +#.*\n)*)    draft: true\n`).ReplaceAllString(string(text), "$1") + allowAll
 }

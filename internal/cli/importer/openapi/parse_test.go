@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestAFileGivesTheSameDraftsHoweverItIsSaved(t *testing.T) {
+func TestEncodingDoesNotChangeDrafts(t *testing.T) {
 	for _, file := range []string{"wire3.yaml", "wire2.json"} {
 		clean := string(servertest.Must(os.ReadFile("testdata/" + file))(t))
 		want := string(imported(t, clean, openapi.Options{}).Release)
@@ -32,8 +32,8 @@ func TestAFileGivesTheSameDraftsHoweverItIsSaved(t *testing.T) {
 	}
 }
 
-// doubling has schemas S0 to Sn, each made of the next by a pattern.
-func doubling(pattern string, n int) string {
+// chainedSchemas returns the schemas S0 to Sn. Each is the pattern, with NEXT replaced by a reference to the next one.
+func chainedSchemas(pattern string, n int) string {
 	text := "components:\n  schemas:\n"
 	for i := range n {
 		text += fmt.Sprintf("    S%d: %s\n", i, strings.ReplaceAll(pattern, "NEXT", fmt.Sprintf(`{$ref: "#/components/schemas/S%d"}`, i+1)))
@@ -47,7 +47,7 @@ type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
-func TestWhatIsNoDescriptionIsRefusedWithTheCause(t *testing.T) {
+func TestInvalidDescriptionErrorNamesCause(t *testing.T) {
 	aliases, manyPaths := "a0: &a0 "+strings.Repeat("x", 6400)+"\n", "paths:\n"
 	for i := range 30 {
 		aliases += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
@@ -71,7 +71,7 @@ func TestWhatIsNoDescriptionIsRefusedWithTheCause(t *testing.T) {
 		strings.Repeat(`{"a":`, 100):          "nests more than 64 deep",
 		"a: &a [*a]":                          "nests more than 64 deep",
 		aliases:                               "with its aliases expanded",
-		version3 + manyPaths + doubling("{pattern: "+strings.Repeat("x", 300_000)+"}", 1): "takes more than 3000000 steps",
+		version3 + manyPaths + chainedSchemas("{pattern: "+strings.Repeat("x", 300_000)+"}", 1): "takes more than 3000000 steps",
 	} {
 		if _, err := openapi.Import(strings.NewReader(text), openapi.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %s", text, err, want)
@@ -81,7 +81,7 @@ func TestWhatIsNoDescriptionIsRefusedWithTheCause(t *testing.T) {
 	servertest.Want(t, "it is larger than 64 MiB", err)
 }
 
-func TestDraftsThatNoReleaseCouldHoldAreRefused(t *testing.T) {
+func TestOversizedDraftsAreRejected(t *testing.T) {
 	// A release counts a long name again for each value under it.
 	schema := "{items: {properties: {? " + strings.Repeat("x", 64_000) + ": {enum: [" + strings.Repeat("a, ", 200) + "]}}}}"
 	text := version3 + "components: {schemas: {S0: " + schema + "}}\npaths:\n"
@@ -93,23 +93,23 @@ func TestDraftsThatNoReleaseCouldHoldAreRefused(t *testing.T) {
 	}
 }
 
-func TestASchemaThatGrowsWithoutEndIsCutShort(t *testing.T) {
-	drafts := imported(t, version3+"paths: {/a: "+takesS0+"}\n"+doubling("{properties: {a: NEXT, b: NEXT, c: NEXT, d: NEXT, e: NEXT, f: NEXT, g: NEXT}}", 40), openapi.Options{})
+func TestExponentialSchemaIsTruncated(t *testing.T) {
+	drafts := imported(t, version3+"paths: {/a: "+takesS0+"}\n"+chainedSchemas("{properties: {a: NEXT, b: NEXT, c: NEXT, d: NEXT, e: NEXT, f: NEXT, g: NEXT}}", 40), openapi.Options{})
 	servertest.Want(t, `{"type":"object"}`, at(t, drafts, "actions shop.post_a input properties a properties b properties c"))
-	if !strings.Contains(string(drafts.Release), "# Review: where the schema repeats itself or goes very deep") {
-		t.Error("the cut is not marked")
+	if !strings.Contains(string(drafts.Release), "# Review: where the schema is recursive or very deep") {
+		t.Error("no review comment says that the schema was truncated")
 	}
 }
 
-func TestAnOperationThatCannotBeImportedIsNamedAndTheRestGoOn(t *testing.T) {
+func TestUnsupportedOperationIsSkippedWithReason(t *testing.T) {
 	body := func(media, schema string) string {
 		return "{post: {requestBody: {content: {" + media + ": {schema: " + schema + "}}}}}"
 	}
 	for _, c := range [][3]string{
 		{"/a", body("application/json", `{$ref: "testdata/wire3.yaml#/components/schemas/Tree"}`), "outside this file, which is not read"},
 		{"/a", `{$ref: "other.yaml"}`, "outside this file"},
-		{"/a", body("application/json", `{$ref: "#/components/schemas/None"}`), "which is not there"},
-		{"/a", `{get: {parameters: [{$ref: "#/paths/~1a/get/parameters/0"}]}}`, "go round in a circle"},
+		{"/a", body("application/json", `{$ref: "#/components/schemas/None"}`), "which does not exist"},
+		{"/a", `{get: {parameters: [{$ref: "#/paths/~1a/get/parameters/0"}]}}`, "form a cycle"},
 		{"/a", takesS0, "more than 4000 parts"},
 		{"/a", body("multipart/form-data", "{}"), "its body is multipart/form-data"},
 		{"/a", `{get: {requestBody: {required: true, content: {application/json: {}}}}}`, "does not send with GET"},
@@ -117,7 +117,7 @@ func TestAnOperationThatCannotBeImportedIsNamedAndTheRestGoOn(t *testing.T) {
 		{"/a", `{get: {parameters: [{in: query}]}}`, "has no name"},
 		{"/a", `{get: {parameters: [{name: a, in: Query}]}}`, `is in "Query"; did you mean "query"?`},
 		{"/a", `{get: {parameters: [{name: a, in: query, schema: {maximum: 010}}]}}`, `is "010", which is not a number`},
-		{"/a", `{get: {parameters: [{in: query, name: a, explode: 7}]}}`, "not described as OpenAPI asks"},
+		{"/a", `{get: {parameters: [{in: query, name: a, explode: 7}]}}`, "not a valid OpenAPI operation"},
 		{"/a", `{get: {parameters: [{in: query, name: a, schema: {minLength: -1}}]}}`, "its schema cannot be used"},
 		{"/a", `{get: {servers: [{url: "https://other.example.com"}]}}`, "it is served by https://other.example.com"},
 		{"/a", `{head: {}}`, "does not send this method"},
@@ -125,7 +125,7 @@ func TestAnOperationThatCannotBeImportedIsNamedAndTheRestGoOn(t *testing.T) {
 		{"/a/../b", `{get: {}}`, "its path cannot be called"},
 		{"/a/${{ env.X }}", `{get: {}}`, "a brace that holds no parameter"},
 	} {
-		drafts := imported(t, fmt.Sprintf("%spaths:\n  %q: %s\n  /z: {get: {}}\n%s", version3, c[0], c[1], doubling("{allOf: [NEXT, NEXT]}", 40)), openapi.Options{})
+		drafts := imported(t, fmt.Sprintf("%spaths:\n  %q: %s\n  /z: {get: {}}\n%s", version3, c[0], c[1], chainedSchemas("{allOf: [NEXT, NEXT]}", 40)), openapi.Options{})
 		if len(drafts.Skipped) != 1 || at(t, drafts, "actions shop.get_z effect") != "read" ||
 			!strings.HasSuffix(drafts.Skipped[0].Operation, c[0]) || !strings.Contains(drafts.Skipped[0].Reason.Error(), c[2]) {
 			t.Errorf("%s: skipped %v, want %s", c[1], drafts.Skipped, c[2])
@@ -133,7 +133,7 @@ func TestAnOperationThatCannotBeImportedIsNamedAndTheRestGoOn(t *testing.T) {
 	}
 }
 
-func TestAnyValueInAnyPlaceGivesAnErrorOrDraftsThatLoad(t *testing.T) {
+func TestMutatedDescriptionGivesErrorOrValidDrafts(t *testing.T) {
 	samples := make([]any, 3)
 	servertest.Check(t, yaml.Unmarshal(servertest.Must(os.ReadFile("testdata/wire3.yaml"))(t), &samples[0]))
 	servertest.Check(t, yaml.Unmarshal(servertest.Must(os.ReadFile("testdata/wire2.json"))(t), &samples[1]))
@@ -142,7 +142,7 @@ func TestAnyValueInAnyPlaceGivesAnErrorOrDraftsThatLoad(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		description := canon.Value(rapid.SampledFrom(samples).Draw(r, "sample"))
 		for range 3 {
-			all := places(description)
+			all := setters(description)
 			all[rapid.IntRange(0, len(all)-1).Draw(r, "place")](canon.Value(rapid.SampledFrom(odd).Draw(r, "value")))
 		}
 		if drafts, err := openapi.Import(strings.NewReader(canon.Text(description)), openapi.Options{}); err == nil {
@@ -151,15 +151,15 @@ func TestAnyValueInAnyPlaceGivesAnErrorOrDraftsThatLoad(t *testing.T) {
 	})
 }
 
-// places has what replaces each value inside another.
-func places(in any) (all []func(any)) {
+// setters returns a function for each value nested in the argument, which replaces that value.
+func setters(in any) (all []func(any)) {
 	object, _ := in.(canon.Object)
 	for _, key := range canon.Keys(object) {
-		all = append(append(all, places(object[key])...), func(v any) { object[key] = v })
+		all = append(append(all, setters(object[key])...), func(v any) { object[key] = v })
 	}
 	list, _ := in.([]any)
 	for i := range list {
-		all = append(append(all, places(list[i])...), func(v any) { list[i] = v })
+		all = append(append(all, setters(list[i])...), func(v any) { list[i] = v })
 	}
 	return all
 }

@@ -15,17 +15,17 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestArgumentsReachTheAPIAsItsDescriptionAsks(t *testing.T) {
-	heard := make(chan string, 1)
+func TestArgumentsAreSerializedAsDescribed(t *testing.T) {
+	received := make(chan string, 1)
 	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		user, password, _ := r.BasicAuth()
 		if user+password != servertest.Secret+servertest.Secret && r.Header.Get("X-API-Key") != servertest.Secret {
-			t.Error("no credential came")
+			t.Error("the request has no credential")
 		}
 		media := strings.TrimPrefix(r.Header.Get("Content-Type"), "application/")
 		text, _ := url.QueryUnescape(text.JoinNonEmpty(" ", r.Method, r.RequestURI, r.Header.Get("X-Reason"), media, string(body)))
-		heard <- text
+		received <- text
 	}))
 	defer target.Close()
 	site := servertest.Start(t, server.Config{})
@@ -68,7 +68,7 @@ func TestArgumentsReachTheAPIAsItsDescriptionAsks(t *testing.T) {
 		for _, c := range cases {
 			d := propose(site, c[0], "%s", c[1])
 			select {
-			case request := <-heard:
+			case request := <-received:
 				servertest.Want(t, strings.ReplaceAll(c[2], "+", " "), request)
 			default:
 				if c[2] != "" || servertest.Outcome(d) != "422 invalid_arguments" {
@@ -79,7 +79,7 @@ func TestArgumentsReachTheAPIAsItsDescriptionAsks(t *testing.T) {
 	}
 }
 
-func TestADescriptionsTextStaysText(t *testing.T) {
+func TestDescriptionTextIsEscaped(t *testing.T) {
 	const text = `${{ env.SECRET }} \e[2J\u202e\0 #x: {a} 'b' \"c\" *d !e`
 	drafts := imported(t, strings.ReplaceAll(`
 openapi: 3.0.0
@@ -97,7 +97,7 @@ paths:
 `, "TEXT", text), openapi.Options{})
 	const plain, action = "${{ env.SECRET }} \x1b[2J\u202e\x00 #x: {a} 'b' \"c\" *d !e", "shop.a_b_env.SECRET_2J_x_a_b_c_d_e"
 	if strings.ContainsAny(string(drafts.Release), "\x1b\u202e\x00\r\u2028") {
-		t.Errorf("a hidden character is written as it is:\n%q", drafts.Release)
+		t.Errorf("a hidden character is not escaped:\n%q", drafts.Release)
 	}
 	servertest.Want(t, plain, at(t, drafts, "actions "+action+" description"))
 	servertest.Want(t, `["${{ env.SECRET }} \u001b[2J`+"\u202e"+`\u0000 #x: {a} 'b' \"c\" *d !e","a\nb\n\nactions:\n","010","null","2026-01-01","~","no"]`,

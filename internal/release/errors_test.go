@@ -17,8 +17,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected output under testdata/faults")
 
-// Each transcript holds the files of a release, and last what loading it says.
-func TestTranscripts(t *testing.T) {
+// Each transcript has the files of a release. Its last file is the expected errors or warnings from loading it.
+func TestLoadErrorTranscripts(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/faults/*.txtar")
 	for _, path := range paths {
 		t.Run(filepath.Base(path), func(t *testing.T) {
@@ -47,8 +47,9 @@ func TestTranscripts(t *testing.T) {
 	}
 }
 
-// fields calls visit with each mapping of a release whose keys are Doorsill's own, and each of its keys.
-func fields(t *testing.T, visit func(root any, object canon.Object, key string)) {
+// eachField calls visit for each key of each mapping in everything.yaml whose keys Doorsill defines. It restores the
+// key's value afterwards.
+func eachField(t *testing.T, visit func(root any, object canon.Object, key string)) {
 	t.Helper()
 	root := document(t, read(t, "testdata/everything.yaml"))
 	var objects []canon.Object
@@ -62,9 +63,9 @@ func fields(t *testing.T, visit func(root any, object canon.Object, key string))
 	}
 }
 
-func TestAMisspeltKeyIsOneFaultAnywhere(t *testing.T) {
+func TestMisspelledKeyGivesOneError(t *testing.T) {
 	t.Parallel()
-	fields(t, func(root any, object canon.Object, key string) {
+	eachField(t, func(root any, object canon.Object, key string) {
 		misspelt := key + key[len(key)-1:]
 		object[misspelt] = object[key]
 		delete(object, key)
@@ -75,20 +76,20 @@ func TestAMisspeltKeyIsOneFaultAnywhere(t *testing.T) {
 	})
 }
 
-func TestAValueOfTheWrongTypeIsNeverIgnored(t *testing.T) {
+func TestValueOfWrongTypeIsNeverIgnored(t *testing.T) {
 	t.Parallel()
-	// These take any JSON.
+	// These accept any JSON.
 	unchecked := map[string]bool{"json": true, "order": true, "returns": true, "review": true, "form": true, "data": true, "params": true}
-	unchecked["key"] = true // it is read with its certificate, whose file is not here
-	fields(t, func(root any, object canon.Object, key string) {
+	unchecked["key"] = true // It is only parsed together with its certificate, whose file is missing here.
+	eachField(t, func(root any, object canon.Object, key string) {
 		object[key] = []any{[]any{canon.Object{"typo": true}}}
 		if !unchecked[key] && faultsOf(t, canon.Text(root)) == nil {
-			t.Errorf("%s takes a list of lists", key)
+			t.Errorf("%s accepts a list of lists", key)
 		}
 	})
 }
 
-// Whatever the file holds, loading ends in faults or in a release that can be restored.
+// Loading any file must give either errors or a release that can be restored.
 func FuzzLoad(f *testing.F) {
 	f.Add(small)
 	f.Add(read(f, "testdata/everything.yaml"))
@@ -99,11 +100,11 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		// These would read files outside the test's folder.
 		text = strings.NewReplacer("include", "#", "file", "string").Replace(text)
-		survives(t, write(t, "doorsill.yaml", text))
+		checkRestorable(t, write(t, "doorsill.yaml", text))
 	})
 }
 
-func survives(t rapid.TB, path string) {
+func checkRestorable(t rapid.TB, path string) {
 	r, err := release.Load(path, lenient)
 	if err != nil {
 		return
@@ -113,8 +114,8 @@ func survives(t rapid.TB, path string) {
 	}
 }
 
-// Few random bytes get past the YAML parser, so this moves whole values about.
-func TestAnyValueInAnyPlaceLoadsOrFaults(t *testing.T) {
+// Random bytes rarely get past the YAML parser, so this test moves whole values to random places.
+func TestMutatedReleaseLoadsOrGivesErrors(t *testing.T) {
 	t.Parallel()
 	text, path := read(t, "testdata/everything.yaml"), write(t, "doorsill.yaml", "")
 	rapid.Check(t, func(r *rapid.T) {
@@ -142,6 +143,6 @@ func TestAnyValueInAnyPlaceLoadsOrFaults(t *testing.T) {
 		if err := os.WriteFile(path, canon.Bytes(root), 0o600); err != nil {
 			r.Fatal(err)
 		}
-		survives(r, path)
+		checkRestorable(r, path)
 	})
 }

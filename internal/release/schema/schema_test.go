@@ -9,21 +9,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/release/expr"
-	input "github.com/doorsill/doorsill/internal/release/schema"
+	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-func compile(t testing.TB, schema string) *input.Schema {
+func compile(t testing.TB, source string) *schema.Schema {
 	t.Helper()
 	var faults yamlfile.Diagnostics
-	s := input.Compile(yamlfile.Parse("f", []byte(schema), &faults))
+	s := schema.Compile(yamlfile.Parse("f", []byte(source), &faults))
 	if faults != nil {
 		t.Fatal(faults)
 	}
 	return s
 }
 
-// accept gives the arguments in their one spelling, or else their faults.
-func accept(s *input.Schema, text string) string {
+// accept returns the arguments in canonical form, or their validation errors.
+func accept(s *schema.Schema, text string) string {
 	parsed, err := canon.Parse([]byte(text))
 	if err != nil {
 		return err.Error()
@@ -35,9 +35,9 @@ func accept(s *input.Schema, text string) string {
 	return string(canon.Bytes(args))
 }
 
-func expect(t *testing.T, schema string, cases map[string]string) {
+func expect(t *testing.T, source string, cases map[string]string) {
 	t.Helper()
-	s := compile(t, schema)
+	s := compile(t, source)
 	for args, want := range cases {
 		if got := accept(s, args); got != want {
 			t.Errorf("%s\ngives %s\nwant  %s", args, got, want)
@@ -59,7 +59,7 @@ properties:
   amount: {format: money}
 `
 
-func TestArgumentsAsModelsSendThem(t *testing.T) {
+func TestLooselyTypedArgumentsAreConverted(t *testing.T) {
 	const five = `{"amount":{"currency":"GBP","value":"5000.00"}}`
 	expect(t, plain, map[string]string{
 		`{"count": "42", "ratio": "0.10", "flag": "true"}`: `{"count":42,"flag":true,"ratio":0.1}`,
@@ -79,7 +79,7 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 		`{"inner": {"id": null}}`:             `args.inner.id must be of type integer, not null`,
 		`{"inner": "{\"id\": 1, \"id\": 2}"}`: `args.inner must be of type object, not string`,
 		`{"Count": 1, "inner": {"idd": 1}}`:   `args.Count is not a declared field; did you mean "count"? | args.inner.id is missing | args.inner.idd is not a declared field; did you mean "id"?`,
-		`{"tags": [1, "1.0"]}`:                `args.tags has an item twice`,
+		`{"tags": [1, "1.0"]}`:                `args.tags has a duplicate item`,
 		`{"day": "2026-02-30"}`:               `args.day is not valid as date: parsing time "2026-02-30": day out of range`,
 		`{"amount": "1.800 GBP"}`:             `args.amount is not valid as money: "1.800" has too many decimals; GBP has 2`,
 		`{"amount": "5 gbp"}`:                 `args.amount is not valid as money: "gbp" is not a currency; write an ISO 4217 code in capitals, such as GBP`,
@@ -89,7 +89,7 @@ func TestArgumentsAsModelsSendThem(t *testing.T) {
 	})
 }
 
-func TestAnInputWithoutPropertiesTakesNoArguments(t *testing.T) {
+func TestInputWithoutPropertiesRejectsArguments(t *testing.T) {
 	expect(t, `{type: object}`, map[string]string{`{"a": 1}`: `args.a is not a declared field; there are no choices`})
 	expect(t, `{additionalProperties: {type: integer}}`, map[string]string{`{"a": "1"}`: `{"a":1}`})
 }
@@ -117,7 +117,7 @@ properties:
       - {properties: {kind: {const: wire}, fee: {format: money}}, required: [kind]}
 `
 
-func TestSchemasAsGeneratorsWriteThem(t *testing.T) {
+func TestSchemaWithReferencesAndBranches(t *testing.T) {
 	const options = `"options":{"retries":3}}`
 	expect(t, generated, map[string]string{
 		`{}`: `{` + options, `{"options": null, "head": null, "either": null}`: `{` + options,
@@ -141,15 +141,15 @@ func TestSchemasAsGeneratorsWriteThem(t *testing.T) {
 	}
 }
 
-func TestExpressionsKnowTheTypes(t *testing.T) {
+func TestExpressionsAreTypeCheckedAgainstSchema(t *testing.T) {
 	scope := expr.NewScope(expr.Fields{"args": compile(t, generated).Type})
-	for code, sound := range map[string]bool{
+	for code, valid := range map[string]bool{
 		"args.head.fee.minor() > args.options.retries": true, "args.limit == null": true, "args.both.a > args.both.b": true, "args.head.next.next == null": true,
 		"args.head.fe == 1": false, `args.options.retries == "3"`: false, "args.by.fee > 1": false, "args.both.c == 1": false,
 	} {
 		var faults yamlfile.Diagnostics
 		scope.Expr(yamlfile.FromValue("f", code, &faults), expr.Bool)
-		if (faults == nil) != sound {
+		if (faults == nil) != valid {
 			t.Errorf("%s: %v", code, faults)
 		}
 	}
@@ -185,16 +185,16 @@ properties:
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	signs := func(i int) string { return list(11, func(bit int) string { return fmt.Sprint(i>>bit&1*2 - 1) }) }
 	for _, c := range [][3]string{
-		{"any", nested(input.MaxDepth), `{"any":[[`},
-		{"any", nested(input.MaxDepth + 1), "nests more than 32 deep"},
-		{"any", `"` + strings.Repeat("a", input.MaxText) + `"`, `{"any":"aa`},
-		{"any", `"` + strings.Repeat("a", input.MaxText+1) + `"`, "args.any is longer than 512 KiB"},
-		{"any", same(input.MaxValues-2, "0"), `{"any":[0,`},
-		{"any", same(input.MaxValues-1, "0"), "past the limit of 20000 values"},
+		{"any", nested(schema.MaxDepth), `{"any":[[`},
+		{"any", nested(schema.MaxDepth + 1), "nests more than 32 deep"},
+		{"any", `"` + strings.Repeat("a", schema.MaxText) + `"`, `{"any":"aa`},
+		{"any", `"` + strings.Repeat("a", schema.MaxText+1) + `"`, "args.any is longer than 512 KiB"},
+		{"any", same(schema.MaxValues-2, "0"), `{"any":[0,`},
+		{"any", same(schema.MaxValues-1, "0"), "exceeds the limit of 20000 values"},
 		{"any", "1e400", `{"any":1e400}`},
 		{"whole", same(19_000, "1e9999"), "args.whole.0 has an exponent beyond 400"},
 		{"whole", same(19_000, "1e400"), "multipleOf"},
-		{"filled", same(19_000, "{}"), "past the limit of 20000 values"},
+		{"filled", same(19_000, "{}"), "exceeds the limit of 20000 values"},
 		{"unique", list(1600, signs), `{"unique":[[-1,`},
 		{"regex", same(1000, `"`+strings.Repeat("a{999}", 150)+`"`), `{"regex":["a{999}`},
 		{"regex", `["("]`, "args.regex.0 is not valid as regex"},
@@ -209,7 +209,7 @@ properties:
 	}
 }
 
-func TestSharedDefinitionsLoadOrAreRefused(t *testing.T) {
+func TestReferenceExpansionIsLimited(t *testing.T) {
 	const twoFields, tenFields = "properties: {a: NEXT, b: NEXT}", "properties: {a: NEXT, b: NEXT, c: NEXT, d: NEXT, e: NEXT, f: NEXT, g: NEXT, h: NEXT, i: NEXT, j: NEXT}"
 	for _, c := range []struct {
 		link   string
@@ -220,12 +220,12 @@ func TestSharedDefinitionsLoadOrAreRefused(t *testing.T) {
 		{"anyOf: [NEXT, NEXT]", 30, false}, {"if: {}, then: NEXT, else: NEXT", 30, false},
 		{twoFields, 30, true}, {tenFields, 4, true}, {tenFields, 5, false}, {tenFields, 30, false},
 	} {
-		schema := "properties: {first: {$ref: '#/$defs/d0'}}\n$defs:\n"
+		source := "properties: {first: {$ref: '#/$defs/d0'}}\n$defs:\n"
 		for n := range c.length {
-			schema += fmt.Sprintf("  d%d: {%s}\n", n, strings.ReplaceAll(c.link, "NEXT", fmt.Sprintf("{$ref: '#/$defs/d%d'}", n+1)))
+			source += fmt.Sprintf("  d%d: {%s}\n", n, strings.ReplaceAll(c.link, "NEXT", fmt.Sprintf("{$ref: '#/$defs/d%d'}", n+1)))
 		}
 		var faults yamlfile.Diagnostics
-		input.Compile(yamlfile.Parse("f", fmt.Appendf(nil, "%s  d%d: {type: integer}", schema, c.length), &faults))
+		schema.Compile(yamlfile.Parse("f", fmt.Appendf(nil, "%s  d%d: {type: integer}", source, c.length), &faults))
 		refused := len(faults) == 1 && strings.Contains(faults[0].Message, "more than 100000 parts")
 		if c.loads && faults != nil || !c.loads && !refused {
 			t.Errorf("%d of {%s}: %v", c.length, c.link, faults)
@@ -235,7 +235,7 @@ func TestSharedDefinitionsLoadOrAreRefused(t *testing.T) {
 
 // Stored arguments are converted again when an intent is rekeyed.
 func FuzzAcceptedArgumentsAreAFixedPoint(f *testing.F) {
-	schemas := []*input.Schema{compile(f, plain), compile(f, generated)}
+	schemas := []*schema.Schema{compile(f, plain), compile(f, generated)}
 	for _, seed := range []string{`{"inner": "{\"id\": \"1\"}", "tags": ["2"], "amount": "1 GBP"}`, `{"head": {"next": {"fee": "1 GBP"}}, "both": {"a": null}, "by": {"kind": "card"}}`} {
 		f.Add(seed)
 	}

@@ -32,7 +32,7 @@ func loadSecrets(t *testing.T, url, tag string) (*release.Release, release.Optio
 	return loadPath(t, write(t, "doorsill.yaml", fmt.Sprintf(withSecrets, "hush-literal"+tag), "secret.txt", "hush-file"+tag+"\r\n"), options), options
 }
 
-func TestASecretReachesTheTargetAndNothingElse(t *testing.T) {
+func TestSecretReachesOnlyTheTarget(t *testing.T) {
 	received := make(chan string, 1)
 	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
@@ -58,7 +58,7 @@ func TestASecretReachesTheTargetAndNothingElse(t *testing.T) {
 		t.Errorf("a secret is in %s", kept)
 	}
 	if rotated, _ := loadSecrets(t, target.URL, "-2"); rotated.Digest != r.Digest {
-		t.Error("the digest follows a secret")
+		t.Error("rotating a secret changes the digest")
 	}
 	restored, err := release.Restore(r.Source, options)
 	if err != nil || restored.Digest != r.Digest {
@@ -69,7 +69,7 @@ func TestASecretReachesTheTargetAndNothingElse(t *testing.T) {
 	}
 }
 
-func TestAFaultNeverQuotesASecret(t *testing.T) {
+func TestLoadErrorNeverQuotesSecret(t *testing.T) {
 	for _, setting := range []string{
 		`url: ${{ env.SECRET }}`,
 		`headers: {A: "${{ double(env.SECRET) }}"}`,
@@ -87,7 +87,7 @@ func TestAFaultNeverQuotesASecret(t *testing.T) {
 	}
 }
 
-func TestAMissingVariableKeepsServeFromStartingButNotCheck(t *testing.T) {
+func TestMissingVariableIsWarningOnlyIfLenient(t *testing.T) {
 	const message = "headers.Authorization: the environment variable TOKEN is not set"
 	if _, err := release.Load(write(t, "doorsill.yaml", small), release.Options{Kinds: kinds, Environ: []string{"TOKEN="}}); err == nil || !strings.Contains(err.Error(), message) {
 		t.Errorf("strictly: %v", err)
@@ -97,8 +97,8 @@ func TestAMissingVariableKeepsServeFromStartingButNotCheck(t *testing.T) {
 	}
 }
 
-// Version 0.1.0 did not take DB_PASS for a credential, and stored its value.
-func TestAStoredReleaseKeepsAValueThatNowCountsAsACredential(t *testing.T) {
+// Version 0.1.0 did not treat DB_PASS as a credential, and stored its value.
+func TestRestoreDoesNotMaskNewlyDetectedCredential(t *testing.T) {
 	const text = "version: 1\nconnectors:\n  up: {mcp: {command: [server], env: {%s: hush-literal}}}\n"
 	if r := load(t, fmt.Sprintf(text, "DB_PASS")); strings.Contains(string(r.Source), "hush") {
 		t.Errorf("a new release is stored as %s", r.Source)
