@@ -36,7 +36,7 @@ func imported(t *testing.T, pack, name, url, home string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name+".yaml")
 	file := Must(toolset.Open(path, name, server.ReleaseOptions(mcp.Options{Environ: []string{"HOME=" + home}})))(t)
-	file.Reach(toolset.Reach{URL: url})
+	file.SetEndpoint(toolset.Endpoint{URL: url})
 	release := Must(file.Load())(t)
 	defer release.Close()
 	review := Must(file.Review(func(request canon.Object) connector.Outcome {

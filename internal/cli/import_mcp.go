@@ -68,7 +68,7 @@ func (m *mcpImport) run(ctx context.Context, command []string) error {
 		return err
 	}
 	if len(command) > 0 {
-		review.Relocate()
+		review.UpdatePackValues()
 	}
 	if err := m.filterTools(review); err != nil {
 		return err
@@ -112,7 +112,7 @@ func (m *mcpImport) review(ctx context.Context, file *toolset.File, newCommand b
 // filterTools drops the differences of tools that --tool does not name.
 func (m *mcpImport) filterTools(review *toolset.Review) error {
 	for _, tool := range m.only {
-		if !review.Knows(tool) {
+		if !review.HasTool(tool) {
 			return usageErrorf("%s has no tool %q; omit --tool to see those that are new or have changed", m.name, tool)
 		}
 	}
@@ -157,13 +157,13 @@ func (m *mcpImport) openFile(command []string) (*toolset.File, error) {
 		reach.Command = nil
 		m.changed = file.Wrap(command)
 	}
-	file.Reach(reach)
+	file.SetEndpoint(reach)
 	return file, nil
 }
 
-func (m *mcpImport) connectionSettings(command []string) (toolset.Reach, error) {
+func (m *mcpImport) connectionSettings(command []string) (toolset.Endpoint, error) {
 	dir, err := os.Getwd()
-	r := toolset.Command(command, dir)
+	r := toolset.CommandEndpoint(command, dir)
 	r.URL, r.Env, r.Headers = m.url, map[string]string{}, map[string]string{}
 	if len(command) > 0 && m.url != "" {
 		return r, usageErrorf("give a command or --url, not both")

@@ -63,8 +63,8 @@ func (a *app) buildPush(paths []string) (push api.Push, digest string, err error
 		return push, "", err
 	}
 	defer r.Close()
-	if r.Withheld != nil {
-		return push, "", r.Withheld
+	if r.InlineCredentials != nil {
+		return push, "", r.InlineCredentials
 	}
 	files, err := assure.Find(a.config, paths...)
 	if err == nil {

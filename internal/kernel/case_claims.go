@@ -191,7 +191,7 @@ func validateClaimContent(rules policy.Cases, kind string, content []byte) ([]by
 	parsed, _ := canon.Parse(content)
 	faults := []string{"args must be a JSON object"}
 	if object, ok := parsed.(canon.Object); ok {
-		faults = schema.Faults(schema.Convert(object), false)
+		faults = schema.Validate(schema.Convert(object), false)
 	}
 	for n, fault := range faults {
 		faults[n] = strings.Replace(fault, "args", "content", 1)

@@ -73,7 +73,7 @@ func (b *backgroundServer) validateFile(name string) error {
 	path := b.folder.File(name)
 	r, err := release.Load(path, LoadOptions(b.config.Environ, b.config.Log, nil))
 	if err != nil {
-		return toolset.Advise(path, err)
+		return toolset.ExplainEmptyFile(path, err)
 	}
 	defer r.Close()
 	if r.Connectors[name] == nil {

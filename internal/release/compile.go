@@ -124,7 +124,7 @@ func (l *loader) compile() (*Release, error) {
 	r.Digest = canon.Digest("release", canonical)
 	r.Source = canon.Encode(l.files)
 	r.parts = l.parts(r, canonical, actions)
-	r.Warnings, r.Withheld = l.diagnostics.Sorted(), l.inlineCredentials.Sorted()
+	r.Warnings, r.InlineCredentials = l.diagnostics.Sorted(), l.inlineCredentials.Sorted()
 	l.manifest(r, canonical)
 	return r, nil
 }

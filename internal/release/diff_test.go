@@ -91,7 +91,7 @@ func TestPushedReleaseHasSameManifest(t *testing.T) {
 func TestInlineCredentialIsReportedDespiteMissingVariable(t *testing.T) {
 	const text = "version: 1\nconnectors:\n  shop:\n    sql:\n      url: ${{ env.SHOP }}\n      password: spelled-out-secret\n"
 	r := loadPath(t, write(t, "doorsill.yaml", text), release.Options{Kinds: kinds, Lenient: true})
-	if len(r.Withheld) != 1 || r.Withheld[0].Line != 6 || strings.Contains(string(r.Files), "spelled-out-secret") {
-		t.Errorf("%v\n%s", r.Withheld, r.Files)
+	if len(r.InlineCredentials) != 1 || r.InlineCredentials[0].Line != 6 || strings.Contains(string(r.Files), "spelled-out-secret") {
+		t.Errorf("%v\n%s", r.InlineCredentials, r.Files)
 	}
 }

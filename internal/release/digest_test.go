@@ -172,7 +172,7 @@ func TestIncludesAndRestoreKeepTheDigests(t *testing.T) {
 	if digests(split) != want {
 		t.Error("splitting the file changes a digest")
 	}
-	restored, err := release.Restore(split.Source, release.Options{Kinds: kinds, Hooks: lenient.Hooks})
+	restored, err := release.Restore(split.Source, release.Options{Kinds: kinds, NotifyKinds: lenient.NotifyKinds})
 	if err != nil || digests(restored) != want || string(restored.Source) != string(split.Source) {
 		t.Errorf("the restored release differs: %v", err)
 	}

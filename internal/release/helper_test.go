@@ -21,7 +21,7 @@ import (
 
 var (
 	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}, mcp.Schemas{}), a2a.Kind, sql.New(nil), git.New(nil), command.Kind, external.Kind}
-	lenient = release.Options{Kinds: kinds, Hooks: hook.Kinds, Lenient: true}
+	lenient = release.Options{Kinds: kinds, NotifyKinds: hook.Kinds, Lenient: true}
 )
 
 func read(t testing.TB, path string) string {

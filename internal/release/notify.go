@@ -50,7 +50,7 @@ func (l *loader) notifyTargets(nodes map[string]*yamlfile.Node, actions []string
 }
 
 func (l *loader) notifyTarget(n *yamlfile.Node, actions, roles []string) *NotifyTarget {
-	c := &Connector{Name: n.Key, Kind: l.kindOf(n, l.Hooks, "states", "actions", "roles", "summary")}
+	c := &Connector{Name: n.Key, Kind: l.kindOf(n, l.NotifyKinds, "states", "actions", "roles", "summary")}
 	if c.Kind != nil {
 		l.connect(c, n.Get(c.Kind.Name))
 	}

@@ -54,7 +54,7 @@ type Release struct {
 	Warnings yamlfile.Diagnostics
 	// InlineCredentials has an error for each credential that the server needs and that is written in a file. Such a
 	// credential is not in Source, so a server that has only Source cannot run the release.
-	Withheld yamlfile.Diagnostics
+	InlineCredentials yamlfile.Diagnostics
 
 	parts canon.Object
 }
@@ -74,7 +74,7 @@ type Action struct {
 type Options struct {
 	Kinds []*connector.Kind
 	// NotifyKinds lists the kinds of destination that notify accepts.
-	Hooks []*connector.Kind
+	NotifyKinds []*connector.Kind
 	// Environ is the environment, in the format of os.Environ.
 	Environ []string
 	// Lenient turns a missing environment variable or file into a warning, and leaves its connector closed.

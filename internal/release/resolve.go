@@ -93,7 +93,7 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		value, _ := env[match[1]].(string)
 		named = append(named, value)
 	}
-	scope := envScope().Function("file", func(name string) (string, error) {
+	scope := envScope().WithFunction("file", func(name string) (string, error) {
 		if r.Offline {
 			return "", fs.ErrPermission
 		}

@@ -69,7 +69,7 @@ func ReleaseOptions(children mcpconnector.Options) release.Options {
 			httpconnector.Kind, mcpconnector.New(children, schemas), a2a.Kind, sqlconnector.New(expr.Resume),
 			git.New(children.Log), command.Kind, external.Kind,
 		},
-		Hooks:   hook.Kinds,
-		Environ: children.Environ,
+		NotifyKinds: hook.Kinds,
+		Environ:     children.Environ,
 	}
 }

@@ -77,7 +77,7 @@ func applyDefinition(c mapping, t, previous mcp.Tool) (notes []string, err error
 	// server.
 	output, _ := t.Definition["outputSchema"].(canon.Object)
 	isVerbatim := c.text("effect") == contract.Read && c.index("returns") < 0
-	offer.setOrRemove("output", output, isVerbatim && output["type"] == "object" && schema.Usable(output))
+	offer.setOrRemove("output", output, isVerbatim && output["type"] == "object" && schema.Compiles(output))
 	return notes, nil
 }
 

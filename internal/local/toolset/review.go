@@ -80,13 +80,13 @@ func (f *File) Review(call Caller) (*Review, error) {
 }
 
 // HasTool reports whether the server has a tool of this name, or one of the differences does.
-func (r *Review) Knows(tool string) bool {
+func (r *Review) HasTool(tool string) bool {
 	return r.server.Tools[tool].Pin != "" || slices.ContainsFunc(r.Differences, func(d Difference) bool { return d.Tool == tool })
 }
 
 // UpdatePackValues updates the values that a pack read from the server, such as its folder, in the lock and in the
 // contracts. Call it after the server's command has changed.
-func (r *Review) Relocate() {
+func (r *Review) UpdatePackValues() {
 	f := r.file
 	var replacements []string
 	for name, was := range f.lock.Values {

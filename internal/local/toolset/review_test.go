@@ -19,7 +19,7 @@ func TestRootFolderIsUpdatedWhenItEqualledHome(t *testing.T) {
 			t.Fatal(err)
 		}
 		f := &File{root: mapping{document.Content[0]}, lock: lock{Values: map[string]string{"home": `"/me"`, "root": `"/me"`}}}
-		(&Review{file: f, values: map[string]string{"home": `"/me"`, "root": `"/notes"`}}).Relocate()
+		(&Review{file: f, values: map[string]string{"home": `"/me"`, "root": `"/notes"`}}).UpdatePackValues()
 		if got := f.root.get("actions").get("a").get("canonical").text("path"); got != `home ? "/me" + p : "/notes" + "/" + p` {
 			t.Fatal(got)
 		}

@@ -14,10 +14,10 @@ import (
 func TestSaveMovesCredentialsOutOfTheFile(t *testing.T) {
 	t.Parallel()
 	const secret, url = "c0ffee42", "https://mcp.example.com/mcp"
-	command := func(words ...string) toolset.Reach {
-		return toolset.Reach{Command: append([]string{"server"}, words...)}
+	command := func(words ...string) toolset.Endpoint {
+		return toolset.Endpoint{Command: append([]string{"server"}, words...)}
 	}
-	for _, reach := range []toolset.Reach{
+	for _, endpoint := range []toolset.Endpoint{
 		command("--api-key", secret), command("--api-key=" + secret), command("-e", "GITHUB_TOKEN="+secret),
 		command("--header", "Authorization: Bearer "+secret), command("--dsn=postgres://me:" + secret + "@db/app"),
 		command("host=db password=" + secret + " user=me"), command("-k", "sk-0123456789"+secret), command(`{"apiKey": "` + secret + `"}`),
@@ -29,14 +29,14 @@ func TestSaveMovesCredentialsOutOfTheFile(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "it.yaml")
 		file := Must(toolset.Open(path, "it", homeOptions))(t)
-		file.Reach(reach)
+		file.SetEndpoint(endpoint)
 		given := Must(file.Load())(t)
 		given.Close()
 		Check(t, file.Save())
 		saved := loaded(t, path)
 		stored := string(Must(os.ReadFile(path))(t)) + string(saved.Source) + saved.Connectors["it"].Address
 		if strings.Contains(stored, secret) {
-			t.Errorf("the credential of %v is stored:\n%s", reach, stored)
+			t.Errorf("the credential of %v is stored:\n%s", endpoint, stored)
 		}
 		Want(t, given.Connectors["it"].Destination, saved.Connectors["it"].Destination)
 		kept := Must(filepath.Glob(filepath.Join(filepath.Dir(path), "it.secrets", "[^.]*")))(t)
@@ -49,7 +49,7 @@ func TestSaveLeavesOtherSettingsAlone(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "it.yaml")
 	words := []string{"npx", "-y", "@acme/token-server", "--max-tokens", "4096", "--auth", "--key", filepath.Dir(path), "https://example.com/a?keyword=b"}
 	file := Must(toolset.Open(path, "it", homeOptions))(t)
-	file.Reach(toolset.Reach{Command: words, Env: map[string]string{"HOME_TOKEN": "${{ env.HOME }}"}})
+	file.SetEndpoint(toolset.Endpoint{Command: words, Env: map[string]string{"HOME_TOKEN": "${{ env.HOME }}"}})
 	Check(t, file.Save())
 	Want(t, "false "+canon.Text([]any{"it.lock.json", "it.yaml"}), strings.Contains(string(Must(os.ReadFile(path))(t)), "file("), canon.Text(namesIn(t, filepath.Dir(path))))
 }
@@ -66,7 +66,7 @@ func TestNewCredentialDoesNotOverwriteOneInUse(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "it.yaml")
 	file := Must(toolset.Open(path, "it", homeOptions))(t)
 	for _, query := range []string{"token=first-one", `token=${{ file("it.secrets/url") }}&sig=second-one`} {
-		file.Reach(toolset.Reach{URL: "https://mcp.example.com/?" + query})
+		file.SetEndpoint(toolset.Endpoint{URL: "https://mcp.example.com/?" + query})
 		Check(t, file.Save())
 	}
 	Want(t, "first-one", string(Must(os.ReadFile(filepath.Join(filepath.Dir(path), "it.secrets", "url")))(t)))

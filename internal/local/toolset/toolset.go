@@ -93,7 +93,7 @@ func Open(path, name string, options release.Options) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	} else if err := f.check(text); err != nil {
-		return nil, Advise(path, err)
+		return nil, ExplainEmptyFile(path, err)
 	} else if err := f.readLock(); err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (f *File) parse(text []byte) error {
 
 // ExplainEmptyFile replaces the advice in the error for an empty toolset file. The usual advice is to run doorsill
 // init, which would write a release with no pins.
-func Advise(path string, err error) error {
+func ExplainEmptyFile(path string, err error) error {
 	diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err)
 	for i, d := range diagnostics {
 		if d.File == path && strings.HasPrefix(d.Message, "the file is empty") {
@@ -170,7 +170,7 @@ func (f *File) check(text []byte) error {
 func (f *File) settings() mapping { return f.root.get("connectors").get(f.Name).get(mcp.Name) }
 
 // Endpoint says how to start or connect to a server. Env and Headers may contain templates.
-type Reach struct {
+type Endpoint struct {
 	Command      []string
 	Dir, URL     string
 	Env, Headers map[string]string
@@ -178,18 +178,18 @@ type Reach struct {
 
 // CommandEndpoint returns the endpoint for a command that is run from dir. It includes dir only if a word of the
 // command is a path relative to it.
-func Command(argv []string, dir string) Reach {
+func CommandEndpoint(argv []string, dir string) Endpoint {
 	for n, word := range argv {
 		_, value, _ := strings.Cut(word, "=")
 		for _, path := range []string{word, value} {
 			_, err := os.Stat(filepath.Join(dir, path))
 			isLookedUp := n == 0 && filepath.Base(path) == path // A bare program name is found through PATH.
 			if err == nil && path != "" && !filepath.IsAbs(path) && !isLookedUp {
-				return Reach{Command: argv, Dir: dir}
+				return Endpoint{Command: argv, Dir: dir}
 			}
 		}
 	}
-	return Reach{Command: argv}
+	return Endpoint{Command: argv}
 }
 
 // Wrap makes Load run a client's command, and reports whether the file has changed. The command is never saved, and the
@@ -197,13 +197,13 @@ func Command(argv []string, dir string) Reach {
 // own command, and because any word of a command may be a credential.
 func (f *File) Wrap(command []string) (changed bool) {
 	before := f.settings().value()
-	f.Reach(Reach{Command: []string{"doorsill", "wrap", "--name", f.Name}})
+	f.SetEndpoint(Endpoint{Command: []string{"doorsill", "wrap", "--name", f.Name}})
 	f.command = command
 	return canon.Text(before) != canon.Text(f.settings().value())
 }
 
 // SetEndpoint updates the connector's settings. Env and Headers are added to those that it has.
-func (f *File) Reach(r Reach) {
+func (f *File) SetEndpoint(r Endpoint) {
 	s, command := f.settings(), literals(r.Command)
 	if command != nil || r.URL != "" {
 		s.setOrRemove("command", command, command != nil)

@@ -40,7 +40,7 @@ func importedToday(t *testing.T, name, serverName, old string) *release.Release 
 	offered := mcp.Server{Name: serverName}
 	Check(t, canon.Decode(Must(os.ReadFile(lockOf(old)))(t), &offered))
 	file := Must(toolset.Open(filepath.Join(t.TempDir(), name+".yaml"), name, homeOptions))(t)
-	file.Reach(toolset.Reach{Command: []string{"server"}})
+	file.SetEndpoint(toolset.Endpoint{Command: []string{"server"}})
 	review := Must(file.Review(func(request canon.Object) connector.Outcome {
 		result := canon.Object{"ok": true, "body": canon.Value(offered), "text": "Allowed directories:\n/home/me/notes"}
 		return connector.Outcome{Delivery: connector.Answered, Result: result}

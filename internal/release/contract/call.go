@@ -74,7 +74,7 @@ func (c compiler) compileCall(n *yamlfile.Node, scope *expr.Scope, read bool) ca
 			template = scope.Template(n.Get(field), embed)
 		}
 		if template != nil {
-			template.KeepsPlaces = slices.Contains(out.kind.Nullable, field)
+			template.AbsentAsNull = slices.Contains(out.kind.Nullable, field)
 			out.fields[field] = template
 		}
 	}
@@ -99,7 +99,7 @@ func (c call) Request(vars expr.Vars) (canon.Object, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if value != nil || c.fields[name].KeepsPlaces {
+		if value != nil || c.fields[name].AbsentAsNull {
 			request[name] = value
 		}
 	}

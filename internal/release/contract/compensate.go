@@ -43,7 +43,7 @@ func (c compiler) compileCompensation(n *yamlfile.Node, scope *expr.Scope) {
 		return
 	}
 	// A single expression of unknown type may still evaluate to a mapping.
-	if args.IsList() || !c.Compensation.args.Whole() || c.Compensation.args.Type() != expr.Any {
+	if args.IsList() || !c.Compensation.args.IsSingleExpr() || c.Compensation.args.Type() != expr.Any {
 		args.Errorf("must map the names of arguments to values")
 	}
 }

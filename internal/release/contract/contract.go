@@ -120,7 +120,7 @@ func Compile(n *yamlfile.Node, kinds Kinds) *Contract {
 	proposed := expr.NewScope(proposalVars).With(expr.Fields{"args": c.Input.Type})
 	boundType := c.compileState(n.Get("state"), proposed)
 	read := proposed.With(expr.Fields{"state": c.stateType})
-	c.proposalScope = read.Hinting("this is checked against " + c.Name)
+	c.proposalScope = read.WithHint("this is checked against " + c.Name)
 	c.decisionScope = c.proposalScope.With(decisionVars)
 	c.compileRequire(n.Get("require"), read.With(decisionVars))
 	c.summary = compileText(n.Get("summary"), read)

@@ -84,14 +84,14 @@ func (c *Contract) keyVars(args canon.Object, requestor string) expr.Vars {
 
 func (c *Contract) normalizeArgs(raw any, requestor string, partial bool) (Normalized, []string) {
 	args := c.Input.Convert(raw)
-	if problems := c.Input.Faults(args, partial); problems != nil || len(c.keys.canonical) == 0 {
+	if problems := c.Input.Validate(args, partial); problems != nil || len(c.keys.canonical) == 0 {
 		return Normalized{Args: args}, problems
 	}
 	canonical, err := c.applyCanonical(args, requestor)
 	if err != nil {
 		return Normalized{Args: args}, messages(err)
 	}
-	return Normalized{Args: canonical}, c.Input.Faults(canonical, partial)
+	return Normalized{Args: canonical}, c.Input.Validate(canonical, partial)
 }
 
 func (c *Contract) applyCanonical(args canon.Object, requestor string) (canon.Object, error) {

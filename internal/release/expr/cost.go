@@ -16,9 +16,9 @@ import (
 	"cel.dev/cel-go/interpreter"
 )
 
-// MaxCost limits the work of one evaluation. Each step costs 1, and so does each value or each 16 bytes of text that a
+// maxCost limits the work of one evaluation. Each step costs 1, and so does each value or each 16 bytes of text that a
 // step processes.
-const MaxCost = 1_000_000
+const maxCost = 1_000_000
 
 const (
 	bytesPerUnit = 16
@@ -29,7 +29,7 @@ const (
 
 var errCost = errors.New("cost limit exceeded")
 
-// programOptions returns the options that make arithmetic exact and enforce MaxCost. Tracking the total cost is slow,
+// programOptions returns the options that make arithmetic exact and enforce maxCost. Tracking the total cost is slow,
 // so it is enabled only for an expression with a loop. Without one, each step runs at most once.
 func (e *Expr) programOptions() []cel.ProgramOption {
 	options := []cel.ProgramOption{cel.CustomDecoratorV2(exactSemantics), cel.CustomDecoratorV2(checkCostFirst)}
@@ -43,7 +43,7 @@ func (e *Expr) programOptions() []cel.ProgramOption {
 		}
 		return interpreter.NewCall(s.ID(), rangeStep, rangeStep, []step{s}, func(args ...ref.Val) ref.Val { return args[0] }), nil
 	}
-	return append(options, cel.CustomDecoratorV2(charge), cel.CostTracking(costEstimator{}), cel.CostLimit(MaxCost))
+	return append(options, cel.CustomDecoratorV2(charge), cel.CostTracking(costEstimator{}), cel.CostLimit(maxCost))
 }
 
 // expensiveFunctions computes the cost of each function whose work or result can be as large as the product of its
@@ -72,7 +72,7 @@ func setCost(args []ref.Val) int    { return listSize(args[0]) * traversalCost(a
 func matchCost(args []ref.Val) int {
 	pattern := textOf(args[1])
 	if len(pattern) > maxPattern {
-		return MaxCost + 1
+		return maxCost + 1
 	}
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
@@ -82,7 +82,7 @@ func matchCost(args []ref.Val) int {
 	return len(program.Inst) * traversalCost(args[0])
 }
 
-// checkCostFirst makes an expensive call fail before it runs if it would exceed MaxCost. CEL counts the cost only after
+// checkCostFirst makes an expensive call fail before it runs if it would exceed maxCost. CEL counts the cost only after
 // a call.
 func checkCostFirst(s step) (step, error) {
 	call, is := s.(interpreter.InterpretableCall)
@@ -95,7 +95,7 @@ func checkCostFirst(s step) (step, error) {
 	}
 	run, err := implementation(name)
 	return interpreter.NewCall(s.ID(), name, name, args, func(args ...ref.Val) ref.Val {
-		if expensiveFunctions[name](args) > MaxCost {
+		if expensiveFunctions[name](args) > maxCost {
 			return types.WrapErr(errCost)
 		}
 		return run(args...)
@@ -162,7 +162,7 @@ func (costEstimator) CallCost(function, _ string, args []ref.Val, _ ref.Val) *ui
 	return new(uint64(cost))
 }
 
-// traversalCost returns the cost of visiting every part of v. It stops counting once that exceeds MaxCost.
+// traversalCost returns the cost of visiting every part of v. It stops counting once that exceeds maxCost.
 func traversalCost(v ref.Val) int {
 	weight := 1 + len(textOf(v))/bytesPerUnit
 	switch v := v.(type) {
@@ -171,12 +171,12 @@ func traversalCost(v ref.Val) int {
 			weight += traversalCost(v.GetValue())
 		}
 	case sortedMap:
-		for it := v.Mapper.Iterator(); weight <= MaxCost && it.HasNext() == types.True; {
+		for it := v.Mapper.Iterator(); weight <= maxCost && it.HasNext() == types.True; {
 			key := it.Next()
 			weight += traversalCost(key) + traversalCost(v.Get(key))
 		}
 	case traits.Lister:
-		for it := v.Iterator(); weight <= MaxCost && it.HasNext() == types.True; {
+		for it := v.Iterator(); weight <= maxCost && it.HasNext() == types.True; {
 			weight += traversalCost(it.Next())
 		}
 	}

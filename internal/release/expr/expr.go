@@ -138,7 +138,7 @@ func (e *Expr) Type() *Type {
 
 func (e *Expr) eval(vars Vars) (ref.Val, error) {
 	value, _, err := e.program.Eval(map[string]any(vars))
-	if err == nil && e.ranges != nil && traversalCost(value) > MaxCost { // a loop can repeat a long text at no cost
+	if err == nil && e.ranges != nil && traversalCost(value) > maxCost { // a loop can repeat a long text at no cost
 		err = errCost
 	}
 	if err != nil {

@@ -70,7 +70,7 @@ func within(root, name string) (string, error) {
 }
 
 // WithFunction returns a copy of the scope with one more function, which takes and returns a string.
-func (s *Scope) Function(name string, f func(string) (string, error)) *Scope {
+func (s *Scope) WithFunction(name string, f func(string) (string, error)) *Scope {
 	more := s.With(nil)
 	more.options = append(more.options, cel.Function(name, cel.Overload(name, []*cel.Type{cel.StringType}, cel.StringType,
 		cel.UnaryBinding(func(v ref.Val) ref.Val {

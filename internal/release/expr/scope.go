@@ -34,7 +34,7 @@ func (s *Scope) With(vars Fields) *Scope {
 }
 
 // WithHint returns a copy of the scope that appends a hint to each error about an unknown field.
-func (s *Scope) Hinting(hint string) *Scope {
+func (s *Scope) WithHint(hint string) *Scope {
 	more := s.With(nil)
 	more.hint = "; " + hint
 	return more

@@ -25,7 +25,7 @@ type Template struct {
 	// deferred is set by [Scope.Deferred]. It renders the condition without evaluating it.
 	deferred func(Vars) any
 	// AbsentAsNull renders an absent item of a list as null. By default the item is omitted.
-	KeepsPlaces bool
+	AbsentAsNull bool
 }
 
 // Template compiles the value at n, and returns nil if it is absent. If embed is set, it formats the result of every
@@ -77,7 +77,7 @@ func (s *Scope) compileText(t *Template, n *yamlfile.Node, text string) {
 		}
 		t.parts = append(t.parts, p)
 	}
-	if t.Whole() {
+	if t.IsSingleExpr() {
 		t.whole = t.parts[0].expr
 	}
 	n.SetCanonical(canonical.String())
@@ -99,7 +99,7 @@ func (t *Template) anyExpr(match func(*Expr) bool) bool {
 }
 
 // IsSingleExpr reports whether the template is exactly one expression, so that its value need not be a string.
-func (t *Template) Whole() bool { return len(t.parts) == 1 && t.embed == nil }
+func (t *Template) IsSingleExpr() bool { return len(t.parts) == 1 && t.embed == nil }
 
 // Type returns the type of the rendered value, or [Any] if that is not known.
 func (t *Template) Type() *Type {
@@ -142,7 +142,7 @@ func (t *Template) render(vars Vars) (value any, present bool, err error) {
 			if err != nil {
 				return nil, false, err
 			}
-			if present || t.KeepsPlaces {
+			if present || t.AbsentAsNull {
 				list = append(list, value)
 			}
 		}

@@ -1,5 +1,5 @@
 // Package expr implements the expression language: type-checked CEL with exact numbers and money, and the ${{ }}
-// templates that embed it in values. Evaluation does no I/O, is deterministic, and is limited by [MaxCost]. The package
+// templates that embed it in values. Evaluation does no I/O, is deterministic, and is limited by maxCost. The package
 // does not know what the variables mean.
 //
 // Start at [Scope], which declares the variables, and compiles an [Expr] or a [Template].

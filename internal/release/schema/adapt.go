@@ -204,7 +204,7 @@ func (a *adapter) isSupported(keyword string, value any) bool {
 
 // Compiles reports whether a schema is valid JSON Schema with no external references, so that a client can validate
 // against it.
-func Usable(schema canon.Object) bool {
+func Compiles(schema canon.Object) bool {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default loader reads files.
 	if compiler.AddResource(location, schema) != nil {

@@ -52,7 +52,7 @@ func TestAdaptPreservesWhatSchemaAccepts(t *testing.T) {
 			}
 			compiled := schema.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)))
 			for text, fits := range map[string]bool{c.accepts: true, c.rejects: false} {
-				if args, _ := canon.Parse([]byte(text)); text != "" && (compiled.Faults(compiled.Convert(args), false) == nil) != fits {
+				if args, _ := canon.Parse([]byte(text)); text != "" && (compiled.Validate(compiled.Convert(args), false) == nil) != fits {
 					t.Errorf("%s: want valid=%v under %s", text, fits, canon.Bytes(adapted))
 				}
 			}
@@ -121,15 +121,15 @@ func TestAdaptedSchemaKeepsNullAndFreeFormArguments(t *testing.T) {
 		}
 		compiled := schema.Compile(yamlfile.FromValue("", adapted, new(yamlfile.Diagnostics)))
 		given, _ := canon.Parse([]byte(c[1]))
-		if args := compiled.Convert(given); canon.Text(args) != c[1] || compiled.Faults(args, false) != nil {
-			t.Errorf("under %s, %s becomes %s: %v", c[0], c[1], canon.Text(args), compiled.Faults(args, false))
+		if args := compiled.Convert(given); canon.Text(args) != c[1] || compiled.Validate(args, false) != nil {
+			t.Errorf("under %s, %s becomes %s: %v", c[0], c[1], canon.Text(args), compiled.Validate(args, false))
 		}
 	}
 }
 
 func TestNullOutsideEnumIsRejected(t *testing.T) {
 	compiled := compile(t, `properties: {a: {type: [string, "null"], enum: [x]}}`)
-	if compiled.Faults(compiled.Convert(canon.Object{"a": nil}), false) == nil {
+	if compiled.Validate(compiled.Convert(canon.Object{"a": nil}), false) == nil {
 		t.Error("null was dropped as if the field were absent, instead of being rejected")
 	}
 }

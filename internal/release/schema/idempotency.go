@@ -29,7 +29,7 @@ func IsIdempotencyKey(name, description string, required bool) bool {
 }
 
 // AcceptsUUID reports whether a schema accepts an intent's key, which is a UUID.
-func TakesUUID(schema canon.Object) bool {
+func AcceptsUUID(schema canon.Object) bool {
 	v, err := newValidator(schema)
 	return err == nil && v.root.Validate("6f1c2a9e-4b7d-4e0a-9c35-d8b2f07a1e64") == nil
 }
@@ -60,7 +60,7 @@ func findKey(root canon.Object, allowed func(path []string) bool) idempotencyKey
 			description, _ := field["description"].(string)
 			path, required := append(slices.Clip(parent), name), slices.Contains(canon.List(object["required"]), any(name))
 			if len(fields) > 1 && IsIdempotencyKey(name, description, required) && allowed(path) {
-				return idempotencyKey{path, field != nil && field["default"] == nil && TakesUUID(field)}
+				return idempotencyKey{path, field != nil && field["default"] == nil && AcceptsUUID(field)}
 			}
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// MaxParts limits the number of schemas and fields in an input once its references are expanded. A few dozen
+// maxParts limits the number of schemas and fields in an input once its references are expanded. A few dozen
 // definitions that each refer twice to the next would expand to billions.
-const MaxParts = 100_000
+const maxParts = 100_000
 
 func reportTooLarge(root *yamlfile.Node) {
 	root.Errorf("has more than %d parts once its references are expanded; "+
-		"use fewer references, or leave the deepest values untyped", MaxParts)
+		"use fewer references, or leave the deepest values untyped", maxParts)
 }
 
 var anchorName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
@@ -24,7 +24,7 @@ func isPointer(ref string) bool { return strings.HasPrefix(ref+"/", "#/") }
 // references maps each schema that has a $ref to its target.
 type references map[*yamlfile.Node]*yamlfile.Node
 
-// checkReferences reports whether every $ref points to a schema, the expansion is within MaxParts, and no schema refers
+// checkReferences reports whether every $ref points to a schema, the expansion is within maxParts, and no schema refers
 // to itself except through a property or an item.
 func (c *checker) checkReferences() bool {
 	targets, ok := c.references()
@@ -34,7 +34,7 @@ func (c *checker) checkReferences() bool {
 	sizes, total := map[*yamlfile.Node]int{}, 0
 	for _, n := range c.schemas {
 		total += targets.size(n, sizes)
-		if total > MaxParts {
+		if total > maxParts {
 			reportTooLarge(c.root)
 			return false
 		}
@@ -102,13 +102,13 @@ func (r references) inPlaceSchemas(n *yamlfile.Node) (all []*yamlfile.Node) {
 }
 
 // size counts a schema and its fields, plus the size of each in-place schema every time that it is used. It stops
-// counting above [MaxParts].
+// counting above maxParts.
 func (r references) size(n *yamlfile.Node, sizes map[*yamlfile.Node]int) int {
 	if sizes[n] == 0 {
 		sizes[n] = 1 + len(n.Get("properties").Fields()) // Set before recursing, to stop at a cycle.
 		for _, other := range r.inPlaceSchemas(n) {
 			size := r.size(other, sizes)
-			sizes[n] = min(sizes[n]+size, MaxParts+1)
+			sizes[n] = min(sizes[n]+size, maxParts+1)
 		}
 	}
 	return sizes[n]

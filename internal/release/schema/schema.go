@@ -80,7 +80,7 @@ func CompileWith(n *yamlfile.Node, options Options) *Schema {
 		s.ToolDefaults = s.shape.removeDefaults(options.Reads)
 	}
 	s.Type = s.shape.exprType(nil, &parts)
-	if parts > MaxParts {
+	if parts > maxParts {
 		reportTooLarge(n)
 		return &Schema{Type: expr.Any}
 	}

@@ -29,7 +29,7 @@ func accept(s *schema.Schema, text string) string {
 		return err.Error()
 	}
 	args := s.Convert(parsed)
-	if faults := s.Faults(args, false); faults != nil {
+	if faults := s.Validate(args, false); faults != nil {
 		return strings.Join(faults, " | ")
 	}
 	return string(canon.Bytes(args))

@@ -170,10 +170,10 @@ func (d document) allowsNull(schema canon.Object) bool {
 var scalars = map[string]*expr.Type{"string": expr.String, "integer": expr.Int, "number": expr.Number, "boolean": expr.Bool}
 
 // exprType converts a shape to a type for expressions. A recursive occurrence is left untyped. It adds the number of
-// types that it creates to *parts, and gives up above [MaxParts].
+// types that it creates to *parts, and gives up above maxParts.
 func (s *shape) exprType(ancestors []*shape, parts *int) *expr.Type {
 	*parts++
-	if *parts > MaxParts || s == nil || len(ancestors) > maxTypeDepth || slices.Contains(ancestors, s) {
+	if *parts > maxParts || s == nil || len(ancestors) > maxTypeDepth || slices.Contains(ancestors, s) {
 		return expr.Any
 	}
 	ancestors = append(ancestors, s)

@@ -24,7 +24,7 @@ var english = message.NewPrinter(language.English)
 
 // Validate returns a message for each problem with arguments from [Schema.Convert], or nil if they are valid. If
 // partial is true, required arguments may be missing.
-func (s *Schema) Faults(args canon.Object, partial bool) []string {
+func (s *Schema) Validate(args canon.Object, partial bool) []string {
 	if args == nil {
 		return []string{"args must be a JSON object"}
 	}

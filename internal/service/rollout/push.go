@@ -61,8 +61,8 @@ func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 		return nil, nil, ctx.Err()
 	}
 	r, err := release.Receive(push.Files, s.releases.Options)
-	if err == nil && r.Withheld != nil {
-		err = r.Withheld
+	if err == nil && r.InlineCredentials != nil {
+		err = r.InlineCredentials
 	}
 	if err != nil {
 		return nil, nil, kernel.Invalidf("the release is not valid: %s", release.ErrorLine(err))

@@ -45,7 +45,7 @@ func (d *description) schemes() map[string]*scheme {
 		text := canon.Bytes(pick(object, "type", "description", "name", "in", "scheme", "flow", "flows", "tokenUrl"))
 		s := new(scheme)
 		d.steps += len(text) / 64
-		if d.steps > MaxSteps {
+		if d.steps > maxSteps {
 			break
 		}
 		if old := new(openapi2.SecurityScheme); d.swagger && old.UnmarshalJSON(text) == nil {
@@ -126,7 +126,7 @@ func (m *importer) chooseCredential(operations []*operation) {
 	}
 	required := false
 	for _, op := range operations {
-		if m.steps > MaxSteps {
+		if m.steps > maxSteps {
 			return
 		}
 		for _, set := range m.requirements(op) {
@@ -212,7 +212,7 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 		for _, set := range m.requirements(op) {
 			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return literal(textOf(scope)) })...))
 			m.steps += len(scopes)
-			if m.steps > MaxSteps {
+			if m.steps > maxSteps {
 				return newBlock()
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// MaxSteps limits the work of one import. A step is one reference, parameter or schema, or 64 bytes of one.
-const MaxSteps = 3_000_000
+// maxSteps limits the work of one import. A step is one reference, parameter or schema, or 64 bytes of one.
+const maxSteps = 3_000_000
 
 // maxHops limits the length of a chain of references.
 const maxHops = 64
@@ -87,10 +87,10 @@ func (d *description) add(path string, value any) {
 	}
 }
 
-// checkSteps returns an error once the import has exceeded MaxSteps.
+// checkSteps returns an error once the import has exceeded maxSteps.
 func (d *description) checkSteps() error {
-	if d.steps > MaxSteps {
-		return fmt.Errorf("expanding its references takes more than %d steps; choose fewer operations, with --tag or --path", MaxSteps)
+	if d.steps > maxSteps {
+		return fmt.Errorf("expanding its references takes more than %d steps; choose fewer operations, with --tag or --path", maxSteps)
 	}
 	return nil
 }

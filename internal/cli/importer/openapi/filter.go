@@ -11,9 +11,9 @@ import (
 )
 
 // Filter selects operations by glob patterns. An operation must match at least one pattern of each non-empty list.
-type Choice struct{ Operations, Tags, Paths, Methods []string }
+type Filter struct{ Operations, Tags, Paths, Methods []string }
 
-func (c Choice) apply(all []*operation) ([]*operation, error) {
+func (c Filter) apply(all []*operation) ([]*operation, error) {
 	chosen := slices.Clone(all)
 	for _, by := range []struct {
 		what     string

@@ -64,7 +64,7 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 
 func TestDraftsDetectVersionChangesInGitea(t *testing.T) {
 	gitea := giteatest.Shared(t)
-	drafts := imported(t, giteaDescription(t), openapi.Options{URL: gitea.URL, Choice: openapi.Choice{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
+	drafts := imported(t, giteaDescription(t), openapi.Options{URL: gitea.URL, Filter: openapi.Filter{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
 	site := servertest.Start(t, server.Config{})
 	site.Serve(reviewed(drafts.Release, `\S+`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token,
 		"policy: [", "policy: [{name: ask, actions: gitea.repoDeleteBranch, then: approve}, ")

@@ -26,7 +26,7 @@ type Options struct {
 	Name string
 	// URL overrides the description's server URL. If it has no path, the description's base path is appended.
 	URL string
-	Choice
+	Filter
 }
 
 // OptionError is an error that is caused by the options, not by the description.

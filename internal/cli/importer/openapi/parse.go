@@ -18,18 +18,18 @@ import (
 
 // Limits on a description. Values count again wherever a YAML alias repeats them.
 const (
-	MaxBytes  = 64 << 20
-	MaxValues = 5_000_000
+	maxBytes  = 64 << 20
+	maxValues = 5_000_000
 )
 
 // readDocument parses a JSON or YAML document, and keeps its numbers exact.
 func readDocument(from io.Reader) (any, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > MaxBytes:
-		return nil, fmt.Errorf("it is larger than %d MiB", MaxBytes>>20)
+	case len(data) > maxBytes:
+		return nil, fmt.Errorf("it is larger than %d MiB", maxBytes>>20)
 	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")):
 		return readJSON(data)
 	}
@@ -84,8 +84,8 @@ type yamlConverter struct{ values int }
 
 func (e *yamlConverter) value(n *yaml.Node, depth int) (_ any, err error) {
 	e.values += 1 + len(n.Value)/64
-	if e.values > MaxValues || depth > canon.MaxDepth {
-		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, MaxValues)
+	if e.values > maxValues || depth > canon.MaxDepth {
+		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, maxValues)
 	}
 	switch n.Kind {
 	case yaml.AliasNode:

@@ -109,7 +109,7 @@ func (r *request) isKey(a *argument) bool {
 	if a.in != "header" && strings.Contains(strings.ToLower(r.op.id()+r.op.path), "idempoten") {
 		return false
 	}
-	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") && schema.TakesUUID(a.schema)
+	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") && schema.AcceptsUUID(a.schema)
 }
 
 // add adds an argument to the request. If it cannot be sent, an optional one is left out, and a required one is an
