@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // maxNotifyTargets limits the destinations under notify. Each one costs a database row whenever an intent needs a
@@ -54,24 +55,21 @@ func (l *loader) notifyTarget(n *yamlfile.Node, actions, roles []string) *Notify
 	if c.Kind != nil {
 		l.connect(c, n.Get(c.Kind.Name))
 	}
-	filter := func(key string, check func(item *yamlfile.Node, text string)) (texts []string) {
+	filter := func(key string, check func(item *yamlfile.Node)) (texts []string) {
 		for _, item := range n.Get(key).NotEmpty("list at least one, or remove this filter").Set() {
 			texts = append(texts, item.Literal())
-			check(item, item.Text())
+			check(item)
 		}
 		return texts
 	}
+	states := []string{string(api.AwaitingApproval), string(api.Escalated)}
 	return &NotifyTarget{
 		Connector: c, Summary: n.Get("summary").Bool(),
-		States: filter("states", func(item *yamlfile.Node, _ string) { item.Choice(string(api.AwaitingApproval), string(api.Escalated)) }),
-		Actions: filter("actions", func(item *yamlfile.Node, pattern string) {
-			if !slices.ContainsFunc(actions, func(name string) bool { return glob.Match(pattern, name) }) {
-				item.Errorf("there is no action %q; %s", pattern, yamlfile.Suggest(pattern, actions))
-			}
-		}),
-		Roles: filter("roles", func(item *yamlfile.Node, role string) {
-			if !slices.Contains(roles, role) {
-				item.Warnf("no rule asks for approvers with the role %q", role)
+		States:  filter("states", func(item *yamlfile.Node) { item.Choice(states...) }),
+		Actions: filter("actions", func(item *yamlfile.Node) { contract.CheckActionPattern(item, actions) }),
+		Roles: filter("roles", func(item *yamlfile.Node) {
+			if !slices.Contains(roles, item.Text()) {
+				item.Warnf("no rule asks for approvers with the role %q", item.Text())
 			}
 		}),
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // File is the release file of one server, open for editing.
@@ -207,7 +208,7 @@ func (f *File) SetEndpoint(r Endpoint) {
 	s, command := f.settings(), literals(r.Command)
 	if command != nil || r.URL != "" {
 		s.setOrRemove("command", command, command != nil)
-		s.setOrRemove("dir", literal(r.Dir), r.Dir != "")
+		s.setOrRemove("dir", expr.Escape(r.Dir), r.Dir != "")
 		s.setOrRemove("url", r.URL, r.URL != "")
 	}
 	for field, entries := range map[string]map[string]string{"env": r.Env, "headers": r.Headers} {
@@ -223,13 +224,10 @@ func (f *File) SetEndpoint(r Endpoint) {
 
 func literals(words []string) (list []any) {
 	for _, word := range words {
-		list = append(list, literal(word))
+		list = append(list, expr.Escape(word))
 	}
 	return list
 }
-
-// literal escapes text so that it is not evaluated as a template.
-func literal(text string) string { return strings.ReplaceAll(text, "${{", `${{ "${{" }}`) }
 
 // Load compiles the file's current content, whether or not it has been saved.
 func (f *File) Load() (*release.Release, error) {

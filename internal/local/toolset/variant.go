@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/toolname"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // A variant is a second action for the same tool. It handles the calls that the first action's contract would describe
@@ -59,7 +60,8 @@ func (f *File) splitFileOutput(action string) {
 	offered := f.addVariant(action, fileOutputSuffix, variant)
 	check := newMapping()
 	check.set("that", guard)
-	check.set("else", literal(fmt.Sprintf("with %s this tool writes a file, which needs approval; leave that out, or call %s", names, offered)))
+	const message = "with %s this tool writes a file, which needs approval; leave that out, or call %s"
+	check.set("else", expr.Escape(fmt.Sprintf(message, names, offered)))
 	checks.Content = append(checks.Content, check.Node)
 	c.order(fieldOrder...)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release/expr"
@@ -94,7 +95,9 @@ var (
 		"draft", "description", "effect", "input", "canonical", "resource", "amount", "summary", "needs", "purposes", "case",
 		"claims", "after", "state", "require", "execute", "partial", "returns", "sensitive", "mcp",
 	}
-	changeFields = []string{"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after"}
+	changeFields = []string{
+		"identity", "consequence", "readback", "recovery", "review", "compensate", "approval", "repeat_after",
+	}
 )
 
 // Compile compiles the contract at n, and reports validation errors on n and its children. If there are any, the result
@@ -197,6 +200,14 @@ func CheckAfter(action *yamlfile.Node, contracts map[string]*Contract) {
 				queue = append(queue, c.After...)
 			}
 		}
+	}
+}
+
+// CheckActionPattern reports an error if the glob pattern at n matches none of the actions.
+func CheckActionPattern(n *yamlfile.Node, actions []string) {
+	pattern := n.Text()
+	if !slices.ContainsFunc(actions, func(name string) bool { return glob.Match(pattern, name) }) {
+		n.Errorf("there is no action %q; %s", pattern, yamlfile.Suggest(pattern, actions))
 	}
 }
 

@@ -60,6 +60,6 @@ func readsArgument(action *yamlfile.Node, path string, except ...string) bool {
 		delete(fields, name)
 	}
 	text := optionalMarks.Replace(canon.Text(fields))
-	named, _ := regexp.MatchString(`args(\.|\)?\[\\?["'])`+regexp.QuoteMeta(path)+`(\W|$)`, text) // QuoteMeta keeps the pattern valid.
+	named, _ := regexp.MatchString(`args(\.|\)?\[\\?["'])`+regexp.QuoteMeta(path)+`(\W|$)`, text)
 	return named
 }

@@ -28,12 +28,18 @@ var (
 	decisionVars = expr.Fields{
 		"requestor": expr.Object(expr.Fields{"id": expr.String, "roles": expr.List(expr.String)}),
 		"history":   expr.List(pastIntentType),
-		"case":      expr.Object(expr.Fields{"id": expr.String, "status": expr.String, "owner": expr.String, "version": expr.Int, "data": expr.Any}),
+		"case": expr.Object(expr.Fields{
+			"id": expr.String, "status": expr.String, "owner": expr.String, "version": expr.Int, "data": expr.Any,
+		}),
 		"claims": expr.List(expr.Object(expr.Fields{
-			"id": expr.String, "kind": expr.String, "about": expr.String, "source": expr.String, "content": expr.Any, "digest": expr.String,
-			"retrieved_at": expr.Time, "valid_from": expr.Time, "valid_until": expr.Time, "promoted": expr.Bool, "contradicted": expr.Bool,
+			"id": expr.String, "kind": expr.String, "about": expr.String, "source": expr.String, "content": expr.Any,
+			"digest": expr.String, "retrieved_at": expr.Time, "valid_from": expr.Time, "valid_until": expr.Time,
+			"promoted": expr.Bool, "contradicted": expr.Bool,
 		})),
-		"run": expr.Object(expr.Fields{"id": expr.String, "name": expr.String, "turn": expr.Int, "model": expr.String, "prompt": expr.String, "adapter": expr.String}),
+		"run": expr.Object(expr.Fields{
+			"id": expr.String, "name": expr.String, "turn": expr.Int,
+			"model": expr.String, "prompt": expr.String, "adapter": expr.String,
+		}),
 		"now": expr.Time,
 	}
 )

@@ -36,6 +36,9 @@ func split(text string) ([]part, error) {
 	return parts, nil
 }
 
+// Escape returns a template that renders as exactly this text.
+func Escape(text string) string { return strings.ReplaceAll(text, "${{", `${{ "${{" }}`) }
+
 // closingIndex returns the index of the first }} that is outside any string or map literal, or -1.
 func closingIndex(code string) int {
 	var quote byte

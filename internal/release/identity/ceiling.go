@@ -2,7 +2,6 @@ package identity
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
@@ -55,10 +54,9 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 }
 
 func readActionPatterns(n *yamlfile.Node, contracts map[string]*contract.Contract) []string {
-	names := canon.Keys(contracts)
 	for _, item := range n.OneOrMore() {
-		if text := item.Text(); text != "*" && !slices.ContainsFunc(names, func(name string) bool { return glob.Match(text, name) }) {
-			item.Errorf("there is no action %q; %s", text, yamlfile.Suggest(text, names))
+		if item.Text() != "*" {
+			contract.CheckActionPattern(item, canon.Keys(contracts))
 		}
 	}
 	return readNames(n, acceptAny)
@@ -67,7 +65,8 @@ func readActionPatterns(n *yamlfile.Node, contracts map[string]*contract.Contrac
 func readConstraint(n *yamlfile.Node, offered []string, contracts map[string]*contract.Contract) api.Constraint {
 	n.AllowKeys("actions", "arg", "one_of", "match", "min", "max")
 	arg := n.Require("arg", "name the argument that it limits")
-	c := api.Constraint{Arg: arg.Literal(), Actions: readActionPatterns(n.Get("actions"), contracts), Match: readNames(n.Get("match"), acceptAny)}
+	c := api.Constraint{Arg: arg.Literal(), Actions: readActionPatterns(n.Get("actions"), contracts)}
+	c.Match = readNames(n.Get("match"), acceptAny)
 	for name, action := range contracts {
 		if glob.Any(offered, name) && (c.Actions == nil || glob.Any(c.Actions, name)) && !action.HasArgument(c.Arg) {
 			arg.Errorf("%s has no argument %q; correct it, or give the constraint its own actions", name, c.Arg)

@@ -21,10 +21,10 @@ type GrantRules map[string][]Rule
 
 var grantRuleVars = expr.Fields{
 	"grant": expr.Object(expr.Fields{
-		"kind": expr.String, "issuer": expr.String, "ancestors": expr.Int, "expires_at": expr.Time, "depth": expr.Int, "clearance": expr.String,
-		"actions": expr.List(expr.String), "resources": expr.List(expr.String), "purposes": expr.List(expr.String), "workloads": expr.List(expr.String),
-		"case": expr.String, "max_amount": expr.Money, "uses": expr.Int,
-		"offers": expr.List(expr.String),
+		"kind": expr.String, "issuer": expr.String, "ancestors": expr.Int, "expires_at": expr.Time, "depth": expr.Int,
+		"clearance": expr.String, "case": expr.String, "max_amount": expr.Money, "uses": expr.Int,
+		"actions": expr.List(expr.String), "offers": expr.List(expr.String), "resources": expr.List(expr.String),
+		"purposes": expr.List(expr.String), "workloads": expr.List(expr.String),
 	}),
 	"requestor": expr.Object(expr.Fields{"id": expr.String, "roles": expr.List(expr.String)}),
 	"agent":     expr.Object(expr.Fields{"id": expr.String, "root": expr.String}),

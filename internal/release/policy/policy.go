@@ -71,9 +71,7 @@ func compileNamed(nodes []*yamlfile.Node, reportDuplicate func(*yamlfile.Node, s
 func (c compiler) actions(n *yamlfile.Node) (matched []*contract.Contract) {
 	patterns := n.RequireNonEmpty("actions", `list the actions that it applies to, or write "*"`)
 	for _, pattern := range patterns.OneOrMore() {
-		if text := pattern.Text(); !slices.ContainsFunc(c.names, func(name string) bool { return glob.Match(text, name) }) {
-			pattern.Errorf("there is no action %q; %s", text, yamlfile.Suggest(text, c.names))
-		}
+		contract.CheckActionPattern(pattern, c.names)
 	}
 	texts := patterns.Texts()
 	for _, name := range c.names {

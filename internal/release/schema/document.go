@@ -64,7 +64,13 @@ func (d document) conjuncts(schema canon.Object) []canon.Object {
 // resolve returns the schema that a reference points to, or nil.
 func (d document) resolve(ref string) canon.Object {
 	if !isPointer(ref) {
-		return findAnchor(d.root, ref)
+		var anchored canon.Object
+		walk(d.root, func(schema canon.Object) {
+			if name, isString := schema["$anchor"].(string); isString && "#"+name == ref {
+				anchored = schema
+			}
+		})
+		return anchored
 	}
 	var at any = d.root
 	for _, key := range splitPointer(ref) {
@@ -81,21 +87,6 @@ func (d document) resolve(ref string) canon.Object {
 	}
 	target, _ := at.(canon.Object)
 	return target
-}
-
-// findAnchor returns the schema whose $anchor matches a reference, or nil.
-func findAnchor(schema canon.Object, ref string) canon.Object {
-	if name, is := schema["$anchor"].(string); is && "#"+name == ref {
-		return schema
-	}
-	for keyword := range schema {
-		for _, inner := range subschemas(schema, keyword) {
-			if found := findAnchor(inner, ref); found != nil {
-				return found
-			}
-		}
-	}
-	return nil
 }
 
 // choices returns the branches of anyOf and oneOf.

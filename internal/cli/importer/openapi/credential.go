@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
 // The kinds of credential, in order of preference. A connector sends credentials only in headers, so a key in the query
@@ -210,14 +211,14 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 	var scopes []any
 	for _, op := range operations {
 		for _, set := range m.requirements(op) {
-			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return literal(textOf(scope)) })...))
+			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return expr.Escape(textOf(scope)) })...))
 			m.steps += len(scopes)
 			if m.steps > maxSteps {
 				return newBlock()
 			}
 		}
 	}
-	oauth := newBlock().set("token_url", literal(m.securitySchemes[name].Flows.ClientCredentials.TokenURL)).
+	oauth := newBlock().set("token_url", expr.Escape(m.securitySchemes[name].Flows.ClientCredentials.TokenURL)).
 		set("client_id", m.variable("CLIENT_ID")).set("client_secret", m.variable("CLIENT_SECRET"))
 	if len(scopes) > 0 {
 		oauth.set("scopes", scopes)

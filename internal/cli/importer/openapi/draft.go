@@ -13,6 +13,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/http"
 	"github.com/doorsill/doorsill/internal/release/contract"
+	"github.com/doorsill/doorsill/internal/release/expr"
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
@@ -70,7 +71,7 @@ func (m *importer) contract(op *operation) (*block, error) {
 		return r.addSensitive(c).set("execute", r.call(op, r.path())), nil
 	}
 	if sentence, _, _ := strings.Cut(cmp.Or(title, prose)+" ", ". "); len(sentence) > 1 && len(sentence) <= 100 {
-		c.set("summary", literal(strings.TrimSpace(sentence))+" ("+r.path()+")")
+		c.set("summary", expr.Escape(strings.TrimSpace(sentence))+" ("+r.path()+")")
 	} else {
 		c.set("summary", strings.ToUpper(op.method)+" "+r.path())
 	}
@@ -92,7 +93,8 @@ func (m *importer) versionHeaders(op *operation) map[string]string {
 	}
 	if p, get := op.parameter("header", "If-Match"), m.getFor(normalizePath(op.path)); p != nil && get != nil && get.hasETag() {
 		// Whether there is a state read depends on the other arguments.
-		if trial, err := m.request(op, map[string]string{p.Name: requiredETag}); err == nil && trial.planReadback().state != nil {
+		trial, err := m.request(op, map[string]string{p.Name: requiredETag})
+		if err == nil && trial.planReadback().state != nil {
 			own[p.Name] = cmp.Or(when(mayCreate(op, get), optionalETag), requiredETag)
 		}
 	}

@@ -185,8 +185,10 @@ func (d *description) addSwaggerParameters(outline canon.Object, parameters []ca
 		entries = append(entries, entry)
 	}
 	if len(fields) > 0 {
-		entries = append(entries, canon.Object{"in": "body", "required": true, "schema": d.index(canon.Object{"properties": fields, "required": required})})
-		if consumes := canon.List(outline["consumes"]); slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
+		form := d.index(canon.Object{"properties": fields, "required": required})
+		entries = append(entries, canon.Object{"in": "body", "required": true, "schema": form})
+		consumes := canon.List(outline["consumes"])
+		if slices.Contains(consumes, "multipart/form-data") && !slices.Contains(consumes, formMedia) {
 			media = "multipart/form-data"
 		}
 		outline["consumes"] = []any{media}

@@ -217,7 +217,8 @@ func (r *request) planUpdate(get *operation, shown canon.Object, read *block) re
 		plan.require = newBlock().set("that", strings.Join(each(written, given), " || ")).
 			set("else", "give at least one of "+strings.Join(each(written, func(a *argument) string { return a.name }), ", "))
 	}
-	if absent := cmp.Or(r.unchanged(get), when(mayCreate(r.op, get), "result.status == 404 && !state.before.exists")); absent != "" {
+	absent := cmp.Or(r.unchanged(get), when(mayCreate(r.op, get), "result.status == 404 && !state.before.exists"))
+	if absent != "" {
 		read.set("absent", absent)
 	}
 	read.set("applied", conjunction(conditions))
@@ -227,7 +228,8 @@ func (r *request) planUpdate(get *operation, shown canon.Object, read *block) re
 // splitComparable splits the fields of the body into those that the response shows with the same type, and the rest.
 func (r *request) splitComparable(shown canon.Object) (same, unread []*argument) {
 	for _, a := range r.bodyFields() {
-		if field := objectOf(objectOf(shown["properties"])[a.wire]); !r.isWhole(a) && !isSecret(a.schema) && isComparable(a.schema, field) {
+		field := objectOf(objectOf(shown["properties"])[a.wire])
+		if !r.isWhole(a) && !isSecret(a.schema) && isComparable(a.schema, field) {
 			same = append(same, a)
 		} else {
 			unread = append(unread, a)
@@ -306,8 +308,9 @@ func (r *request) keepFacts(read *block, get *operation, shown canon.Object) *bl
 		related = relatedVersions(fields)
 	}
 	maps.DeleteFunc(kept, func(name string, field any) bool {
-		return !isIdentifier(name) || name == "exists" || name == "etag" || isSecret(objectOf(field)) ||
-			isNested(objectOf(field)) && !isComparable(objectOf(field), objectOf(field)) // a related object, which changes independently
+		// A nested field is a related object, which changes independently, unless it is a list of scalars.
+		isRelated := isNested(objectOf(field)) && !isComparable(objectOf(field), objectOf(field))
+		return !isIdentifier(name) || name == "exists" || name == "etag" || isSecret(objectOf(field)) || isRelated
 	})
 	if mayBeMissing {
 		read.set("ok", "result.ok || result.status == 404")

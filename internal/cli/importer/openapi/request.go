@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector/http"
+	"github.com/doorsill/doorsill/internal/release/expr"
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
@@ -257,7 +258,7 @@ func (r *request) addBody() error {
 	if bare := bareMedia(media); bare == formMedia {
 		r.body = "form"
 	} else if bare != jsonMedia && !strings.Contains(bare, "*") {
-		r.ownHeaders["Content-Type"] = literal(media)
+		r.ownHeaders["Content-Type"] = expr.Escape(media)
 	}
 	r.mergePatch = strings.HasSuffix(bareMedia(media), "merge-patch+json")
 	if r.mergePatch {
@@ -319,7 +320,10 @@ func (r *request) bodyFields() []*argument {
 	whole, fields := args[0], objectOf(args[0].schema["properties"])
 	for _, name := range canon.Keys(fields) {
 		if isIdentifier(name) && !schema.IsIdempotencyKey(name, textOf(objectOf(fields[name])["description"]), false) {
-			all = append(all, &argument{name: whole.name + "." + name, wire: name, in: "body", schema: objectOf(fields[name]), required: isRequired(whole.schema, name)})
+			all = append(all, &argument{
+				name: whole.name + "." + name, wire: name, in: "body",
+				schema: objectOf(fields[name]), required: isRequired(whole.schema, name),
+			})
 		}
 	}
 	return append(all, whole)
@@ -364,7 +368,7 @@ func (r *request) call(op *operation, path string) *block {
 		}
 	}
 	if media := preferredMedia(op.success().Content); strings.HasSuffix(bareMedia(media), "json") {
-		parts["header"].set("Accept", literal(media))
+		parts["header"].set("Accept", expr.Escape(media))
 	}
 	if op != r.op {
 		return call.setNonEmpty("query", parts["query"]).setNonEmpty("headers", parts["header"])

@@ -247,7 +247,8 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 		c.finish(objectOf(choice))
 	}
 	c.finishFields(schema)
-	if values := canon.List(schema["enum"]); kindOf(schema) == "string" && values != nil { // YAML parses an unquoted 1.0 as a number.
+	// YAML parses an unquoted 1.0 as a number, so convert the values of a string enum back to strings.
+	if values := canon.List(schema["enum"]); kindOf(schema) == "string" && values != nil {
 		schema["enum"] = each(values, func(v any) any {
 			if v == nil {
 				return nil

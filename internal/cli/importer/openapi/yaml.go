@@ -21,9 +21,6 @@ func each[T, U any](all []T, f func(T) U) []U { return text.Map(all, f) }
 // embed wraps an expression for use in a template.
 func embed(expression string) string { return "${{ " + expression + " }}" }
 
-// literal escapes text from the description so that it is not evaluated as a template.
-func literal(text string) string { return strings.ReplaceAll(text, "${{", embed(`"${{"`)) }
-
 // block is a YAML mapping that keeps its keys in insertion order.
 type block yaml.Node
 
