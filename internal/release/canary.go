@@ -22,7 +22,8 @@ func CanaryConflicts(a, b *Release) (reasons []string) {
 			reasons = append(reasons, name+" has a different input, canonical, consequence, resource or identity, "+
 				"so a duplicate might not be detected")
 		case !slices.Equal(one.meters(), other.meters()):
-			reasons = append(reasons, name+" has different budgets or a different per, so each release would count only its own spending")
+			reasons = append(reasons,
+				name+" has different budgets or a different per, so each release would count only its own spending")
 		}
 	}
 	if removed, added := a.changesNotIn(b), b.changesNotIn(a); removed != nil && added != nil {

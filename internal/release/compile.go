@@ -111,7 +111,8 @@ func (l *loader) compile() (*Release, error) {
 	}
 	for name, action := range r.Actions {
 		if action.Recovery.Interruptible && r.Connectors[action.Execute.Connector()].Leased {
-			actions[name].Get("recovery").Get("interruptible").Warnf("has no effect, because a worker makes this call and is not told of cancellations")
+			actions[name].Get("recovery").Get("interruptible").
+				Warnf("has no effect, because a worker makes this call and is not told of cancellations")
 		}
 		if !action.Policy.CanAdmit() {
 			actions[name].Warnf("no rule under policy allows this action, so every proposal of it is blocked")

@@ -79,7 +79,10 @@ func (l *loader) parts(r *Release, canonical canon.Object, actions map[string]*y
 }
 
 // partKinds is the order of a diff: the kinds whose changes have the most impact come first.
-var partKinds = []string{"deployment", "identity", "passkeys", "connector", "notify", "pack", "action", "rekey", "policy", "budgets", "versions", "cases", "retention"}
+var partKinds = []string{
+	"deployment", "identity", "passkeys", "connector", "notify", "pack",
+	"action", "rekey", "policy", "budgets", "versions", "cases", "retention",
+}
 
 var kindWords = strings.NewReplacer("policy", "rule", "budgets", "budget")
 
@@ -174,11 +177,13 @@ func (d *Difference) annotate(was, is *Release, form any) {
 		mcp, _ := settings["mcp"].(canon.Object)
 		note(mcp["command"] != nil, "it starts a program, with the permissions of the server or worker")
 		note(settings["command"] != nil, "it runs programs in a sandbox")
-		note(readsEnvOrFile.Match(canon.Bytes(form)), "it takes values from the server's environment or files, and may send them to its address")
+		note(readsEnvOrFile.Match(canon.Bytes(form)),
+			"it takes values from the server's environment or files, and may send them to its address")
 	case "action":
 		changes := before != nil && before.Effect != contract.Read
 		note(changes && (after == nil || after.Digest != before.Digest), "its intents that have not been sent will be stopped")
-		note(changes && after != nil && after.KeyDigest != before.KeyDigest, "it may change which proposals are the same; if it does so for stored intents, it needs rekey")
+		note(changes && after != nil && after.KeyDigest != before.KeyDigest,
+			"it may change which proposals are the same; if it does so for stored intents, it needs rekey")
 		if before == nil && after != nil {
 			var rules []string
 			for _, rule := range after.Policy.Rules {

@@ -58,7 +58,8 @@ func TestDiffIgnoresFormattingAndShowsEveryChange(t *testing.T) {
 		{"policy:", "rekey: [pay]\nversions: {model: m}\ndeployment: {scenarios: true}\npolicy:",
 			`added deployment; approver null>""; push null>true; scenarios null>true; added rekey pay; added versions model;  null>["m"]`},
 	} {
-		if got := differences(was, loadPath(t, write(t, "doorsill.yaml", strings.Replace(compared, c[0], c[1], 1)), options)); got != c[2] {
+		if got := differences(was,
+			loadPath(t, write(t, "doorsill.yaml", strings.Replace(compared, c[0], c[1], 1)), options)); got != c[2] {
 			t.Errorf("with %s\n got %s\nwant %s", c[1], got, c[2])
 		}
 	}
@@ -68,11 +69,13 @@ func TestPushedReleaseHasSameManifest(t *testing.T) {
 	const bank = `connectors:
   bank: {http: {url: "https://bank.example.com"}}
 `
-	main := write(t, "doorsill.yaml", strings.Replace(compared, bank, "include: sub/bank.yaml\nuse: {pack: stripe@1, connector: bank}\n", 1))
+	main := write(t, "doorsill.yaml",
+		strings.Replace(compared, bank, "include: sub/bank.yaml\nuse: {pack: stripe@1, connector: bank}\n", 1))
 	included := filepath.Join(filepath.Dir(main), "sub", "bank.yaml")
 	if err := os.Mkdir(filepath.Dir(included), 0o700); err != nil {
 		t.Fatal(err)
-	} else if err := os.WriteFile(included, []byte(strings.Replace(bank, `.com"`, `.com", timeout: "${{ env.WAIT }}"`, 1)), 0o600); err != nil {
+	} else if err := os.WriteFile(included,
+		[]byte(strings.Replace(bank, `.com"`, `.com", timeout: "${{ env.WAIT }}"`, 1)), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	here := loadPath(t, main, release.Options{Kinds: kinds, Environ: []string{"WAIT=5s"}})
@@ -80,10 +83,12 @@ func TestPushedReleaseHasSameManifest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if canon.Text(there.Manifest) != canon.Text(here.Manifest) || there.Connectors["bank"].IsLocal() || strings.Contains(string(here.Files), filepath.Dir(main)) {
+	if canon.Text(there.Manifest) != canon.Text(here.Manifest) || there.Connectors["bank"].IsLocal() ||
+		strings.Contains(string(here.Files), filepath.Dir(main)) {
 		t.Errorf("%s\n%s\n%s", canon.Text(here.Manifest), canon.Text(there.Manifest), here.Files)
 	}
-	if got := differences(load(t, compared), there); !strings.Contains(got, `(paths start from) null>"sub"`) || !strings.Contains(got, "added pack stripe@1") {
+	if got := differences(load(t, compared), there); !strings.Contains(got, `(paths start from) null>"sub"`) ||
+		!strings.Contains(got, "added pack stripe@1") {
 		t.Error(got)
 	}
 }

@@ -105,7 +105,8 @@ func TestFormattingDoesNotChangeDigest(t *testing.T) {
 		}
 	}
 	approve := edit(t, small, "then: allow", "then: approve")
-	if load(t, approve).Digest != load(t, edit(t, approve, "then: approve", "then: approve, approvers: {count: 1, expires: 60m, self: false}")).Digest {
+	if load(t, approve).Digest != load(t,
+		edit(t, approve, "then: approve", "then: approve, approvers: {count: 1, expires: 60m, self: false}")).Digest {
 		t.Error("the default approvers change a digest")
 	}
 }
@@ -123,7 +124,8 @@ func TestEveryValueAffectsDigest(t *testing.T) {
 		object, _ := v.(canon.Object)
 		for _, key := range canon.Keys(object) {
 			value := object[key]
-			if key == "description" || key == "mcp" && strings.HasPrefix(path, ".actions") || key == "rekey" || key == "include" || key == "type" && value == "object" {
+			if key == "description" || key == "mcp" && strings.HasPrefix(path, ".actions") || key == "rekey" ||
+				key == "include" || key == "type" && value == "object" {
 				continue
 			}
 			delete(object, key)
@@ -155,8 +157,10 @@ func TestSemanticEditChangesContractDigest(t *testing.T) {
 		{"{type: string}", "{type: string}, description: {type: string}", true},
 		{"{type: string}", "{type: string, default: front}", true},
 	} {
-		if got := load(t, edit(t, base, e.from, e.to)).Actions["door.open"]; got.Digest == want.Digest || (got.KeyDigest != want.KeyDigest) != e.rekeys {
-			t.Errorf("%q as %q: same Digest: %v, same KeyDigest: %v", e.from, e.to, got.Digest == want.Digest, got.KeyDigest == want.KeyDigest)
+		if got := load(t, edit(t, base, e.from, e.to)).Actions["door.open"]; got.Digest == want.Digest ||
+			(got.KeyDigest != want.KeyDigest) != e.rekeys {
+			t.Errorf("%q as %q: same Digest: %v, same KeyDigest: %v",
+				e.from, e.to, got.Digest == want.Digest, got.KeyDigest == want.KeyDigest)
 		}
 	}
 }

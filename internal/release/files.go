@@ -74,7 +74,8 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 
 // addFile validates the top level of one file, and adds the file to the release.
 func (l *loader) addFile(path string, root *yamlfile.Node, main bool) *file {
-	root.AllowKeys("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention", "rekey", "identity", "notify", "passkeys", "versions", "deployment")
+	root.AllowKeys("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention",
+		"rekey", "identity", "notify", "passkeys", "versions", "deployment")
 	if main {
 		root.Require("version", "start the file with version: 1")
 	}

@@ -20,7 +20,10 @@ import (
 )
 
 var (
-	kinds   = []*connector.Kind{http.Kind, mcp.New(mcp.Options{}, mcp.Schemas{}), a2a.Kind, sql.New(nil), git.New(nil), command.Kind, external.Kind}
+	kinds = []*connector.Kind{
+		http.Kind, mcp.New(mcp.Options{}, mcp.Schemas{}), a2a.Kind,
+		sql.New(nil), git.New(nil), command.Kind, external.Kind,
+	}
 	lenient = release.Options{Kinds: kinds, NotifyKinds: hook.Kinds, Lenient: true}
 )
 

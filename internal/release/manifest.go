@@ -48,7 +48,9 @@ func (l *loader) requirements(passkeys bool, canonical canon.Object) api.Require
 		}
 	}
 	if required != (api.Requirements{Closed: passkeys}) {
-		canonical["deployment"] = canon.Object{"push": !required.Closed, "scenarios": required.Scenarios, "approver": required.Approver}
+		canonical["deployment"] = canon.Object{
+			"push": !required.Closed, "scenarios": required.Scenarios, "approver": required.Approver,
+		}
 	}
 	return required
 }

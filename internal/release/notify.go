@@ -32,7 +32,8 @@ func (t *NotifyTarget) Wants(state api.State, action string, quorums []api.Quoru
 }
 
 // notifyTargets compiles the entries of notify, and adds them to canonical.
-func (l *loader) notifyTargets(nodes map[string]*yamlfile.Node, actions []string, rules []*yamlfile.Node, canonical canon.Object) map[string]*NotifyTarget {
+func (l *loader) notifyTargets(nodes map[string]*yamlfile.Node, actions []string, rules []*yamlfile.Node,
+	canonical canon.Object) map[string]*NotifyTarget {
 	var roles []string
 	for _, rule := range rules {
 		if role, is := rule.Get("approvers").Get("role").Scalar().(string); is && !slices.Contains(roles, role) {

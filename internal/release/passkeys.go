@@ -33,7 +33,8 @@ func (r *Release) warnOfFewPasskeys(rules []*yamlfile.Node) {
 		approvers := rule.Get("approvers")
 		if field := approvers.Get("passkey"); field.Scalar() == true {
 			if count := approvers.Get("count").Int(1, 100, 1); count > len(r.Passkeys) {
-				field.Warnf("can never be met: its count is %d, and passkeys lists only %d; `doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
+				field.Warnf("can never be met: its count is %d, and passkeys lists only %d; "+
+					"`doorsill console` makes a passkey at /passkeys", count, len(r.Passkeys))
 			}
 		}
 	}

@@ -29,7 +29,8 @@ connectors:
 func loadSecrets(t *testing.T, url, tag string) (*release.Release, release.Options) {
 	t.Helper()
 	options := release.Options{Kinds: kinds, Environ: []string{"URL=" + url, "HOOK=hush-hook" + tag, "PASSWORD=hush/password" + tag}}
-	return loadPath(t, write(t, "doorsill.yaml", fmt.Sprintf(withSecrets, "hush-literal"+tag), "secret.txt", "hush-file"+tag+"\r\n"), options), options
+	return loadPath(t, write(t, "doorsill.yaml", fmt.Sprintf(withSecrets, "hush-literal"+tag), "secret.txt",
+		"hush-file"+tag+"\r\n"), options), options
 }
 
 func TestSecretReachesOnlyTheTarget(t *testing.T) {
@@ -89,7 +90,8 @@ func TestLoadErrorNeverQuotesSecret(t *testing.T) {
 
 func TestMissingVariableIsWarningOnlyIfLenient(t *testing.T) {
 	const message = "headers.Authorization: the environment variable TOKEN is not set"
-	if _, err := release.Load(write(t, "doorsill.yaml", small), release.Options{Kinds: kinds, Environ: []string{"TOKEN="}}); err == nil || !strings.Contains(err.Error(), message) {
+	if _, err := release.Load(write(t, "doorsill.yaml", small),
+		release.Options{Kinds: kinds, Environ: []string{"TOKEN="}}); err == nil || !strings.Contains(err.Error(), message) {
 		t.Errorf("strictly: %v", err)
 	}
 	if r := load(t, small); !strings.Contains(r.Warnings.Error(), message) || r.Connectors["site"].Destination != "" {

@@ -25,7 +25,8 @@ type packUse struct {
 func (l *loader) use(n *yamlfile.Node, path string) {
 	named := n
 	if n.IsMap() {
-		named = n.AllowKeys("pack", "connector", "as", "actions", "after").Require("pack", "name a pack and its version, as in gitea@1")
+		named = n.AllowKeys("pack", "connector", "as", "actions", "after").
+			Require("pack", "name a pack and its version, as in gitea@1")
 	}
 	pack, found := findPack(named)
 	if !found {

@@ -24,11 +24,13 @@ func TestUsedPackHasSameDigestAsItsCopy(t *testing.T) {
 		if used, copied := load(t, head+"\nuse: "+p.ID), load(t, string(p.Text)); used.Digest != copied.Digest || len(used.Actions) == 0 {
 			t.Errorf("%s has the digest %s, and its copy %s", p.ID, used.Digest, copied.Digest)
 		}
-		byHand := regexp.MustCompile(`(?m)(^  |action: |consequence: |after: \[?)`+p.Name+`\.`).ReplaceAllString(string(p.Text), "${1}ours.")
+		byHand := regexp.MustCompile(`(?m)(^  |action: |consequence: |after: \[?)`+p.Name+`\.`).
+			ReplaceAllString(string(p.Text), "${1}ours.")
 		rename := strings.NewReplacer("connector: "+p.Name, "connector: mine", "\n  "+p.Name+":", "\n  mine:").Replace
 		used := load(t, rename(head)+"\nuse: {pack: "+p.ID+", connector: mine, as: ours}")
 		if copied := load(t, rename(byHand)); used.Digest != copied.Digest {
-			t.Errorf("under other names, %s brings %v, which differ from its copy's %v", p.ID, canon.Keys(used.Actions), canon.Keys(copied.Actions))
+			t.Errorf("under other names, %s brings %v, which differ from its copy's %v",
+				p.ID, canon.Keys(used.Actions), canon.Keys(copied.Actions))
 		}
 		if stored, err := release.Restore(used.Source, lenient); err != nil || stored.Digest != used.Digest {
 			t.Errorf("%s is stored as another release: %v", p.ID, err)
@@ -72,11 +74,13 @@ func TestInvalidUseGivesOneErrorAtItsLine(t *testing.T) {
 		"{pack: stripe@1, actions: refund}":    "choose from stripe.charge.list",
 		"{pack: stripe@1, conector: live}":     `did you mean "connector"`,
 	} {
-		if faults := faultsOf(t, twoSystems+"use:\n  - "+use); len(faults) != 1 || faults[0].Line != 7 || !strings.Contains(faults[0].Message, want) {
+		if faults := faultsOf(t, twoSystems+"use:\n  - "+use); len(faults) != 1 || faults[0].Line != 7 ||
+			!strings.Contains(faults[0].Message, want) {
 			t.Errorf("%s gives %v, want %s", use, faults, want)
 		}
 	}
-	if faults := faultsOf(t, twoSystems+"use:\n  - stripe@1\n  - stripe@1"); len(faults) == 0 || !strings.Contains(faults[0].String(), ":8: actions.stripe.charge.get: is already defined") {
+	if faults := faultsOf(t, twoSystems+"use:\n  - stripe@1\n  - stripe@1"); len(faults) == 0 ||
+		!strings.Contains(faults[0].String(), ":8: actions.stripe.charge.get: is already defined") {
 		t.Errorf("a pack that is used twice gives %v", faults)
 	}
 }

@@ -46,7 +46,8 @@ func plainContract(tool string, reads bool) mapping {
 // edits.
 func applyDefinition(c mapping, t, previous mcp.Tool) (notes []string, err error) {
 	differs := func(field string) bool {
-		return !previous.Matches(c.get("execute").text("pin")) || canon.Text(previous.Definition[field]) != canon.Text(t.Definition[field])
+		return !previous.Matches(c.get("execute").text("pin")) ||
+			canon.Text(previous.Definition[field]) != canon.Text(t.Definition[field])
 	}
 	if differs("inputSchema") {
 		var adapted canon.Object
@@ -144,7 +145,9 @@ var methods = map[string]struct {
 	api.ListTemplates: {action: "resources.templates"},
 	api.ReadResource:  {"resources.read", canon.Object{"uri": stringSchema}, []any{"uri"}},
 	api.ListPrompts:   {action: "prompts.list"},
-	api.GetPrompt:     {"prompts.get", canon.Object{"name": stringSchema, "arguments": canon.Object{"type": "object", "additionalProperties": stringSchema}}, []any{"name"}},
+	api.GetPrompt: {"prompts.get", canon.Object{
+		"name": stringSchema, "arguments": canon.Object{"type": "object", "additionalProperties": stringSchema},
+	}, []any{"name"}},
 	api.Complete: {"completion.complete", canon.Object{
 		"ref": canon.Object{"type": "object"}, "argument": canon.Object{"type": "object"}, "context": canon.Object{"type": "object"},
 	}, []any{"ref", "argument"}},

@@ -152,7 +152,9 @@ func (r *Review) compare() {
 
 // pinnedCalls returns the calls of a contract that are pinned to a tool of this server.
 func (f *File) pinnedCalls(c mapping) []mapping {
-	return slices.DeleteFunc(calls(c), func(call mapping) bool { return call.text("connector") != f.Name || call.text("pin") == "" })
+	return slices.DeleteFunc(calls(c), func(call mapping) bool {
+		return call.text("connector") != f.Name || call.text("pin") == ""
+	})
 }
 
 // added returns the difference for a new tool.
@@ -301,6 +303,7 @@ func (r *Review) diff(name string) string {
 		}
 		return text.Bytes()
 	}
-	_, lines, _ := strings.Cut(string(diff.Diff("accepted", format(r.file.lock.Tools[name]), "offered", format(r.server.Tools[name]))), "\n")
+	unified := diff.Diff("accepted", format(r.file.lock.Tools[name]), "offered", format(r.server.Tools[name]))
+	_, lines, _ := strings.Cut(string(unified), "\n") // Drop the "diff accepted offered" line.
 	return lines
 }

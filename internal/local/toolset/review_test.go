@@ -15,7 +15,8 @@ import (
 func TestRootFolderIsUpdatedWhenItEqualledHome(t *testing.T) {
 	for range 20 { // Repeat, because the values are in a map, whose order is random.
 		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(`actions: {a: {canonical: {path: 'home ? "/me" + p : "/me" + "/" + p'}}}`), &document); err != nil {
+		if err := yaml.Unmarshal([]byte(`actions: {a: {canonical: {path: 'home ? "/me" + p : "/me" + "/" + p'}}}`),
+			&document); err != nil {
 			t.Fatal(err)
 		}
 		f := &File{root: mapping{document.Content[0]}, lock: lock{Values: map[string]string{"home": `"/me"`, "root": `"/me"`}}}
@@ -29,8 +30,14 @@ func TestRootFolderIsUpdatedWhenItEqualledHome(t *testing.T) {
 // acceptTool reviews a server with one read-only tool, accepts the tool, and returns its contract.
 func acceptTool(t *testing.T, f *File, server, tool, pin string) mapping {
 	t.Helper()
-	definition := canon.Object{"annotations": canon.Object{"readOnlyHint": true}, "inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}}}
-	r := &Review{file: f, pack: packForServer(server), server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}}}
+	definition := canon.Object{
+		"annotations": canon.Object{"readOnlyHint": true},
+		"inputSchema": canon.Object{"properties": canon.Object{pin: canon.Object{}}},
+	}
+	r := &Review{
+		file: f, pack: packForServer(server),
+		server: mcp.Server{Tools: map[string]mcp.Tool{tool: {Pin: canon.Digest("pin", pin), Definition: definition}}},
+	}
 	r.compare()
 	if len(r.Differences) != 1 || r.Differences[0].Accept == nil {
 		t.Fatal(r.Differences)

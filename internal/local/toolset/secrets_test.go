@@ -20,7 +20,8 @@ func TestSaveMovesCredentialsOutOfTheFile(t *testing.T) {
 	for _, endpoint := range []toolset.Endpoint{
 		command("--api-key", secret), command("--api-key=" + secret), command("-e", "GITHUB_TOKEN="+secret),
 		command("--header", "Authorization: Bearer "+secret), command("--dsn=postgres://me:" + secret + "@db/app"),
-		command("host=db password=" + secret + " user=me"), command("-k", "sk-0123456789"+secret), command(`{"apiKey": "` + secret + `"}`),
+		command("host=db password=" + secret + " user=me"), command("-k",
+			"sk-0123456789"+secret), command(`{"apiKey": "` + secret + `"}`),
 		{Command: []string{"server"}, Env: map[string]string{"MAIL_PASSWORD": secret}},
 		{URL: url, Headers: map[string]string{"Authorization": "Bearer " + secret}},
 		{URL: url, Headers: map[string]string{"X-Api-Key": secret}},
@@ -47,11 +48,15 @@ func TestSaveMovesCredentialsOutOfTheFile(t *testing.T) {
 func TestSaveLeavesOtherSettingsAlone(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "it.yaml")
-	words := []string{"npx", "-y", "@acme/token-server", "--max-tokens", "4096", "--auth", "--key", filepath.Dir(path), "https://example.com/a?keyword=b"}
+	words := []string{
+		"npx", "-y", "@acme/token-server", "--max-tokens", "4096", "--auth",
+		"--key", filepath.Dir(path), "https://example.com/a?keyword=b",
+	}
 	file := Must(toolset.Open(path, "it", homeOptions))(t)
 	file.SetEndpoint(toolset.Endpoint{Command: words, Env: map[string]string{"HOME_TOKEN": "${{ env.HOME }}"}})
 	Check(t, file.Save())
-	Want(t, "false "+canon.Text([]any{"it.lock.json", "it.yaml"}), strings.Contains(string(Must(os.ReadFile(path))(t)), "file("), canon.Text(namesIn(t, filepath.Dir(path))))
+	Want(t, "false "+canon.Text([]any{"it.lock.json", "it.yaml"}),
+		strings.Contains(string(Must(os.ReadFile(path))(t)), "file("), canon.Text(namesIn(t, filepath.Dir(path))))
 }
 
 func namesIn(t *testing.T, dir string) (names []any) {

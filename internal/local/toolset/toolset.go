@@ -153,7 +153,8 @@ func (f *File) readLock() error {
 		err = canon.Decode(text, &f.lock)
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be read: %w; restore it, or delete it to review changed tools without a diff", f.lockPath(), err)
+		return fmt.Errorf("%s cannot be read: %w; restore it, or delete it to review changed tools without a diff",
+			f.lockPath(), err)
 	}
 	return nil
 }

@@ -116,7 +116,8 @@ func (f *File) upgradeAction(action string, base mapping, newPack pack, tools ma
 		return err
 	}
 	for _, field := range mergeFields(c, base, latest) {
-		f.UpgradeNotes = append(f.UpgradeNotes, fmt.Sprintf("%s keeps your %s, though the generated one has changed", action, field))
+		f.UpgradeNotes = append(f.UpgradeNotes,
+			fmt.Sprintf("%s keeps your %s, though the generated one has changed", action, field))
 	}
 	if reads && c.text("effect") != contract.Read {
 		f.replaceAction(action, c)
@@ -198,9 +199,13 @@ func mergeFields(mine, base, latest mapping) (conflicts []string) {
 // mergeItems applies the additions and removals from base to latest to the list mine.
 func mergeItems(mine, base, latest mapping) {
 	has := func(list mapping, item *yaml.Node) bool {
-		return list.Node != nil && slices.ContainsFunc(list.Content, func(other *yaml.Node) bool { return equal(mapping{item}, mapping{other}) })
+		return list.Node != nil && slices.ContainsFunc(list.Content, func(other *yaml.Node) bool {
+			return equal(mapping{item}, mapping{other})
+		})
 	}
-	mine.Content = slices.DeleteFunc(slices.Clone(mine.Content), func(item *yaml.Node) bool { return has(base, item) && !has(latest, item) })
+	mine.Content = slices.DeleteFunc(slices.Clone(mine.Content), func(item *yaml.Node) bool {
+		return has(base, item) && !has(latest, item)
+	})
 	for _, item := range latest.Content {
 		if !has(base, item) && !has(mine, item) {
 			mine.Content = append(mine.Content, item)

@@ -86,7 +86,8 @@ func TestUpgradeMatchesFreshImport(t *testing.T) {
 				if served.Actions[action] == nil {
 					t.Fatalf("%s is missing", action)
 				}
-				Want(t, canon.Text([]any{action, today.Digest, false}), canon.Text([]any{action, served.Actions[action].Digest, served.Actions[action].Recovery.Settles}))
+				Want(t, canon.Text([]any{action, today.Digest, false}),
+					canon.Text([]any{action, served.Actions[action].Digest, served.Actions[action].Recovery.Settles}))
 				Want(t, strings.Join(ruleNames(today), " "), strings.Join(ruleNames(served.Actions[action]), " "))
 			}
 		})
@@ -118,7 +119,8 @@ func TestUpgradeWithoutLockAddsNoVariantForForbiddenRead(t *testing.T) {
 	path := generated(t, "browser", "      - browser.browser_take_screenshot\n", "")
 	Check(t, os.Remove(lockOf(path)))
 	r := loaded(t, path)
-	Want(t, "true false", r.Actions["browser.browser_snapshot_to_file"] != nil, r.Actions["browser.browser_take_screenshot_to_file"] != nil)
+	Want(t, "true false", r.Actions["browser.browser_snapshot_to_file"] != nil,
+		r.Actions["browser.browser_take_screenshot_to_file"] != nil)
 	Want(t, "true false", r.Actions["browser.browser_click"].HasResource(), r.Actions["browser.browser_click"].Recovery.Settles)
 }
 
@@ -138,5 +140,6 @@ func TestFailedUpgradeStillRemovesSettlesWithin(t *testing.T) {
 	Check(t, os.WriteFile(lockOf(path), []byte(lock), 0o600))
 	text := strings.Replace(string(Must(os.ReadFile(path))(t)), "tool: read_media_file", "tool: other", 1)
 	Check(t, os.WriteFile(path, []byte(text), 0o600))
-	Want(t, "2 false", len(Must(toolset.Open(path, "files", homeOptions))(t).UpgradeNotes), loaded(t, path).Actions["files.write_file"].Recovery.Settles)
+	Want(t, "2 false", len(Must(toolset.Open(path, "files", homeOptions))(t).UpgradeNotes),
+		loaded(t, path).Actions["files.write_file"].Recovery.Settles)
 }

@@ -30,7 +30,8 @@ var (
 // fileOutputArguments returns the arguments whose name or description suggests that they make the tool write a file.
 func fileOutputArguments(c mapping) (names []string) {
 	c.get("input").get("properties").each(func(name string, schema mapping) {
-		if outputName.MatchString(name) || pathName.MatchString(name) && outputDescription.MatchString(schema.text("description")) {
+		if outputName.MatchString(name) ||
+			pathName.MatchString(name) && outputDescription.MatchString(schema.text("description")) {
 			names = append(names, name)
 		}
 	})

@@ -214,7 +214,8 @@ func CheckActionPattern(n *yamlfile.Node, actions []string) {
 // checkNotDraft reports an error if a reviewed action depends on the draft that n names.
 func checkNotDraft(n *yamlfile.Node, user *Contract, contracts map[string]*Contract) {
 	if used := contracts[n.Text()]; used != nil && used.Draft && !user.Draft {
-		n.Errorf("%s is a draft, which never runs; review it and remove its draft: true, or make this action a draft too", used.Name)
+		n.Errorf("%s is a draft, which never runs; review it and remove its draft: true, or make this action a draft too",
+			used.Name)
 	}
 }
 

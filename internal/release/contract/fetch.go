@@ -239,7 +239,9 @@ func (f *fetch) interpret(vars expr.Vars, outcome connector.Outcome) (fetched, c
 		return fetched{}, nil, outageError{errors.New(outcome.Detail)}
 	}
 	if wait := outcome.RateLimit(); wait > 0 { // It says nothing about the data, so no condition may see it.
-		return fetched{}, nil, outageError{fmt.Errorf("%s, with a request to retry after %s", outcome.Message(), wait.Round(time.Second))}
+		return fetched{}, nil, outageError{
+			fmt.Errorf("%s, with a request to retry after %s", outcome.Message(), wait.Round(time.Second)),
+		}
 	}
 	got := fetched{vars: vars.With("result", outcome.Result), detail: outcome.Detail}
 	ok, err := f.isOK(got.vars, outcome.Result)

@@ -58,7 +58,8 @@ func TestToolsImportedByVersion010StillRun(t *testing.T) {
 	site := servertest.Start(t, server.Config{})
 	file := string(servertest.Must(os.ReadFile("testdata/tools-0.1.0.yaml"))(t))
 	serve := func(edits ...string) {
-		site.Serve(file, append(edits, "http://tools.test", target.URL, "then: approve\n    approvers:\n      self: true", "then: allow")...)
+		site.Serve(file, append(edits, "http://tools.test", target.URL, "then: approve\n    approvers:\n      self: true",
+			"then: allow")...)
 	}
 	call := func(tool, args, want string) {
 		t.Helper()
@@ -70,7 +71,8 @@ func TestToolsImportedByVersion010StillRun(t *testing.T) {
 	}
 	serve()
 	call("update", `{"id":"1","title":"a","owner":{"name":"b"}}`, `200 reported [{"id":"1","owner":{"name":"b"},"title":"a"}]`)
-	call("update", `{"id":"1","title":"a","priority":"medium","colour":null}`, `200 reported [{"colour":null,"id":"1","priority":"medium","title":"a"}]`)
+	call("update", `{"id":"1","title":"a","priority":"medium","colour":null}`,
+		`200 reported [{"colour":null,"id":"1","priority":"medium","title":"a"}]`)
 	call("update", `{"id":"missing","title":"a"}`, "202 escalated []")
 	call("refund", `{"cents":1}`, `200 reported [{"cents":1,"idempotency_key":"UUID"}]`)
 	call("refund", `{"cents":1}`, "200 reported []")
@@ -84,6 +86,7 @@ func TestToolsImportedByVersion010StillRun(t *testing.T) {
 	call("update", `{"id":"2","title":"a"}`, "403 contract_changed []")
 	serve("version: 1", "version: 1\nrekey: [up.update]", "default: medium", "default: low", "[title, id]", "[title, id, priority]")
 	call("update", `{"id":"2","title":"a"}`, `200 reported [{"id":"2","priority":"low","title":"a"}]`)
-	serve("version: 1", "version: 1\nrekey: [up.update]", "default: medium", "default: low", "  up.update:\n", "  up.update:\n    summary: Set ${{ args.priority }}\n")
+	serve("version: 1", "version: 1\nrekey: [up.update]", "default: medium", "default: low", "  up.update:\n",
+		"  up.update:\n    summary: Set ${{ args.priority }}\n")
 	call("update", `{"id":"3","title":"a"}`, `200 reported [{"id":"3","priority":"low","title":"a"}]`)
 }

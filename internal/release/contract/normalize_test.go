@@ -37,7 +37,8 @@ resource: ["file:${{ args.path }}", "${{ args.?owner }}"]
 		t.Error("without an identity, two requestors share a consequence")
 	}
 	for path, want := range map[string]string{"../etc": "is not a path within /srv", strings.Repeat("a", 20): "args.path: maxLength"} {
-		if _, problems := c.Normalize(object(t, `{"text": "", "path": "`+path+`"}`), "person:a"); len(problems) != 1 || !strings.Contains(problems[0], want) {
+		if _, problems := c.Normalize(object(t, `{"text": "", "path": "`+path+`"}`), "person:a"); len(problems) != 1 ||
+			!strings.Contains(problems[0], want) {
 			t.Errorf("%s gives %q", path, problems)
 		}
 	}
@@ -58,7 +59,8 @@ consequence: `+consequence)
 	pay := action("integer", "payment")
 	first := normalize(t, pay, `{"id": 42, "part": "1", "sum": "5 GBP"}`, "person:a")
 	same(t, "the amount", first.Amount, nil, "5.00 GBP")
-	same(t, "under another name", normalize(t, action("string", "payment"), `{"id": "42", "part": "1", "sum": "6 GBP"}`, "person:b").Consequence, nil, first.Consequence)
+	same(t, "under another name", normalize(t, action("string", "payment"), `{"id": "42", "part": "1", "sum": "6 GBP"}`,
+		"person:b").Consequence, nil, first.Consequence)
 	for _, other := range []contract.Normalized{
 		normalize(t, action("integer", "refund"), `{"id": 42, "part": "1", "sum": "5 GBP"}`, "person:a"),
 		normalize(t, pay, `{"id": 4, "part": "21", "sum": "5 GBP"}`, "person:a"),

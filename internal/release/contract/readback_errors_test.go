@@ -55,7 +55,10 @@ readback:
 
 func TestFailedCommandGivesNoFalseFinding(t *testing.T) {
 	failed := func(string, canon.Object) connector.Outcome {
-		return connector.Outcome{Delivery: connector.Answered, Result: object(t, `{"ok": false, "text": "no such pod", "body": {"exit_code": 1, "stdout": ""}}`)}
+		return connector.Outcome{
+			Delivery: connector.Answered,
+			Result:   object(t, `{"ok": false, "text": "no such pod", "body": {"exit_code": 1, "stdout": ""}}`),
+		}
 	}
 	for applied, want := range map[string]string{
 		`!result.body.stdout.contains("web")`: "unavailable",

@@ -117,7 +117,8 @@ execute:
   pages: {items: result.body.data, cursor: result.body.?next}
 `)
 	for _, end := range []string{``, `, "next": null`, `, "next": ""`, `, "next": false`} {
-		data, err := outbound.Run(c.Fetch(vars(c, "x")), target{"/list": `200 {"data": [1], "next": 0}`, `/list{"after":0}`: `200 {"data": [2]` + end + `}`}.call).Result()
+		data, err := outbound.Run(c.Fetch(vars(c, "x")),
+			target{"/list": `200 {"data": [1], "next": 0}`, `/list{"after":0}`: `200 {"data": [2]` + end + `}`}.call).Result()
 		same(t, end, data.Data, err, "[1,2]")
 	}
 }
@@ -132,7 +133,8 @@ execute:
   query: {page: "${{ cursor }}"}
   pages: {items: result.body, cursor: "size(result.body) > 0 ? optional.of(cursor.orValue(1) + 1) : optional.none()"}
 `)
-	data, err := outbound.Run(c.Fetch(vars(c, "x")), target{"/list": `200 [1]`, `/list{"page":2}`: `200 [2]`, `/list{"page":3}`: `200 []`}.call).Result()
+	data, err := outbound.Run(c.Fetch(vars(c, "x")),
+		target{"/list": `200 [1]`, `/list{"page":2}`: `200 [2]`, `/list{"page":3}`: `200 []`}.call).Result()
 	same(t, "three pages", data.Data, err, "[1,2]")
 }
 

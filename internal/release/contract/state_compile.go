@@ -50,7 +50,9 @@ func (c compiler) compileState(n *yamlfile.Node, scope *expr.Scope) *expr.Type {
 	}
 	for len(waiting) > 0 {
 		next := slices.IndexFunc(waiting, func(read *yamlfile.Node) bool {
-			return !slices.ContainsFunc(waiting, func(other *yamlfile.Node) bool { return drafts[read].dependsOn("state." + other.Key) })
+			return !slices.ContainsFunc(waiting, func(other *yamlfile.Node) bool {
+				return drafts[read].dependsOn("state." + other.Key)
+			})
 		})
 		known := expr.Object(maps.Clone(all))
 		if next < 0 {

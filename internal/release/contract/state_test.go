@@ -64,7 +64,8 @@ state:
 		state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `200 {"next": "n"}`, "/risk/n": reply}.call).Result()
 		same(t, reply, state, err, want)
 	}
-	if state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `200 {"next": ".."}`}.call).Result(); err == nil || errors.Is(err, contract.ErrArguments) {
+	if state, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `200 {"next": ".."}`}.call).
+		Result(); err == nil || errors.Is(err, contract.ErrArguments) {
 		t.Errorf("a read that was never made gives %v, %v", state, err)
 	}
 	_, err := outbound.Run(c.ReadState(vars(c, "x")), target{"/first": `500 {}`}.call).Result()
@@ -122,7 +123,8 @@ sensitive: [args.payees.iban, state.bank.cards.secret]
 	const given = `{"bank":{"cards":[{"id":1,"secret":{"on":true,"pin":4711}}],"memo":"Ann has GB11"}}`
 	facts := object(t, given)
 	same(t, "the values", c.Sensitive(args, facts), nil, `["GB11","4711"]`)
-	same(t, "the mask", c.Mask(args, facts), nil, `{"bank":{"cards":[{"id":1,"secret":"[redacted by doorsill]"}],"memo":"Ann has [redacted by doorsill]"}}`)
+	same(t, "the mask", c.Mask(args, facts), nil,
+		`{"bank":{"cards":[{"id":1,"secret":"[redacted by doorsill]"}],"memo":"Ann has [redacted by doorsill]"}}`)
 	same(t, "the facts afterwards", facts, nil, given)
 }
 
@@ -134,7 +136,8 @@ compensate:
   args: {id: "${{ state.thing.name }}"}
   if: current.thing.version == result.version
 `)
-	original, result := c.Vars(contract.Subject{Facts: object(t, `{"thing": {"name": "old", "version": 1}}`)}), object(t, `{"version": 2}`)
+	original, result := c.Vars(contract.Subject{Facts: object(t, `{"thing": {"name": "old", "version": 1}}`)}), object(t,
+		`{"version": 2}`)
 	args, err := c.Compensation.Args(original, result)
 	same(t, "the arguments", args, err, `{"id":"old"}`)
 	for reply, want := range map[string]string{

@@ -153,7 +153,8 @@ func TestTemplates(t *testing.T) {
 func TestConditionMustBeBool(t *testing.T) {
 	var faults yamlfile.Diagnostics
 	scope := expr.NewScope(expr.Fields{"args": args, "body": expr.Any})
-	if scope.Expr(yamlfile.FromValue("f", "args.name", &faults), expr.Bool) != nil || !strings.Contains(faults.Error(), "must have type bool") {
+	if scope.Expr(yamlfile.FromValue("f", "args.name", &faults), expr.Bool) != nil ||
+		!strings.Contains(faults.Error(), "must have type bool") {
 		t.Errorf("a string passed as a condition: %v", faults)
 	}
 	if holds, err := scope.Expr(yamlfile.FromValue("f", "body.id", &faults), expr.Bool).Test(vars(t)); holds || err == nil {
@@ -173,7 +174,8 @@ func TestTextThatLooksLikeAnExpressionGetsAWarning(t *testing.T) {
 
 func TestStringLiteralRoundTripsInTemplate(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		around, inner := rapid.StringMatching(`[a}"'\\ ]{0,5}`).Draw(t, "around"), rapid.StringMatching(`(\$\{\{|\}\}|[{}"'\\é\n]){0,6}`).Draw(t, "inner")
+		around, inner := rapid.StringMatching(`[a}"'\\ ]{0,5}`).
+			Draw(t, "around"), rapid.StringMatching(`(\$\{\{|\}\}|[{}"'\\é\n]){0,6}`).Draw(t, "inner")
 		template := "<" + around + "${{ " + strconv.Quote(inner) + " }}" + around
 		if got, want := render(t, template), string(canon.Bytes("<"+around+inner+around)); got != want {
 			t.Fatalf("%s gives %s, want %s", template, got, want)

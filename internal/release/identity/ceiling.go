@@ -16,7 +16,8 @@ var decimalPattern = regexp.MustCompile(`^-?\d{1,40}(\.\d{1,40})?$`)
 
 // readCeiling reads identity.exchange: the terms of a grant, except its requestor and agent.
 func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api.NewGrant {
-	n.AllowKeys("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses", "depth", "clearance")
+	n.AllowKeys("actions", "ttl", "resources", "purposes", "case", "workloads", "constraints", "max_amount", "uses",
+		"depth", "clearance")
 	g := &api.NewGrant{TTL: api.Duration(n.Require("ttl", "say how long a grant may last, as in 1h").PositiveDuration(0))}
 	g.Actions = readActionPatterns(n.Require("actions", `list the actions that a grant may offer, or write "*"`), contracts)
 	g.Resources = readNames(n.Get("resources"), acceptAny)
@@ -43,7 +44,8 @@ func readCeiling(n *yamlfile.Node, contracts map[string]*contract.Contract) *api
 		}
 		for _, name := range g.Actions {
 			if action := contracts[name]; action != nil && action.MayMoveUndeclaredMoney(nil) {
-				limit.Warnf("blocks every proposal of %s, which declares no amount; give that action an amount, or limit amounts with a rule instead", name)
+				limit.Warnf("blocks every proposal of %s, which declares no amount; "+
+					"give that action an amount, or limit amounts with a rule instead", name)
 			}
 		}
 	}

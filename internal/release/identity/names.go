@@ -19,7 +19,9 @@ const (
 // IsValidName reports whether text is short and has only visible ASCII characters, so that one
 // name cannot be made to look like another.
 func IsValidName(text string) bool {
-	return text != "" && len(text) <= MaxNameLength && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+	return text != "" && len(text) <= MaxNameLength && !strings.ContainsFunc(text, func(r rune) bool {
+		return r <= ' ' || r > '~'
+	})
 }
 
 // SamePerson reports whether two principals may be the same person. That includes equal subjects

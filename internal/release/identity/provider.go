@@ -39,11 +39,15 @@ type ConsoleClient struct {
 func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 	n.AllowKeys("issuer", "for", "subject", "roles", "audiences", "operator_clients", "scopes", "console")
 	issuer := n.Require("issuer", "give the provider's URL, exactly as in the iss claim of its tokens")
-	p := &Provider{Issuer: issuer.Literal(), SubjectClaim: "sub", RoleMap: map[string][]string{}, AudienceAliases: map[string][]string{}}
+	p := &Provider{
+		Issuer: issuer.Literal(), SubjectClaim: "sub",
+		RoleMap: map[string][]string{}, AudienceAliases: map[string][]string{},
+	}
 	_, err := ParseSecureURL(p.Issuer)
 	if err != nil || !IsValidName(p.Issuer) || len(p.Issuer) > MaxIssuerLength ||
 		strings.ContainsAny(p.Issuer, "?"+Separator) {
-		issuer.Errorf("must be an https URL of up to %d characters, with no query or fragment; http is for this machine only", MaxIssuerLength)
+		issuer.Errorf("must be an https URL of up to %d characters, with no query or fragment; "+
+			"http is for this machine only", MaxIssuerLength)
 	} else if slices.ContainsFunc(c.Providers, func(other *Provider) bool { return other.Issuer == p.Issuer }) {
 		issuer.Errorf("is listed twice; keep one")
 	}

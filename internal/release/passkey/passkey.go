@@ -77,7 +77,8 @@ func Compile(people []*yamlfile.Node, host string) map[string][]Key {
 				keys[person.Key] = append(keys[person.Key], k)
 			}
 			if host != "" && k.RelyingParty != host {
-				n.Warnf("was made for %s, so it cannot sign at %s, the host of identity.urls.operator; make one there", k.RelyingParty, host)
+				n.Warnf("was made for %s, so it cannot sign at %s, the host of identity.urls.operator; make one there",
+					k.RelyingParty, host)
 			}
 		}
 	}

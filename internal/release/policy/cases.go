@@ -30,7 +30,8 @@ const defaultMaxAge = 24 * time.Hour
 
 // CompileCases compiles cases.statuses and cases.claims, either of which may be nil. It also checks that each status
 // that an action requires is defined.
-func CompileCases(statuses, claims *yamlfile.Node, actions map[string]*yamlfile.Node, contracts map[string]*contract.Contract) (c Cases) {
+func CompileCases(statuses, claims *yamlfile.Node, actions map[string]*yamlfile.Node,
+	contracts map[string]*contract.Contract) (c Cases) {
 	if statuses != nil {
 		c.Next = map[string][]string{}
 		for _, status := range statuses.NotEmpty("give each status with those that may follow it").Fields() {

@@ -20,7 +20,8 @@ func (c compiler) siblings(named []*contract.Contract) (found []*contract.Contra
 		}
 	}
 	for _, name := range c.names {
-		if action := c.contracts[name]; action.Effect != contract.Read && shared[action.Consequence()] && !slices.Contains(named, action) {
+		action := c.contracts[name]
+		if action.Effect != contract.Read && shared[action.Consequence()] && !slices.Contains(named, action) {
 			found = append(found, action)
 		}
 	}

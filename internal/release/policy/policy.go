@@ -23,7 +23,9 @@ type Policy struct {
 
 // CanAdmit reports whether any rule could let a proposal through.
 func (p *Policy) CanAdmit() bool {
-	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return !rule.Inherited && (rule.Then == Allow || rule.Then == Approve) })
+	return slices.ContainsFunc(p.Rules, func(rule Rule) bool {
+		return !rule.Inherited && (rule.Then == Allow || rule.Then == Approve)
+	})
 }
 
 func (p *Policy) add(rule Rule) {
@@ -32,12 +34,14 @@ func (p *Policy) add(rule Rule) {
 }
 
 // Compile returns the policy of each contract, and the rules for grants. It reports validation errors on the nodes.
-func Compile(rules, budgets []*yamlfile.Node, contracts map[string]*contract.Contract, kinds contract.Kinds) (map[string]*Policy, GrantRules) {
+func Compile(rules, budgets []*yamlfile.Node, contracts map[string]*contract.Contract,
+	kinds contract.Kinds) (map[string]*Policy, GrantRules) {
 	c := compiler{contracts, canon.Keys(contracts), map[string]*Policy{}, GrantRules{}, kinds}
 	for name := range contracts {
 		c.policies[name] = &Policy{}
 	}
-	compileNamed(rules, (*yamlfile.Node).Warnf, c.rule, "name", "actions", "grants", "ask", "when", "then", "message", "approvers")
+	compileNamed(rules, (*yamlfile.Node).Warnf, c.rule, "name", "actions", "grants", "ask", "when", "then", "message",
+		"approvers")
 	compileNamed(budgets, (*yamlfile.Node).Errorf, c.budget, "name", "actions", "per", "amount", "count", "window")
 	c.inheritApproval()
 	return c.policies, c.grantRules
@@ -54,7 +58,8 @@ type compiler struct {
 // compileNamed compiles each entry of a list of rules or budgets, and reports repeated names with reportDuplicate. That
 // is only a warning for a rule, whose name is just cited. It is an error for a budget, whose name identifies its
 // meters.
-func compileNamed(nodes []*yamlfile.Node, reportDuplicate func(*yamlfile.Node, string, ...any), compile func(n *yamlfile.Node, name string), fields ...string) {
+func compileNamed(nodes []*yamlfile.Node, reportDuplicate func(*yamlfile.Node, string, ...any),
+	compile func(n *yamlfile.Node, name string), fields ...string) {
 	seen := map[string]*yamlfile.Node{}
 	for _, n := range nodes {
 		field := n.AllowKeys(fields...).RequireNonEmpty("name", "give it a name, which decisions and the record will cite")

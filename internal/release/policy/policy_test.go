@@ -100,7 +100,10 @@ budgets:
 }
 
 func BenchmarkHundredRules(b *testing.B) {
-	conditions := []string{`args.sum > money("%d GBP")`, `args.to == "n%d" && requestor.id != ""`, `args.to.matches("^n%d$")`, `args.to in ["a", "n%d"]`}
+	conditions := []string{
+		`args.sum > money("%d GBP")`, `args.to == "n%d" && requestor.id != ""`,
+		`args.to.matches("^n%d$")`, `args.to in ["a", "n%d"]`,
+	}
 	var text strings.Builder
 	for i := range 100 {
 		fmt.Fprintf(&text, "  - {name: r%d, actions: other, then: block, when: '"+conditions[i%len(conditions)]+"'}\n", i, i)

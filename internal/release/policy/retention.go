@@ -19,7 +19,8 @@ type retentionEntry struct {
 }
 
 // CompileRetention compiles the entries of retention, and reports validation errors on their nodes.
-func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Contract, policies map[string]*Policy) (r Retention) {
+func CompileRetention(nodes []*yamlfile.Node, contracts map[string]*contract.Contract,
+	policies map[string]*Policy) (r Retention) {
 	c := compiler{contracts: contracts, names: canon.Keys(contracts), policies: policies}
 	for _, n := range nodes {
 		c.actions(n.AllowKeys("actions", "keep"))

@@ -125,7 +125,8 @@ func parseAdvice(yes bool, fields canon.Object) (Advice, error) {
 	if verdict, given := fields["verdict"]; given {
 		a.Then, _ = verdict.(string)
 		if !slices.Contains([]string{Allow, Approve, Pause, Block}, a.Then) || !yes && a.Then == Allow {
-			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or contradicts its decision", canon.Bytes(verdict))
+			return Advice{}, fmt.Errorf("its service's verdict is %.40s, which is unknown or contradicts its decision",
+				canon.Bytes(verdict))
 		}
 	}
 	return a, nil

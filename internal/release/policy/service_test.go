@@ -24,7 +24,8 @@ func TestServiceAnswerMustBeSignedForThisRequest(t *testing.T) {
 	der, _ := x509.MarshalPKIXPublicKey(public)
 	var faults yamlfile.Diagnostics
 	rules := yamlfile.Parse("f", fmt.Appendf(nil, `[{name: s, actions: "*", ask: {connector: c, authzen: /ask, keys: %q}}]`, pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der})), &faults)
-	policies, _ := policy.Compile(rules.Items(), nil, map[string]*contract.Contract{"a": {Name: "a"}}, contract.Kinds{"c": httpconnector.Kind})
+	policies, _ := policy.Compile(rules.Items(), nil, map[string]*contract.Contract{"a": {Name: "a"}},
+		contract.Kinds{"c": httpconnector.Kind})
 	if faults != nil {
 		t.Fatal(faults)
 	}

@@ -113,7 +113,8 @@ func (a *adapter) flattenRoot(root canon.Object) {
 	}
 }
 
-var constraintKeywords = slices.Concat(inPlace, annotations, []string{"type", "required", "dependentRequired", "minProperties", "maxProperties"})
+var constraintKeywords = slices.Concat(inPlace, annotations,
+	[]string{"type", "required", "dependentRequired", "minProperties", "maxProperties"})
 
 // onlyConstrains reports whether the branches only say which of these properties go together, and add no others.
 func onlyConstrains(properties canon.Object, branches ...canon.Object) bool {
@@ -123,7 +124,8 @@ func onlyConstrains(properties canon.Object, branches ...canon.Object) bool {
 				return false
 			}
 		}
-		if slices.ContainsFunc(canon.List(branch["required"]), func(name any) bool { return properties[canon.Text(name)] == nil }) {
+		isUndeclared := func(name any) bool { return properties[canon.Text(name)] == nil }
+		if slices.ContainsFunc(canon.List(branch["required"]), isUndeclared) {
 			return false
 		}
 	}

@@ -10,7 +10,10 @@ import (
 
 // The supported keywords of JSON Schema 2020-12, grouped by the kind of value that they have.
 var (
-	oneSchema    = []string{"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems", "contains", "propertyNames", "not", "if", "then", "else"}
+	oneSchema = []string{
+		"items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems",
+		"contains", "propertyNames", "not", "if", "then", "else",
+	}
 	listedSchema = []string{"allOf", "anyOf", "oneOf", "prefixItems"}
 	namedSchema  = []string{"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"}
 	annotations  = []string{"title", "description", "$comment", "examples", "deprecated", "readOnly", "writeOnly", "$schema"}
@@ -117,9 +120,8 @@ func (c *checker) checkRequired(n *yamlfile.Node) {
 
 // checkMoney rejects keywords that would be silently ignored, because money is an object.
 func checkMoney(n *yamlfile.Node) {
-	for _, key := range []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "pattern", "minLength", "maxLength", "properties"} {
-		if bound := n.Get(key); bound.Exists() {
-			bound.Errorf(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
-		}
+	for _, key := range n.PresentKeys("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+		"pattern", "minLength", "maxLength", "properties") {
+		n.Get(key).Errorf(`does not apply to money; use require, as in args.amount <= money("1000 GBP")`)
 	}
 }

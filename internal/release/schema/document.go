@@ -17,18 +17,21 @@ type document struct {
 
 func newDocument(root canon.Object) document { return document{root, map[string]canon.Object{}} }
 
-// subschemas returns the schemas under one keyword, except for the schemas true and false.
-func subschemas(schema canon.Object, keyword string) (all []canon.Object) {
+// subschemas returns the schemas under these keywords, except for the schemas true and false.
+func subschemas(schema canon.Object, keywords ...string) (all []canon.Object) {
 	var values []any
-	switch held := schema[keyword]; {
-	case slices.Contains(oneSchema, keyword):
-		values = []any{held}
-	case slices.Contains(listedSchema, keyword):
-		values, _ = held.([]any)
-	case slices.Contains(namedSchema, keyword):
-		named, _ := held.(canon.Object)
-		for _, name := range canon.Keys(named) {
-			values = append(values, named[name])
+	for _, keyword := range keywords {
+		switch held := schema[keyword]; {
+		case slices.Contains(oneSchema, keyword):
+			values = append(values, held)
+		case slices.Contains(listedSchema, keyword):
+			listed, _ := held.([]any)
+			values = append(values, listed...)
+		case slices.Contains(namedSchema, keyword):
+			named, _ := held.(canon.Object)
+			for _, name := range canon.Keys(named) {
+				values = append(values, named[name])
+			}
 		}
 	}
 	for _, value := range values {
@@ -91,7 +94,7 @@ func (d document) resolve(ref string) canon.Object {
 
 // choices returns the branches of anyOf and oneOf.
 func choices(schema canon.Object) []canon.Object {
-	return slices.Concat(subschemas(schema, "anyOf"), subschemas(schema, "oneOf"))
+	return subschemas(schema, "anyOf", "oneOf")
 }
 
 // applicable returns the schemas that apply to a non-null value of this schema. sure has those that always apply,
@@ -107,7 +110,7 @@ func (d document) applicable(schema canon.Object) (sure, perhaps []canon.Object)
 		s, p := d.applicable(inner)
 		sure, perhaps = append(sure, s...), append(perhaps, p...)
 	}
-	for _, inner := range slices.Concat(possible, subschemas(schema, "then"), subschemas(schema, "else"), subschemas(schema, "dependentSchemas")) {
+	for _, inner := range append(possible, subschemas(schema, "then", "else", "dependentSchemas")...) {
 		s, p := d.applicable(inner)
 		perhaps = append(append(perhaps, s...), p...)
 	}
@@ -156,15 +159,13 @@ func (d document) expandSchema(schema canon.Object, closes bool) {
 		schema["additionalProperties"] = false
 	}
 	// if, not and contains test only a part of the value, so nothing under them is closed.
-	for _, keyword := range []string{"items", "prefixItems", "additionalProperties", "unevaluatedProperties", "properties", "patternProperties"} {
-		for _, inner := range subschemas(schema, keyword) {
-			d.expandSchema(inner, true)
-		}
+	for _, inner := range subschemas(schema,
+		"items", "prefixItems", "additionalProperties", "unevaluatedProperties", "properties", "patternProperties") {
+		d.expandSchema(inner, true)
 	}
-	for _, keyword := range []string{"$defs", "definitions", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"} {
-		for _, inner := range subschemas(schema, keyword) {
-			d.expandSchema(inner, false)
-		}
+	for _, inner := range subschemas(schema,
+		"$defs", "definitions", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas") {
+		d.expandSchema(inner, false)
 	}
 }
 

@@ -25,7 +25,8 @@ func IsIdempotencyKey(name, description string, required bool) bool {
 	if keyName.MatchString(plain) {
 		return true
 	}
-	return !required && !strings.HasSuffix(plain, "clientid") && ambiguousKeyName.MatchString(plain) && keyDescription.MatchString(description)
+	return !required && !strings.HasSuffix(plain, "clientid") && ambiguousKeyName.MatchString(plain) &&
+		keyDescription.MatchString(description)
 }
 
 // AcceptsUUID reports whether a schema accepts an intent's key, which is a UUID.

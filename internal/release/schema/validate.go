@@ -95,7 +95,8 @@ func isFollowOn(cause *jsonschema.ValidationError, root *shape) bool {
 	case *kind.Type:
 		return slices.Equal(failure.Want, []string{"null"}) && root.at(path).kind != ""
 	case *kind.FalseSchema:
-		return strings.HasSuffix(cause.SchemaURL, "/unevaluatedProperties") && root.at(path[:len(path)-1]).fields[path[len(path)-1]] != nil
+		return strings.HasSuffix(cause.SchemaURL, "/unevaluatedProperties") &&
+			root.at(path[:len(path)-1]).fields[path[len(path)-1]] != nil
 	}
 	return false
 }
@@ -113,7 +114,8 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string, whole
 	case *kind.AdditionalProperties:
 		slices.Sort(failure.Properties)
 		for _, field := range failure.Properties[:min(len(failure.Properties), maxProblems)] {
-			problems = append(problems, fmt.Sprintf("%s.%.100s is not a declared field; %s", path, field, yamlfile.Suggest(field, canon.Keys(at.fields))))
+			hint := yamlfile.Suggest(field, canon.Keys(at.fields))
+			problems = append(problems, fmt.Sprintf("%s.%.100s is not a declared field; %s", path, field, hint))
 		}
 		return problems
 	case *kind.FalseSchema:

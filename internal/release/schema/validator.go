@@ -35,7 +35,10 @@ func newValidator(document canon.Object) (*validator, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // The default loader reads files.
 	compiler.AssertFormat()
-	compiler.RegisterFormat(&jsonschema.Format{Name: "money", Validate: func(v any) error { _, err := money.From(v); return err }})
+	compiler.RegisterFormat(&jsonschema.Format{Name: "money", Validate: func(v any) error {
+		_, err := money.From(v)
+		return err
+	}})
 	compiler.AssertVocabs()
 	compiler.RegisterVocabulary(&jsonschema.Vocabulary{
 		URL: location,

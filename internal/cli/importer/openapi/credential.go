@@ -68,7 +68,8 @@ func kindOfScheme(s *scheme) int {
 		return bearer
 	case s.Type == "http" && strings.EqualFold(s.Scheme, "basic"):
 		return basic
-	case s.Type == "oauth2" && s.Flows != nil && s.Flows.ClientCredentials != nil && isAbsolute(s.Flows.ClientCredentials.TokenURL):
+	case s.Type == "oauth2" && s.Flows != nil && s.Flows.ClientCredentials != nil &&
+		isAbsolute(s.Flows.ClientCredentials.TokenURL):
 		return clientCredentials
 	case s.Type == "oauth2" || s.Type == "openIdConnect":
 		return accessToken
@@ -155,7 +156,8 @@ func (m *importer) missingCredential(op *operation) string {
 	if sets == nil || slices.ContainsFunc(sets, met) {
 		return ""
 	}
-	return fmt.Sprintf("it needs the credential %.100s, which the connector does not send", strings.Join(canon.Keys(sets[0]), " with "))
+	return fmt.Sprintf("it needs the credential %.100s, which the connector does not send",
+		strings.Join(canon.Keys(sets[0]), " with "))
 }
 
 // isSupplied reports whether the connector supplies a parameter, so that it must not become an argument.
@@ -166,7 +168,8 @@ func (m *importer) isSupplied(p *openapi3.Parameter) bool {
 			return true
 		}
 	}
-	return p.In == "header" && (slices.Contains([]string{"accept", "content-type", "authorization"}, strings.ToLower(p.Name)) || !isSendable(p.Name))
+	return p.In == "header" &&
+		(slices.Contains([]string{"accept", "content-type", "authorization"}, strings.ToLower(p.Name)) || !isSendable(p.Name))
 }
 
 // variable returns a template for an environment variable whose name starts with the connector's.
@@ -190,20 +193,23 @@ func (m *importer) addCredential(settings *block, operations []*operation) (note
 		case basic:
 			headers.set("Authorization", "Basic "+embed(`base64.encode(bytes(`+m.env("USER")+` + ":" + `+m.env("PASSWORD")+`))`))
 		case authorizationKey:
-			headers.set("Authorization", key).review("the variable holds the whole header" + prefixed(". The description says: ", brief(s.Description)))
+			headers.set("Authorization", key).
+				review("the variable holds the whole header" + prefixed(". The description says: ", brief(s.Description)))
 		case headerKey:
 			headers.set(s.Name, key)
 		case cookieKey:
 			cookies = append(cookies, s.Name+"="+key)
 		case clientCredentials:
-			settings.set("oauth", m.oauth(name, operations)).review("the description names this token_url, and the secret goes to it")
+			settings.set("oauth", m.oauth(name, operations)).
+				review("the description names this token_url, and the secret goes to it")
 		}
 	}
 	if len(cookies) > 0 {
 		headers.set("Cookie", strings.Join(cookies, "; "))
 	}
 	settings.setNonEmpty("headers", headers)
-	return when(m.credential == nil, "the description has no credential that can be sent in a header; if the API takes one, add it under headers")
+	return when(m.credential == nil,
+		"the description has no credential that can be sent in a header; if the API takes one, add it under headers")
 }
 
 // oauth returns the settings for the client credentials flow, with the scopes that these operations need.
@@ -211,7 +217,9 @@ func (m *importer) oauth(name string, operations []*operation) *block {
 	var scopes []any
 	for _, op := range operations {
 		for _, set := range m.requirements(op) {
-			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any { return expr.Escape(textOf(scope)) })...))
+			scopes = canon.Set(append(scopes, each(canon.List(set[name]), func(scope any) any {
+				return expr.Escape(textOf(scope))
+			})...))
 			m.steps += len(scopes)
 			if m.steps > maxSteps {
 				return newBlock()

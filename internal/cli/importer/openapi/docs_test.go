@@ -57,7 +57,8 @@ func (n *notebook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestDocsExampleMatchesDraftAndRuns(t *testing.T) {
-	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(servertest.Must(os.ReadFile("../../../../docs/openapi.md"))(t)), -1)
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").
+		FindAllStringSubmatch(string(servertest.Must(os.ReadFile("../../../../docs/openapi.md"))(t)), -1)
 	drafts := imported(t, blocks[0][1], openapi.Options{Filter: openapi.Filter{Operations: []string{"replace"}}})
 	if !strings.HasSuffix(string(drafts.Release), "\n"+blocks[1][1]) {
 		t.Errorf("docs/openapi.md does not show the contract that is drafted:\n%s", drafts.Release)

@@ -56,7 +56,8 @@ func (m *importer) contract(op *operation) (*block, error) {
 		return nil, err
 	}
 	title, prose := brief(textOf(op.written["summary"])), brief(textOf(op.written["description"]))
-	c := newBlock().set("draft", true).review(when(op.written["deprecated"] == true, "the API has deprecated this"), m.missingCredential(op))
+	c := newBlock().set("draft", true).
+		review(when(op.written["deprecated"] == true, "the API has deprecated this"), m.missingCredential(op))
 	if strings.HasPrefix(prose, title) {
 		c.set("description", cmp.Or(prose, op.String()))
 	} else {
@@ -170,7 +171,8 @@ func (r *request) addChange(c *block) {
 		c.set("state", newBlock().set("before", plan.state))
 	}
 	if plan.require != nil {
-		c.set("require", append([]any{plan.require}, r.nullChecks()...)).review("without this, a change could be reported as verified although none of its fields was read back")
+		c.set("require", append([]any{plan.require}, r.nullChecks()...)).
+			review("without this, a change could be reported as verified although none of its fields was read back")
 	} else if checks := r.nullChecks(); checks != nil {
 		c.set("require", checks)
 	}
@@ -182,7 +184,9 @@ func (r *request) addChange(c *block) {
 		execute.set("busy", "result.status == 429")
 	}
 	// With an idempotency key, 409 may mean that an earlier attempt is still in progress.
-	refused := slices.DeleteFunc(slices.Clone(refusals), func(status int) bool { return !r.op.hasResponse(status) || key && status == 409 })
+	refused := slices.DeleteFunc(slices.Clone(refusals), func(status int) bool {
+		return !r.op.hasResponse(status) || key && status == 409
+	})
 	if len(refused) > 0 {
 		execute.set("refused", "result.status in ["+strings.Join(each(refused, strconv.Itoa), ", ")+"]")
 	}
@@ -195,7 +199,8 @@ func (r *request) addChange(c *block) {
 	if plan.readback == nil {
 		c.set("readback", "none").review(plan.notes...)
 	} else {
-		c.set("readback", plan.readback).review(append(plan.notes, when(r.op.hasResponse(202), "the API may answer before it has finished; add pending"))...)
+		c.set("readback", plan.readback).
+			review(append(plan.notes, when(r.op.hasResponse(202), "the API may answer before it has finished; add pending"))...)
 	}
 	if conditional {
 		c.set("recovery", newBlock().set("conditional", true))

@@ -133,6 +133,7 @@ components:
 			`{"oauth":{"client_id":"${{ env.SHOP_CLIENT_ID }}","client_secret":"${{ env.SHOP_CLIENT_SECRET }}","scopes":["${{ \"${{\" }} env.X }}","write"],"token_url":"https://id.example.com/token"},"url":"http://a"}`,
 		},
 	} {
-		servertest.Want(t, c.want, at(t, imported(t, c.description+"\npaths: {/a: {get: {}}}", openapi.Options{URL: c.url}), "connectors shop http"))
+		servertest.Want(t, c.want,
+			at(t, imported(t, c.description+"\npaths: {/a: {get: {}}}", openapi.Options{URL: c.url}), "connectors shop http"))
 	}
 }

@@ -28,11 +28,11 @@ func (c Filter) apply(all []*operation) ([]*operation, error) {
 		if len(by.patterns) == 0 {
 			continue
 		}
-		known := slices.DeleteFunc(slices.Concat(each(all, by.values)...), func(value string) bool { return value == "" })
-		slices.Sort(known)
+		known := slices.DeleteFunc(canon.Distinct(each(all, by.values)...), func(value string) bool { return value == "" })
 		for _, pattern := range by.patterns {
 			if !slices.ContainsFunc(known, func(value string) bool { return glob.Match(pattern, value) }) {
-				return nil, OptionError{fmt.Errorf("no operation has the %s %.100q; %s", by.what, pattern, yamlfile.Suggest(pattern, slices.Compact(known)))}
+				hint := yamlfile.Suggest(pattern, known)
+				return nil, OptionError{fmt.Errorf("no operation has the %s %.100q; %s", by.what, pattern, hint)}
 			}
 		}
 		chosen = slices.DeleteFunc(chosen, func(op *operation) bool {

@@ -32,7 +32,8 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 		}
 	}
 	site := servertest.Start(t, server.Config{})
-	site.Serve(reviewed(drafts.Release, `gitea\.(issue(Create|Edit)Issue|issueDelete|repoCreateFile|userCurrentPutStar)`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token)
+	site.Serve(reviewed(drafts.Release, `gitea\.(issue(Create|Edit)Issue|issueDelete|repoCreateFile|userCurrentPutStar)`),
+		"${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token)
 	repository := gitea.Repository(t)
 	owner, repo, _ := strings.Cut(repository, "/")
 	run := func(action, more string) string {
@@ -45,11 +46,13 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 	issues := "/repos/" + repository + "/issues?state=all"
 
 	servertest.Want(t, "200 verified [{Leak open }]", run("issueCreateIssue", `,"title":"Leak","body":"It drips."`), listed(issues))
-	servertest.Want(t, "200 verified [{Flood closed }]", run("issueEditIssue", `,"index":1,"title":"Flood","state":"closed"`), listed(issues))
+	servertest.Want(t, "200 verified [{Flood closed }]",
+		run("issueEditIssue", `,"index":1,"title":"Flood","state":"closed"`), listed(issues))
 	servertest.Want(t, "403 precondition_failed", run("issueEditIssue", `,"index":1,"milestone":0`))
 	servertest.Want(t, "200 verified []", run("issueDelete", `,"index":1`), listed(issues))
 	servertest.Want(t, "200 verified 1", run("userCurrentPutStar", ""), len(listed("/repos/"+repository+"/stargazers")))
-	servertest.Want(t, "200 verified [{  a.txt}]", run("repoCreateFile", `,"filepath":"docs/a.txt","content":"aGk="`), listed("/repos/"+repository+"/contents/docs"))
+	servertest.Want(t, "200 verified [{  a.txt}]", run("repoCreateFile", `,"filepath":"docs/a.txt","content":"aGk="`),
+		listed("/repos/"+repository+"/contents/docs"))
 
 	// A draft cannot be called, even though the grant and the rule are both for "*".
 	servertest.Want(t, "422 unknown_action 200", run("repoDelete", ""), statusOf(gitea.Try(t, "GET", "/repos/"+repository, nil)))
@@ -64,7 +67,8 @@ func TestReviewedDraftsRunAgainstGitea(t *testing.T) {
 
 func TestDraftsDetectVersionChangesInGitea(t *testing.T) {
 	gitea := giteatest.Shared(t)
-	drafts := imported(t, giteaDescription(t), openapi.Options{URL: gitea.URL, Filter: openapi.Filter{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
+	drafts := imported(t, giteaDescription(t),
+		openapi.Options{URL: gitea.URL, Filter: openapi.Filter{Operations: []string{"repoUpdateFile", "repoDeleteBranch"}}})
 	site := servertest.Start(t, server.Config{})
 	site.Serve(reviewed(drafts.Release, `\S+`), "${{ env.GITEA_AUTHORIZATION }}", "token "+gitea.Token,
 		"policy: [", "policy: [{name: ask, actions: gitea.repoDeleteBranch, then: approve}, ")
@@ -73,7 +77,8 @@ func TestDraftsDetectVersionChangesInGitea(t *testing.T) {
 
 	var file struct{ SHA, Content string }
 	gitea.Call(t, "GET", "/repos/"+repository+"/contents/README.md", nil, &file)
-	update := propose(site, "gitea.repoUpdateFile", `{"owner":%q,"repo":%q,"filepath":"README.md","sha":%q,"content":"aGk="}`, owner, repo, file.SHA)
+	update := propose(site, "gitea.repoUpdateFile",
+		`{"owner":%q,"repo":%q,"filepath":"README.md","sha":%q,"content":"aGk="}`, owner, repo, file.SHA)
 	gitea.Call(t, "GET", "/repos/"+repository+"/contents/README.md", nil, &file)
 	servertest.Want(t, "200 verified aGk=", servertest.Outcome(update), file.Content)
 

@@ -15,7 +15,8 @@ var (
 // nameFromTitle returns the first word of an API's title that is usable as a name and is not generic.
 func nameFromTitle(title string) string {
 	for _, word := range titleWord.FindAllString(strings.ToLower(brief(title)), -1) {
-		if isIdentifier(word) && len(word) <= 40 && !slices.Contains([]string{"a", "an", "the", "api", "rest", "swagger", "openapi"}, word) {
+		if isIdentifier(word) && len(word) <= 40 &&
+			!slices.Contains([]string{"a", "an", "the", "api", "rest", "swagger", "openapi"}, word) {
 			return word
 		}
 	}

@@ -60,7 +60,9 @@ func (op *operation) success() *openapi3.Response {
 }
 
 func (op *operation) hasETag() bool {
-	return slices.ContainsFunc(canon.Keys(op.success().Headers), func(name string) bool { return strings.EqualFold(name, "ETag") })
+	return slices.ContainsFunc(canon.Keys(op.success().Headers), func(name string) bool {
+		return strings.EqualFold(name, "ETag")
+	})
 }
 
 // load parses an operation into the OpenAPI 3 model, whichever version describes it.

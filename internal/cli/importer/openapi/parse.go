@@ -85,7 +85,8 @@ type yamlConverter struct{ values int }
 func (e *yamlConverter) value(n *yaml.Node, depth int) (_ any, err error) {
 	e.values += 1 + len(n.Value)/64
 	if e.values > maxValues || depth > canon.MaxDepth {
-		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded", n.Line, canon.MaxDepth, maxValues)
+		return nil, fmt.Errorf("line %d: it nests more than %d deep, or has more than %d values with its aliases expanded",
+			n.Line, canon.MaxDepth, maxValues)
 	}
 	switch n.Kind {
 	case yaml.AliasNode:

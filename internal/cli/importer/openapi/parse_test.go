@@ -36,7 +36,8 @@ func TestEncodingDoesNotChangeDrafts(t *testing.T) {
 func chainedSchemas(pattern string, n int) string {
 	text := "components:\n  schemas:\n"
 	for i := range n {
-		text += fmt.Sprintf("    S%d: %s\n", i, strings.ReplaceAll(pattern, "NEXT", fmt.Sprintf(`{$ref: "#/components/schemas/S%d"}`, i+1)))
+		text += fmt.Sprintf("    S%d: %s\n", i,
+			strings.ReplaceAll(pattern, "NEXT", fmt.Sprintf(`{$ref: "#/components/schemas/S%d"}`, i+1)))
 	}
 	return text + fmt.Sprintf("    S%d: {type: string}\n", n)
 }
@@ -88,7 +89,8 @@ func TestOversizedDraftsAreRejected(t *testing.T) {
 	for i := range 3 {
 		text += fmt.Sprintf("  /a%d: %s\n", i, takesS0)
 	}
-	if _, err := openapi.Import(strings.NewReader(text), openapi.Options{}); err == nil || !strings.Contains(err.Error(), "choose fewer operations") {
+	if _, err := openapi.Import(strings.NewReader(text), openapi.Options{}); err == nil ||
+		!strings.Contains(err.Error(), "choose fewer operations") {
 		t.Error(err)
 	}
 }
@@ -125,7 +127,8 @@ func TestUnsupportedOperationIsSkippedWithReason(t *testing.T) {
 		{"/a/../b", `{get: {}}`, "its path cannot be called"},
 		{"/a/${{ env.X }}", `{get: {}}`, "a brace that holds no parameter"},
 	} {
-		drafts := imported(t, fmt.Sprintf("%spaths:\n  %q: %s\n  /z: {get: {}}\n%s", version3, c[0], c[1], chainedSchemas("{allOf: [NEXT, NEXT]}", 40)), openapi.Options{})
+		drafts := imported(t, fmt.Sprintf("%spaths:\n  %q: %s\n  /z: {get: {}}\n%s",
+			version3, c[0], c[1], chainedSchemas("{allOf: [NEXT, NEXT]}", 40)), openapi.Options{})
 		if len(drafts.Skipped) != 1 || at(t, drafts, "actions shop.get_z effect") != "read" ||
 			!strings.HasSuffix(drafts.Skipped[0].Operation, c[0]) || !strings.Contains(drafts.Skipped[0].Reason.Error(), c[2]) {
 			t.Errorf("%s: skipped %v, want %s", c[1], drafts.Skipped, c[2])
@@ -138,7 +141,10 @@ func TestMutatedDescriptionGivesErrorOrValidDrafts(t *testing.T) {
 	servertest.Check(t, yaml.Unmarshal(servertest.Must(os.ReadFile("testdata/wire3.yaml"))(t), &samples[0]))
 	servertest.Check(t, yaml.Unmarshal(servertest.Must(os.ReadFile("testdata/wire2.json"))(t), &samples[1]))
 	servertest.Check(t, yaml.Unmarshal([]byte(servertest.Documented(t, "../../../../docs/openapi.md")), &samples[2]))
-	odd := []any{nil, true, "", "${{", 7, []any{}, []any{nil, canon.Object{}, []any{}}, canon.Object{}, canon.Object{"$ref": "#/paths"}, canon.Object{"a": nil}}
+	odd := []any{
+		nil, true, "", "${{", 7, []any{}, []any{nil, canon.Object{}, []any{}},
+		canon.Object{}, canon.Object{"$ref": "#/paths"}, canon.Object{"a": nil},
+	}
 	rapid.Check(t, func(r *rapid.T) {
 		description := canon.Value(rapid.SampledFrom(samples).Draw(r, "sample"))
 		for range 3 {

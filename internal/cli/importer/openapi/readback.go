@@ -107,7 +107,8 @@ func (r *request) planReadback() readbackPlan {
 // unchanged returns the condition that the resource has not been written to, or "" if there is no ETag to show that. A
 // write that changes nothing also leaves the ETag as it was, so the condition applies only if the send got no answer.
 func (r *request) unchanged(get *operation) string {
-	return when(get.hasETag() && !mayCreate(r.op, get), "result.ok && !answer.hasValue() && result.headers.etag == state.before.etag")
+	return when(get.hasETag() && !mayCreate(r.op, get),
+		"result.ok && !answer.hasValue() && result.headers.etag == state.before.etag")
 }
 
 // planDelete reads back a deletion as a 404 or 410.
@@ -118,7 +119,9 @@ func (r *request) planDelete(get *operation, shown canon.Object, read func() *bl
 		return plan
 	}
 	absent := cmp.Or(r.unchanged(get), "result.ok")
-	plan.notes = []string{when(!get.hasETag() && !hasVersion(shown), "the GET shows no version, so only a change to the facts that are kept voids an approval")}
+	if !get.hasETag() && !hasVersion(shown) {
+		plan.notes = []string{"the GET shows no version, so only a change to the facts that are kept voids an approval"}
+	}
 	parent := r.parent()
 	if parent == nil {
 		plan.readback = read().set("absent", absent).set("applied", "result.status in [404, 410]")
@@ -127,7 +130,8 @@ func (r *request) planDelete(get *operation, shown canon.Object, read func() *bl
 	}
 	// Named reads are made in the order of their names, so the parent is read after the item's 404.
 	plan.readback = newBlock().set("reads", newBlock().set("item", read()).set("parent", parent)).
-		set("absent", strings.ReplaceAll(absent, "result.", "reads.item.")).set("applied", "reads.item.status in [404, 410] && reads.parent.ok")
+		set("absent", strings.ReplaceAll(absent, "result.", "reads.item.")).
+		set("applied", "reads.item.status in [404, 410] && reads.parent.ok")
 	plan.notes = append(plan.notes, "the parent is read since a 404 may also mean lost access; may the credential read it?")
 	return plan
 }
@@ -153,7 +157,8 @@ func (r *request) planCreate(item *operation, path string) readbackPlan {
 	}
 	key := idField(name, kind, r.responseSchema(r.op))
 	if key == "" {
-		return readbackPlan{notes: []string{fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name))}}
+		note := fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name))
+		return readbackPlan{notes: []string{note}}
 	}
 	path += "/" + embed(member("answer.value().body", key, false)) + when(strings.HasSuffix(item.path, "/"), "/")
 	shown, read := r.responseSchema(item), r.call(item, path)

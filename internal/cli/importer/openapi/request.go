@@ -110,7 +110,8 @@ func (r *request) isKey(a *argument) bool {
 	if a.in != "header" && strings.Contains(strings.ToLower(r.op.id()+r.op.path), "idempoten") {
 		return false
 	}
-	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") && schema.AcceptsUUID(a.schema)
+	return schema.IsIdempotencyKey(a.wire, textOf(a.schema["description"]), a.required && a.in != "header") &&
+		schema.AcceptsUUID(a.schema)
 }
 
 // add adds an argument to the request. If it cannot be sent, an optional one is left out, and a required one is an
@@ -245,7 +246,8 @@ func (r *request) addBody() error {
 	case r.op.method == "get":
 		return errors.New("it needs a body, which the http connector does not send with GET")
 	case media == "":
-		return fmt.Errorf("its body is %.100s, and the http connector sends only JSON and URL-encoded forms", strings.Join(canon.Keys(body.Content), " or "))
+		return fmt.Errorf("its body is %.100s, and the http connector sends only JSON and URL-encoded forms",
+			strings.Join(canon.Keys(body.Content), " or "))
 	}
 	schema, cut, err := r.copySchema(r.indexed(body.Content[media].Schema), "readOnly", maxLevels)
 	if err != nil {

@@ -105,7 +105,8 @@ paths:
 	servertest.Want(t, "null https://example.com", at(t, drafts, "policy"), at(t, drafts, "connectors shop http url"))
 
 	site := servertest.Start(t, server.Config{})
-	site.Serve(reviewed(drafts.Release, `\S+`), "then: allow", "then: approve", "SHOP_AUTHORIZATION", "SECRET", "https://example.com", "${{ env.TARGET }}")
+	site.Serve(reviewed(drafts.Release, `\S+`), "then: allow", "then: approve", "SHOP_AUTHORIZATION", "SECRET",
+		"https://example.com", "${{ env.TARGET }}")
 	if d := propose(site, action, `{"id":"no"}`); d.Intent == nil || d.Intent.Summary != plain+" (/a/no)" {
 		t.Errorf("%+v %+v", d, d.Intent)
 	}

@@ -118,7 +118,9 @@ var (
 		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength",
 		"minItems", "maxItems", "minProperties", "maxProperties",
 	}
-	plainKeywords = append([]string{"type", "format", "enum", "const", "default", "pattern", "uniqueItems", "nullable", "readOnly", "writeOnly"}, bounds...)
+	plainKeywords = append([]string{
+		"type", "format", "enum", "const", "default", "pattern", "uniqueItems", "nullable", "readOnly", "writeOnly",
+	}, bounds...)
 )
 
 // copyPlainKeywords copies the keywords that have no subschemas.
@@ -132,7 +134,8 @@ func (c *copier) copyPlainKeywords(schema canon.Object) (canon.Object, error) {
 			number, err := canon.Reduce(canon.Number(quoted))
 			own[bound] = number
 			if err != nil {
-				return own, fmt.Errorf("the %s of one of its schemas is %.40q, which is not a number in plain digits", bound, quoted)
+				return own, fmt.Errorf("the %s of one of its schemas is %.40q, which is not a number in plain digits",
+					bound, quoted)
 			}
 		}
 	}
@@ -266,7 +269,8 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 	// Move the default to the description. Doorsill would send it, and in an update that would overwrite a field that
 	// the agent did not mean to change.
 	if value := schema["default"]; value != nil {
-		schema["description"] = joined(" ", withPeriod(textOf(schema["description"])), "Default: "+brief(string(canon.Bytes(value)))+".")
+		schema["description"] = joined(" ", withPeriod(textOf(schema["description"])),
+			"Default: "+brief(string(canon.Bytes(value)))+".")
 	}
 	delete(schema, "default")
 	delete(schema, "nullable")

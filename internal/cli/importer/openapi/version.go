@@ -8,7 +8,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-var versionName = regexp.MustCompile(`(?i)^_?((lock|row|resource|object)?_?version(_?id)?|revision(_?id)?|rev|generation|etag|digest|checksum|(\w+_)?sha(1|256)?|` +
+var versionName = regexp.MustCompile(`(?i)^_?((lock|row|resource|object)?_?version(_?id)?|revision(_?id)?|rev|generation|` +
+	`etag|digest|checksum|(\w+_)?sha(1|256)?|` +
 	`(date_?|last_?)?(updated?|modified|changed|edited|pushed)_?(at|on|time|date)?)$`)
 
 // isVersion reports whether a field of this name changes whenever its resource does.
