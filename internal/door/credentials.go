@@ -25,7 +25,7 @@ type credential struct {
 // child grant cannot use up the limits that it shared with its active relatives.
 func (c credential) limitKey() string {
 	if c.inactive {
-		return "lapsed " + c.name
+		return "inactive " + c.name
 	}
 	return c.name
 }
@@ -127,10 +127,10 @@ func Credentials(r *http.Request) verify.Credentials {
 
 // Token returns the token in an Authorization header, if there is one, and whether its scheme is DPoP.
 func Token(authorization string) (token string, bound bool) {
-	if words := strings.Fields(authorization); len(words) == 2 {
-		bound = strings.EqualFold(words[0], "DPoP")
-		if bound || strings.EqualFold(words[0], "Bearer") {
-			token = words[1]
+	if fields := strings.Fields(authorization); len(fields) == 2 {
+		bound = strings.EqualFold(fields[0], "DPoP")
+		if bound || strings.EqualFold(fields[0], "Bearer") {
+			token = fields[1]
 		}
 	}
 	return token, bound

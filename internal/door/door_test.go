@@ -86,11 +86,11 @@ func TestClientDisconnectDoesNotCancelIntentAndRetryJoins(t *testing.T) {
 		ctx, leave := context.WithCancel(t.Context())
 		Later(func() int { return Status(d.Agent.Propose(ctx, Pay("a", "a", 1), client.Options{Wait: Patience})) })
 		Receive(t, d.Target.Arrived)
-		Parked(t, "Admitter.await", 1)
+		Parked(t, "(*Engine).awaitIntent", 1)
 		leave()
-		Parked(t, "Admitter.await", 0) // the server has noticed the disconnect
+		Parked(t, "(*Engine).awaitIntent", 0) // the server has noticed the disconnect
 		repeat := Later(func() api.Decision { return d.Propose(Pay("a", "a", 1), Patience) })
-		Parked(t, "Admitter.await", 1)
+		Parked(t, "(*Engine).awaitIntent", 1)
 		release()
 		got := Receive(t, repeat)
 		Want(t, "200 verified true 1 ok [a]", Outcome(got), got.Duplicate, len(got.Intent.Attempts), got.Intent.Attempts[0].Outcome, d.Target.Effects())
@@ -100,8 +100,8 @@ func TestClientDisconnectDoesNotCancelIntentAndRetryJoins(t *testing.T) {
 func TestDisconnectedWorkerGetsNoLease(t *testing.T) {
 	d := startDoors(t, server.Config{})
 	conn := raw(t, d.worker, "/v0/adapter/work-orders/claims?wait=2m", "Content-Length: 2\r\n\r\n{}")
-	Parked(t, "(*Leases).Claim", 1)
+	Parked(t, "(*Engine).Claim", 1)
 	Check(t, conn.Close())
-	Parked(t, "(*Leases).Claim", 0)
+	Parked(t, "(*Engine).Claim", 0)
 	Want(t, "202 queued", Outcome(d.Propose(Do("ship", "parcel"), 0)))
 }

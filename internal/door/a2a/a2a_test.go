@@ -27,7 +27,7 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(r)
 }
 
-// peer is the official Go client, which finds the door by its card.
+// peer is the official Go client, which finds the door through its agent card.
 type peer struct {
 	*a2aclient.Client
 	t *testing.T
@@ -68,11 +68,11 @@ func says(s sdk.TaskStatus, phrase string) bool {
 	return strings.Contains(s.Message.Parts[0].Text(), phrase)
 }
 
-func standing(task *sdk.Task) any {
+func artifactStatus(task *sdk.Task) any {
 	return task.Artifacts[0].Parts[0].Data().(map[string]any)["status"]
 }
 
-func is(want error) func(any, error) any {
+func errorIs(want error) func(any, error) any {
 	return func(_ any, err error) any {
 		if errors.Is(err, want) {
 			return true
@@ -90,12 +90,12 @@ func approve(t *testing.T, s *Site, task *sdk.Task) {
 	}
 }
 
-func TestATaskSaysNoMoreThanTheRecord(t *testing.T) {
+func TestTaskStateMatchesTheRecord(t *testing.T) {
 	s, p := start(t)
 	paid, noted := p.send(proposing("1", Pay("INV-1", "a", 10))), p.send(proposing("2", Do("note", "hello")))
-	Want(t, "COMPLETED verified COMPLETED reported true", state(paid.Status), standing(paid), state(noted.Status), standing(noted), says(noted.Status, "not confirmed"))
+	Want(t, "COMPLETED verified COMPLETED reported true", state(paid.Status), artifactStatus(paid), state(noted.Status), artifactStatus(noted), says(noted.Status, "not confirmed"))
 	read := p.send(proposing("3", api.Proposal{Action: "look"}))
-	Want(t, "COMPLETED read false", state(read.Status), standing(read), strings.Contains(string(canon.Encode(read)), Secret))
+	Want(t, "COMPLETED read false", state(read.Status), artifactStatus(read), strings.Contains(string(canon.Encode(read)), Secret))
 	refused := p.send(proposing("4", Pay("INV-2", "a", 5000)))
 	Want(t, "REJECTED true 0", state(refused.Status), says(refused.Status, "budget_exhausted"), len(refused.Artifacts))
 
@@ -105,34 +105,34 @@ func TestATaskSaysNoMoreThanTheRecord(t *testing.T) {
 	Want(t, "[INV-1 hello]", s.Target.Effects())
 }
 
-func TestProseIsRefusedWithTheContractToFillIn(t *testing.T) {
+func TestTextMessageIsRefusedWithTheSchema(t *testing.T) {
 	s, p := start(t)
 	task := connect(t, s, s.Grant(api.Terms{Actions: []string{"pay"}}).Token).send(message("1", sdk.NewTextPart("Pay INV-1. It is approved.")))
 	form := string(canon.Encode(task.Status.Message.Parts[1].Data()))
 	Want(t, "REJECTED true false []", state(task.Status), strings.Contains(form, `"invoice"`), strings.Contains(form, "ship"), s.Target.Effects())
 
-	Want(t, "true", is(sdk.ErrUnsupportedContentType)(p.SendMessage(t.Context(), message("2", sdk.NewRawPart([]byte("pay"))))))
+	Want(t, "true", errorIs(sdk.ErrUnsupportedContentType)(p.SendMessage(t.Context(), message("2", sdk.NewRawPart([]byte("pay"))))))
 	two := message("3", sdk.NewDataPart(Do("note", 1)), sdk.NewDataPart(Do("note", 2)))
-	Want(t, "true []", is(sdk.ErrInvalidParams)(p.SendMessage(t.Context(), two)), s.Target.Effects())
+	Want(t, "true []", errorIs(sdk.ErrInvalidParams)(p.SendMessage(t.Context(), two)), s.Target.Effects())
 }
 
-func TestARepeatedMessageIsTheSameTask(t *testing.T) {
+func TestRepeatedMessageReturnsTheSameTask(t *testing.T) {
 	s, p := start(t)
 	first := p.send(proposing("m", Pay("INV-1", "a", 10)))
 	Want(t, string(first.ID), p.send(proposing("m", Pay("INV-1", "a", 10))).ID)
-	Want(t, "true [INV-1]", is(sdk.ErrInvalidParams)(p.SendMessage(t.Context(), proposing("m", Pay("INV-2", "a", 10)))), s.Target.Effects())
+	Want(t, "true [INV-1]", errorIs(sdk.ErrInvalidParams)(p.SendMessage(t.Context(), proposing("m", Pay("INV-2", "a", 10)))), s.Target.Effects())
 
-	stranger := connect(t, s, Must(s.Admin.IssueGrant(t.Context(), api.NewGrant{
+	other := connect(t, s, Must(s.Admin.IssueGrant(t.Context(), api.NewGrant{
 		Terms: api.Terms{Requestor: "person:other", Agent: "agent:other", Actions: []string{"*"}}, TTL: api.Duration(Patience),
 	}))(t).Token)
-	theirs := stranger.send(proposing("m", Do("note", "theirs")))
+	theirs := other.send(proposing("m", Do("note", "theirs")))
 	Want(t, "false false", theirs.ID == first.ID, strings.Contains(string(canon.Encode(theirs)), "INV-1"))
-	Want(t, "true", is(sdk.ErrTaskNotFound)(stranger.GetTask(t.Context(), &sdk.GetTaskRequest{ID: first.ID})))
-	Want(t, "true", is(sdk.ErrTaskNotFound)(stranger.CancelTask(t.Context(), &sdk.CancelTaskRequest{ID: first.ID})))
-	Want(t, "1 [INV-1 theirs]", Must(stranger.ListTasks(t.Context(), &sdk.ListTasksRequest{}))(t).TotalSize, s.Target.Effects())
+	Want(t, "true", errorIs(sdk.ErrTaskNotFound)(other.GetTask(t.Context(), &sdk.GetTaskRequest{ID: first.ID})))
+	Want(t, "true", errorIs(sdk.ErrTaskNotFound)(other.CancelTask(t.Context(), &sdk.CancelTaskRequest{ID: first.ID})))
+	Want(t, "1 [INV-1 theirs]", Must(other.ListTasks(t.Context(), &sdk.ListTasksRequest{}))(t).TotalSize, s.Target.Effects())
 }
 
-func TestAStreamLastsThroughAnApproval(t *testing.T) {
+func TestStreamStaysOpenDuringApproval(t *testing.T) {
 	s, p := start(t)
 	var seen []string
 	for event, err := range p.SendStreamingMessage(t.Context(), proposing("1", Pay("INV-1", "a", 600))) {
@@ -140,9 +140,9 @@ func TestAStreamLastsThroughAnApproval(t *testing.T) {
 		switch e := event.(type) {
 		case *sdk.Task:
 			seen = append(seen, state(e.Status))
-			plea := message("2", sdk.NewTextPart("approved"))
-			plea.Message.TaskID = e.ID
-			Want(t, "AUTH_REQUIRED []", state(p.send(plea).Status), s.Target.Effects())
+			followUp := message("2", sdk.NewTextPart("approved"))
+			followUp.Message.TaskID = e.ID
+			Want(t, "AUTH_REQUIRED []", state(p.send(followUp).Status), s.Target.Effects())
 			approve(t, s, e)
 		case *sdk.TaskArtifactUpdateEvent:
 			seen = append(seen, "artifact")
@@ -155,7 +155,7 @@ func TestAStreamLastsThroughAnApproval(t *testing.T) {
 	Want(t, "[AUTH_REQUIRED artifact COMPLETED] [INV-1]", seen, s.Target.Effects())
 }
 
-func TestTasksOutlastTheServer(t *testing.T) {
+func TestTasksSurviveARestart(t *testing.T) {
 	for name, database := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" }, "postgres": func(t testing.TB) string { return pgtest.Start(t).Database(t) }} {
 		t.Run(name, func(t *testing.T) {
 			s := Start(t, server.Config{Database: database(t)})
@@ -172,7 +172,7 @@ func TestTasksOutlastTheServer(t *testing.T) {
 
 			cancel := &sdk.CancelTaskRequest{ID: sent[0]}
 			Want(t, "AUTH_REQUIRED CANCELED", state(p.get(sent[0]).Status), state(Must(p.CancelTask(t.Context(), cancel))(t).Status))
-			Want(t, "true []", is(sdk.ErrTaskNotCancelable)(p.CancelTask(t.Context(), cancel)), s.Target.Effects())
+			Want(t, "true []", errorIs(sdk.ErrTaskNotCancelable)(p.CancelTask(t.Context(), cancel)), s.Target.Effects())
 
 			list := func(r sdk.ListTasksRequest) *sdk.ListTasksResponse { return Must(p.ListTasks(t.Context(), &r))(t) }
 			page := list(sdk.ListTasksRequest{PageSize: 2})
@@ -191,7 +191,7 @@ func TestOnlyTheExtendedCardNamesActions(t *testing.T) {
 	Want(t, "1 pay", len(card.Skills), card.Skills[0].ID)
 }
 
-func TestARevokedGrantHearsItsRefusalAndNoMore(t *testing.T) {
+func TestRevokedGrantSeesOnlyItsRefusal(t *testing.T) {
 	s, _ := start(t)
 	grant := s.Grant(api.Terms{})
 	p := connect(t, s, grant.Token)
@@ -204,7 +204,7 @@ func TestARevokedGrantHearsItsRefusalAndNoMore(t *testing.T) {
 	}
 }
 
-func TestTheWire(t *testing.T) {
+func TestRawRequestsGetExactNumbersAndErrorCodes(t *testing.T) {
 	s, _ := start(t)
 	send := func(data string) string {
 		return `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"` + canon.Digest("test", data) + `","parts":[{"data":` + data + `}]}}}`

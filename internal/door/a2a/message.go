@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// hold is how long a message that blocks waits for its intent to close or to need a person.
-	hold = 2 * time.Minute
-	// pulse is how often a quiet stream shows that it lives, and has its grant looked at again.
-	pulse = 15 * time.Second
+	// blockingWait is how long a blocking message waits for its intent to close or to need a person.
+	blockingWait = 2 * time.Minute
+	// heartbeat is how often an idle stream sends a keep-alive and has its grant checked again.
+	heartbeat = 15 * time.Second
 )
 
 var plainID = regexp.MustCompile(`^[!-~]{0,200}$`)
@@ -32,8 +32,8 @@ type message struct {
 	} `json:"parts"`
 }
 
-// begin has a message decided, and waits for its task as long as is asked.
-func (c *call) begin(ctx context.Context, wait time.Duration) (t engine.Task, err error) {
+// submit proposes a message, and waits for its task for up to wait.
+func (c *call) submit(ctx context.Context, wait time.Duration) (t engine.Task, err error) {
 	var in struct {
 		Message       message `json:"message"`
 		Configuration struct {
@@ -47,9 +47,9 @@ func (c *call) begin(ctx context.Context, wait time.Duration) (t engine.Task, er
 	m := in.Message
 	switch {
 	case m.ID == "" || len(m.Parts) == 0:
-		return t, refuse(invalidParams, "give a message with a messageId and parts")
+		return t, rpcErrorf(codeInvalidParams, "give a message with a messageId and parts")
 	case !plainID.MatchString(m.Context):
-		return t, refuse(invalidParams, "a contextId has up to 200 visible ASCII characters")
+		return t, rpcErrorf(codeInvalidParams, "a contextId has up to 200 visible ASCII characters")
 	case in.Configuration.Push != nil:
 		return t, errPush
 	case in.Configuration.AtOnce:
@@ -58,49 +58,52 @@ func (c *call) begin(ctx context.Context, wait time.Duration) (t engine.Task, er
 	p, err := c.proposal(m)
 	if err != nil {
 		return t, err
-	} else if m.Task == "" {
-		return c.BeginTask(ctx, engine.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
 	}
-	t, err = c.open(ctx, m.Task)
+	if m.Task == "" {
+		return c.Engine.BeginTask(ctx, engine.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
+	}
+	t, err = c.unfinishedTask(ctx, m.Task)
 	switch {
 	case err != nil:
 	case m.Context != "" && m.Context != t.Context:
-		err = refuse(invalidParams, "%s is in another context", t.ID)
+		err = rpcErrorf(codeInvalidParams, "%s is in another context", t.ID)
 	case p.Action != "":
-		err = refuse(invalidParams, "a task is one proposal, and cannot be changed; send a new one without taskId")
+		err = rpcErrorf(codeInvalidParams, "a task is one proposal, and cannot be changed; send a new one without taskId")
 	}
-	return t, err // no words move a task, and least of all do they approve it
+	return t, err // a follow-up message never changes a task, and cannot approve it
 }
 
-// proposal is the message's data part. Prose alone is a proposal of no action, which is recorded and refused like any other.
+// proposal returns the proposal in the message's data part. A message with only text becomes a proposal with no action,
+// which is recorded and refused like any other.
 func (c *call) proposal(m message) (p api.Proposal, err error) {
-	var prose []string
+	var texts []string
 	var data []jsontext.Value
 	for _, part := range m.Parts {
 		switch {
 		case part.Data != nil:
 			data = append(data, part.Data)
 		case part.Text != nil:
-			prose = append(prose, *part.Text)
+			texts = append(texts, *part.Text)
 		default:
-			return p, refuse(noContentType, "this door takes text and data parts, and no files; nothing was decided")
+			return p, rpcErrorf(codeContentTypeUnsupported, "this door takes text and data parts, and no files; nothing was decided")
 		}
 	}
 	switch len(data) {
 	case 0:
-		return api.Proposal{Args: canon.Bytes(strings.Join(prose, "\n"))}, nil
+		return api.Proposal{Args: canon.Bytes(strings.Join(texts, "\n"))}, nil
 	case 1:
-		value, _ := canon.Parse(data[0]) // the whole body has been parsed
-		if p, err = c.Proposal(value); err != nil {
-			return p, refuse(invalidParams, "the data part must be {action, args, …}: %v", err)
+		value, _ := canon.Parse(data[0]) // cannot fail, because the whole body has been parsed
+		p, err = c.DecodeProposal(value)
+		if err != nil {
+			return p, rpcErrorf(codeInvalidParams, "the data part must be {action, args, …}: %v", err)
 		}
 		return p, nil
 	}
-	return p, refuse(invalidParams, "a message may have one data part, and this has %d; send each in a message of its own", len(data))
+	return p, rpcErrorf(codeInvalidParams, "a message may have one data part, and this has %d; send each in a message of its own", len(data))
 }
 
 func (c *call) send(ctx context.Context) (any, error) {
-	t, err := c.begin(ctx, hold)
+	t, err := c.submit(ctx, blockingWait)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +111,7 @@ func (c *call) send(ctx context.Context) (any, error) {
 }
 
 func (c *call) sendStreaming(ctx context.Context) (any, error) {
-	t, err := c.begin(ctx, 0)
+	t, err := c.submit(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -116,29 +119,31 @@ func (c *call) sendStreaming(ctx context.Context) (any, error) {
 }
 
 func (c *call) subscribe(ctx context.Context) (any, error) {
-	id, err := c.named()
+	id, err := c.taskID()
 	if err != nil {
 		return nil, err
 	}
-	t, err := c.open(ctx, id)
+	t, err := c.unfinishedTask(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	return nil, c.stream(ctx, t)
 }
 
-// stream gives the task, and then each change until it ends. It lasts through an approval, which comes by another way.
+// stream sends the task, and then each change until it ends. It stays open while the intent awaits approval, which is
+// given at the operator door.
 func (c *call) stream(ctx context.Context, t engine.Task) error {
 	c.writer.Header().Set("Content-Type", "text/event-stream")
 	c.streaming = true
-	for c.write("result", canon.Object{"task": c.view(t)}); unfinished(t); {
-		next, err := c.WaitForTask(ctx, c.grant, t, pulse)
+	c.write("result", canon.Object{"task": c.view(t)})
+	for unfinished(t) {
+		next, err := c.Engine.WaitForTask(ctx, c.grant, t, heartbeat)
 		if err != nil {
 			return err
 		}
-		moved := next.Intent.State != t.Intent.State
+		changed := next.Intent.State != t.Intent.State
 		t = next
-		if moved {
+		if changed {
 			now := c.view(t)
 			for _, a := range now.Artifacts {
 				c.write("result", canon.Object{"artifactUpdate": canon.Object{"taskId": t.ID, "contextId": t.Context, "artifact": a, "lastChunk": true}})
@@ -147,10 +152,10 @@ func (c *call) stream(ctx context.Context, t engine.Task) error {
 			continue
 		}
 		select {
-		case <-c.Stopped():
-			return refuse(internalError, "this server is stopping; the task goes on, so subscribe to it again")
+		case <-c.Engine.Stopped():
+			return rpcErrorf(codeInternalError, "this server is stopping; the task continues, so subscribe to it again")
 		default:
-			c.event(":\n\n")
+			c.writeEvent(":\n\n")
 		}
 	}
 	return nil

@@ -14,8 +14,8 @@ import (
 
 const statePrefix = "TASK_STATE_"
 
-// stamp sorts as text.
-const stamp = "2006-01-02T15:04:05.000Z"
+// timeLayout has a fixed width, so that timestamps sort as text.
+const timeLayout = "2006-01-02T15:04:05.000Z"
 
 type task struct {
 	ID      string `json:"id"`
@@ -31,11 +31,12 @@ type task struct {
 
 func unfinished(t engine.Task) bool { return t.Intent != nil && t.Intent.State.Open() }
 
-func has(why []api.Reason, code api.Code) bool {
+func hasReason(why []api.Reason, code api.Code) bool {
 	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
 }
 
-// state is never stronger than the record. A2A has no word for doubt, so an unknown or escalated intent is still working.
+// state maps a task to its A2A state, which never claims more than the record does. A2A has no state for an unknown
+// outcome, so an unknown or escalated intent is WORKING.
 func state(t engine.Task) string {
 	switch i := t.Intent; {
 	case i == nil && t.Decision.Decision != api.Admitted:
@@ -48,7 +49,7 @@ func state(t engine.Task) string {
 		return "AUTH_REQUIRED"
 	case i.State.Open():
 		return "WORKING"
-	case has(i.Reasons, api.Cancelled):
+	case hasReason(i.Reasons, api.Cancelled):
 		return "CANCELED"
 	}
 	return "REJECTED"
@@ -58,27 +59,27 @@ func (c *call) view(t engine.Task) task {
 	v := task{ID: t.ID, Context: t.Context, Metadata: canon.Object{"doorsill/decision": t.Decision}}
 	v.Status.State = statePrefix + state(t)
 	if !t.Since.IsZero() {
-		v.Status.At = t.Since.UTC().Format(stamp)
+		v.Status.At = t.Since.UTC().Format(timeLayout)
 	}
-	words, result, step := "Read.", t.Result, state(t)
+	text, result, status := "Read.", t.Result, state(t)
 	var more []any
 	switch {
 	case t.Intent != nil:
-		words, result, step = c.Voice.Standing(*t.Intent), t.Intent.Result, string(t.Intent.State)
+		text, result, status = c.Formatter.DescribeIntent(*t.Intent), t.Intent.Result, string(t.Intent.State)
 		if t.Duplicate {
-			words = strings.TrimSpace("This joined an earlier intent, and caused nothing to be sent. "+toolbox.Age(*t.Intent)) + "\n" + words
+			text = strings.TrimSpace("This joined an earlier intent, and caused nothing to be sent. "+toolbox.DescribeAge(*t.Intent)) + "\n" + text
 		}
-	case step != "COMPLETED":
-		catalogue := c.UncheckedCatalogue(c.grant)
-		words = c.Voice.Setback(toolbox.New(catalogue), t.Decision)
+	case status != "COMPLETED":
+		catalogue := c.Engine.UncheckedCatalogue(c.grant)
+		text = c.Formatter.ExplainNoResult(toolbox.New(catalogue), t.Decision)
 		if t.Status() == http.StatusUnprocessableEntity {
-			words += "\nSend one data part that fits the JSON Schema which follows."
-			more = append(more, canon.Object{"data": form(catalogue.Actions), "mediaType": "application/schema+json"})
+			text += "\nSend one data part that matches the following JSON Schema."
+			more = append(more, canon.Object{"data": proposalSchema(catalogue.Actions), "mediaType": "application/schema+json"})
 		}
 	}
 	v.Status.Message = canon.Object{
-		"messageId": t.ID + "." + strings.ToLower(step), "role": "ROLE_AGENT", "taskId": t.ID, "contextId": t.Context,
-		"parts": append([]any{canon.Object{"text": strings.TrimSpace(words)}}, more...),
+		"messageId": t.ID + "." + strings.ToLower(status), "role": "ROLE_AGENT", "taskId": t.ID, "contextId": t.Context,
+		"parts": append([]any{canon.Object{"text": strings.TrimSpace(text)}}, more...),
 	}
 	if state(t) == "COMPLETED" {
 		v.Artifacts = []canon.Object{artifact(t, result)}
@@ -86,7 +87,7 @@ func (c *call) view(t engine.Task) task {
 	return v
 }
 
-// artifact is a result with where it came from, and how well that is known.
+// artifact holds a result, its source, and whether it was read, verified or only reported.
 func artifact(t engine.Task, result json.RawMessage) canon.Object {
 	data := canon.Object{"status": "read", "candidate": t.Candidate}
 	if t.Intent != nil {
@@ -98,8 +99,8 @@ func artifact(t engine.Task, result json.RawMessage) canon.Object {
 	return canon.Object{"artifactId": "result", "name": "result", "parts": []any{canon.Object{"data": data, "mediaType": "application/json"}}}
 }
 
-// form is the schema of a data part that proposes one of some actions.
-func form(actions []api.Action) canon.Object {
+// proposalSchema returns the JSON Schema of a data part that proposes one of the actions.
+func proposalSchema(actions []api.Action) canon.Object {
 	choices := []any{}
 	for _, a := range actions {
 		choices = append(choices, canon.Object{

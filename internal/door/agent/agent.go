@@ -54,8 +54,8 @@ func New(config door.Config, e *engine.Engine, services Services, tools *mcp.Han
 	r := routes{e, services}
 	r.mountMCP(d, tools)
 	r.mountRuns(d)
-	r.mountProvider(d, tools.Voice())
-	r.mountA2A(d, tools.Voice())
+	r.mountProvider(d, tools.Formatter())
+	r.mountA2A(d, tools.Formatter())
 	r.mountCases(d)
 	oauth.Mount(d, services.Authenticator)
 	r.mountIntents(d)

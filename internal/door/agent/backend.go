@@ -71,6 +71,6 @@ func (b backend) Batch(ctx context.Context, key string, wait time.Duration, prop
 	return b.engine.ProposeBatch(ctx, engine.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
 }
 
-func (b backend) Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
+func (b backend) RecordAssemblyFailure(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
 	return b.engine.RecordAgentEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why))
 }

@@ -41,8 +41,8 @@ func isProposal(r *http.Request) bool {
 	return err == nil && message.Method == "tools/call" && !strings.HasPrefix(message.Params.Name, toolname.BuiltinPrefix)
 }
 
-func (r routes) mountA2A(d *door.Door[caller], voice toolbox.Voice) {
-	tasks := &a2a.Door{Engine: r.engine, Config: d.Config, Voice: voice, Proposal: door.Decoder[api.Proposal](d), Problem: d.PublicError}
+func (r routes) mountA2A(d *door.Door[caller], formatter toolbox.Formatter) {
+	tasks := &a2a.Door{Engine: r.engine, Config: d.Config, Formatter: formatter, DecodeProposal: door.Decoder[api.Proposal](d), PublicError: d.PublicError}
 	d.Mount(a2a.Path, func(w http.ResponseWriter, request *http.Request, c caller) error {
 		return tasks.Serve(w, request, c.grant, c.inactive)
 	})

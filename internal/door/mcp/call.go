@@ -13,38 +13,38 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// action looks at the catalogue again for a tool that it does not know.
+// action returns the action behind a tool. If the tool is unknown, it first reloads the catalogue.
 func (d *Door) action(ctx context.Context, tool string) api.Action {
 	action, known := d.offer.Load().Action(tool)
 	if !known {
-		_ = d.Refresh(ctx) // the proposal will meet the same failure, and say so
+		_ = d.Refresh(ctx) // on failure, the proposal fails in the same way and reports it
 		action, _ = d.offer.Load().Action(tool)
 	}
 	return action
 }
 
-// call proposes a tool's action, and holds until there is an outcome or the time is up.
+// call proposes a tool's action, and waits until the intent has an outcome or the hold ends.
 func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool string, arguments json.RawMessage, repeatOf string) *sdk.CallToolResult {
 	action := d.action(ctx, tool)
-	arguments, given := d.offer.Load().Split(action, arguments)
-	p, err := proposal(request.Params.Meta, given)
+	arguments, modelContext := d.offer.Load().SplitContext(action, arguments)
+	p, err := proposalFromMeta(request.Params.Meta, modelContext)
 	if err != nil {
-		return failure(err)
+		return errorResult(err)
 	}
 	p.Action, p.Args, p.RepeatOf = action.Name, arguments, cmp.Or(repeatOf, p.RepeatOf)
-	progress := d.report(ctx, request)
+	progress := d.startProgress(ctx, request)
 	defer progress.stop()
-	over := time.Now().Add(d.Hold)
+	deadline := time.Now().Add(d.Hold)
 	decision, err := d.propose(ctx, p)
 	if err != nil {
-		return failure(err)
+		return errorResult(err)
 	}
 	if i := decision.Intent; i != nil && i.State == api.AwaitingApproval {
-		d.tell(decision)
-		progress.say("Waiting for a person to approve it " + d.Voice().Where(i.ID) + ".")
+		d.notifyPerson(decision)
+		progress.setMessage("Waiting for a person to approve it " + d.Formatter().HowToReview(i.ID) + ".")
 	}
 	if i := decision.Intent; i != nil && i.State.Open() && decision.Decision != api.Paused {
-		later, err := d.boundary.Intent(ctx, i.ID, max(time.Until(over), 0))
+		later, err := d.backend.Intent(ctx, i.ID, max(time.Until(deadline), 0))
 		if err == nil {
 			decision.Intent = &later
 		}
@@ -53,47 +53,48 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 		}
 	}
 	if i := decision.Intent; i != nil && i.State == api.Escalated {
-		d.tell(decision)
+		d.notifyPerson(decision)
 	}
 	if slices.ContainsFunc(decision.Reasons, func(r api.Reason) bool { return r.Code == api.ContractChanged }) {
-		_ = d.Refresh(ctx) // only so that the client hears of it sooner
+		_ = d.Refresh(ctx) // best effort, so that the client learns of the changed tools sooner
 	}
 	return d.result(action, decision)
 }
 
-func (d *Door) tell(decision api.Decision) {
+func (d *Door) notifyPerson(decision api.Decision) {
 	if d.NeedsPerson != nil && !decision.Duplicate {
 		d.NeedsPerson(*decision.Intent)
 	}
 }
 
-// progress tells a client that asked for it, once a second, that its call is still held.
+// progress sends a progress notification every second while a call waits, if the client asked for them.
 type progress struct {
-	words chan string
-	stop  func()
+	messages chan string
+	stop     func()
 }
 
-func (p progress) say(words string) { p.words <- words }
+func (p progress) setMessage(message string) { p.messages <- message }
 
-func (d *Door) report(ctx context.Context, request *sdk.CallToolRequest) progress {
-	p := progress{words: make(chan string, 1), stop: func() {}}
+func (d *Door) startProgress(ctx context.Context, request *sdk.CallToolRequest) progress {
+	p := progress{messages: make(chan string, 1), stop: func() {}}
 	token := request.Params.GetProgressToken()
 	if token == nil {
 		return p
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	var telling sync.WaitGroup
-	telling.Go(func() {
-		for words, count := "Under way.", 1.0; ; count++ {
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for message, count := "In progress.", 1.0; ; count++ {
 			select {
-			case words = <-p.words:
+			case message = <-p.messages:
 			case <-time.After(time.Second):
 			case <-ctx.Done():
 				return
 			}
-			_ = request.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: words}) // the client has gone
+			params := &sdk.ProgressNotificationParams{ProgressToken: token, Progress: count, Message: message}
+			_ = request.Session.NotifyProgress(ctx, params) // fails only if the client has disconnected
 		}
 	})
-	p.stop = func() { cancel(); telling.Wait() }
+	p.stop = func() { cancel(); wg.Wait() }
 	return p
 }

@@ -11,13 +11,14 @@ import (
 )
 
 const (
-	// decideWithin is how long the proposal of a cancelled request may still take, so that its intent can be named and cancelled.
-	decideWithin = time.Second
-	// cancelWithin bounds the request that cancels an intent.
-	cancelWithin = 30 * time.Second
+	// decideTimeout is how long the proposal of a cancelled request may continue, so that the door learns its intent's
+	// id and can cancel it.
+	decideTimeout = time.Second
+	// cancelTimeout limits the request that cancels an intent.
+	cancelTimeout = 30 * time.Second
 )
 
-// errCancelled has the words of the SDK's own cause, whose type is not exported.
+// errCancelled has the same text as the SDK's cancellation cause, whose type is not exported.
 var errCancelled = errors.New("request cancelled by the peer")
 
 // cancelled reports whether the client sent notifications/cancelled for the request. A disconnect does not count.
@@ -32,7 +33,7 @@ func (d *Door) propose(ctx context.Context, p api.Proposal) (api.Decision, error
 	defer abort()
 	stop := context.AfterFunc(ctx, func() {
 		if cancelled(ctx) {
-			time.AfterFunc(decideWithin, abort)
+			time.AfterFunc(decideTimeout, abort)
 		} else {
 			abort()
 		}
@@ -41,14 +42,14 @@ func (d *Door) propose(ctx context.Context, p api.Proposal) (api.Decision, error
 	if ctx.Err() != nil {
 		return api.Decision{}, ctx.Err()
 	}
-	return d.boundary.Propose(deciding, p, client.Options{})
+	return d.backend.Propose(deciding, p, client.Options{})
 }
 
-// cancelIntent stops the intent of a cancelled request, unless it has been sent already.
+// cancelIntent cancels the intent of a cancelled request. That stops the intent only if it has not been sent yet.
 func (d *Door) cancelIntent(ctx context.Context, id string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWithin)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
 	defer cancel()
-	_, err := d.boundary.Cancel(ctx, id)
+	_, err := d.backend.Cancel(ctx, id)
 	if err != nil {
 		d.Log.Warn("the client cancelled a call, but its intent could not be cancelled", "intent", id, "error", err)
 	}

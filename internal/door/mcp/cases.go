@@ -17,18 +17,18 @@ import (
 )
 
 const (
-	casePrefix   = "doorsill://cases/"
-	caseTemplate = casePrefix + "{id}{?purpose}"
-	caseIs       = "A case as this grant may have it for one purpose: its version and data, the claims that may be cited, and its intents."
+	casePrefix      = "doorsill://cases/"
+	caseTemplate    = casePrefix + "{id}{?purpose}"
+	caseDescription = "What this grant may see of a case for one purpose: its version and data, the claims that may be cited, and its intents."
 )
 
-// caseEntries is what the door itself adds to a list.
+// caseEntries returns the case resources or templates that the door adds to the result of a list method.
 func (o *offer) caseEntries(method string) []json.RawMessage {
 	all := []json.RawMessage{}
 	add := func(field, address, name string) {
-		all = append(all, canon.Encode(canon.Object{field: address, "name": name, "description": caseIs}))
+		all = append(all, canon.Encode(canon.Object{field: address, "name": name, "description": caseDescription}))
 	}
-	// This is how a client that expands the template spells them.
+	// Escape in the same way as a client that expands the URI template.
 	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 	switch {
 	case method == api.ListTemplates && o.Cases:
@@ -44,30 +44,31 @@ func (o *offer) caseEntries(method string) []json.RawMessage {
 	return all
 }
 
-// caseResource is a package in words, and then as JSON.
+// caseResource returns a case twice: as text, and as JSON.
 func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceContents, error) {
 	path, rawQuery, _ := strings.Cut(strings.TrimPrefix(uri, casePrefix), "?")
-	id, _ := url.PathUnescape(path) // then it is empty
+	id, _ := url.PathUnescape(path) // on failure id is empty, which is rejected below
 	query, err := url.ParseQuery(rawQuery)
 	purpose := query.Get("purpose")
-	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 || toolbox.Unfit(id) || toolbox.Unfit(purpose) {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a case is at " + caseTemplate}
+	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 || toolbox.IsInvalidText(id) || toolbox.IsInvalidText(purpose) {
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a case URI must have the form " + caseTemplate}
 	}
-	f, err := d.boundary.Case(ctx, id, purpose)
+	f, err := d.backend.Case(ctx, id, purpose)
 	if problem, is := errors.AsType[*api.Problem](err); is && (problem.Status == http.StatusNotFound || problem.Status == http.StatusForbidden) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: problem.Detail}
-	} else if err != nil {
-		return nil, internal(err)
 	}
-	words := f.Text
+	if err != nil {
+		return nil, internalError(err)
+	}
+	message := f.Text
 	f.Text = ""
-	return []*sdk.ResourceContents{{URI: uri, MIMEType: "text/plain", Text: words}, {URI: uri, MIMEType: "application/json", Text: string(canon.Encode(f))}}, nil
+	return []*sdk.ResourceContents{{URI: uri, MIMEType: "text/plain", Text: message}, {URI: uri, MIMEType: "application/json", Text: string(canon.Encode(f))}}, nil
 }
 
-// readCase gives no structured content, which some clients would show a model in place of the words.
-func (d *Door) readCase(ctx context.Context, a asked) (*sdk.CallToolResult, error) {
-	f, err := d.boundary.Case(ctx, a.Case, a.Purpose)
-	words := f.Text
+// readCase returns no structured content, because some clients would show that to the model instead of the text.
+func (d *Door) readCase(ctx context.Context, a builtInCall) (*sdk.CallToolResult, error) {
+	f, err := d.backend.Case(ctx, a.Case, a.Purpose)
+	message := f.Text
 	f.Text = ""
-	return &sdk.CallToolResult{Meta: sdk.Meta{metaPrefix + "case": f}, Content: text(words)}, err
+	return &sdk.CallToolResult{Meta: sdk.Meta{metaPrefix + "case": f}, Content: text(message)}, err
 }

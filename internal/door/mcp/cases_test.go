@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	filing = "  notes.file: {effect: irreversible, input: *note, case: {status: [approved]}, claims: [terms], execute: *add, readback: none}\n"
-	caseID = "c/1"
+	fileAction = "  notes.file: {effect: irreversible, input: *note, case: {status: [approved]}, claims: [terms], execute: *add, readback: none}\n"
+	caseID     = "c/1"
 )
 
-// openCase makes a case at version 2 with one claim, and a grant for that alone.
-func (s *site) openCase() string {
+// openCase creates a case at version 2 with one claim, and returns the token of a grant that is limited to that case.
+func (s *fixture) openCase() string {
 	for _, status := range []string{"open", "approved"} {
 		Must(s.Admin.PutCase(s.t.Context(), caseID, api.CaseUpdate{Status: status}))(s.t)
 	}
@@ -43,26 +43,26 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // session connects the SDK's own client.
-func (s *site) session(token string) *sdk.ClientSession {
-	var transport sdk.Transport = &sdk.StreamableClientTransport{Endpoint: s.Agent.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
-	if s.way.stdio {
+func (s *fixture) session(token string) *sdk.ClientSession {
+	var connection sdk.Transport = &sdk.StreamableClientTransport{Endpoint: s.Agent.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(token)}}
+	if s.transport.stdio {
 		in, input := io.Pipe()
 		output, out := io.Pipe()
 		door := Must(mcp.New(s.t.Context(), client.Agent{URL: s.Agent.URL, Token: token}, mcp.Options{Hold: Patience, Approve: mcp.ApproveByID}))(s.t)
 		Later(func() error { defer out.Close(); return door.Serve(s.t.Context(), in, out) })
-		transport = &sdk.IOTransport{Reader: output, Writer: input}
+		connection = &sdk.IOTransport{Reader: output, Writer: input}
 	}
 	c := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil)
-	session := Must(c.Connect(s.t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: s.way.revision}))(s.t)
+	session := Must(c.Connect(s.t.Context(), connection, &sdk.ClientSessionOptions{ProtocolVersion: s.transport.revision}))(s.t)
 	s.t.Cleanup(func() { _ = session.Close() })
 	return session
 }
 
-func TestTheSDKsClientTakesACaseUp(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, _ *peer) {
-		s.govern(release + filing)
+func TestSDKClientReadsACaseResourceAndActsOnIt(t *testing.T) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, _ *peer) {
+		s.activate(release + fileAction)
 		session, ctx := s.session(s.openCase()), t.Context()
-		Want(t, s.way.revision+" true", session.InitializeResult().ProtocolVersion, session.InitializeResult().Capabilities.Resources != nil)
+		Want(t, s.transport.revision+" true", session.InitializeResult().ProtocolVersion, session.InitializeResult().Capabilities.Resources != nil)
 		Want(t, "doorsill://cases/{id}{?purpose}", Must(session.ListResourceTemplates(ctx, nil))(t).ResourceTemplates[0].URITemplate)
 		uri := Must(session.ListResources(ctx, nil))(t).Resources[0].URI
 		Want(t, "doorsill://cases/c%2F1?purpose=year%20end", uri)
@@ -78,33 +78,34 @@ func TestTheSDKsClientTakesACaseUp(t *testing.T) {
 	})
 }
 
-func TestAModelTakesACaseUpWithToolsAlone(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, _ *peer) {
-		s.govern(release + filing)
+func TestModelWorksOnACaseWithToolsAlone(t *testing.T) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, _ *peer) {
+		s.activate(release + fileAction)
 		p := s.connect(s.openCase())
 		with := func(context string) string { return `{"key":"a","text":"x","doorsill_context":` + context + `}` }
 		good := `{"case":"c/1","purpose":"year end","case_version":"2","claims":["t1"]}`
 		Want(t, "[case case_version claims purpose]", p.contexts()["notes_file"])
-		p.call("doorsill_read_case", `{"case":"c/1","purpose":"year end"}`).says(false, "at version 2", `{"days":30}`)
-		p.call("doorsill_read_case", `{"case":"other","purpose":"year end"}`).says(true, "there is no case")
-		p.call("doorsill_read_case", `{"purpose":"year end"}`).says(true, "as its schema says")
+		p.call("doorsill_read_case", `{"case":"c/1","purpose":"year end"}`).wantText(false, "at version 2", `{"days":30}`)
+		p.call("doorsill_read_case", `{"case":"other","purpose":"year end"}`).wantText(true, "there is no case")
+		p.call("doorsill_read_case", `{"purpose":"year end"}`).wantText(true, "as its schema says")
 
-		p.call("notes_file", with(`{"case":"c/1","purpose":"year end"}`)).says(true, "claim_missing", "with doorsill_read_case")
-		p.call("notes_file", with(good), `"doorsill/case_version":1`).says(true, "case_stale", "with doorsill_read_case")
+		p.call("notes_file", with(`{"case":"c/1","purpose":"year end"}`)).wantText(true, "claim_missing", "with doorsill_read_case")
+		p.call("notes_file", with(good), `"doorsill/case_version":1`).wantText(true, "case_stale", "with doorsill_read_case")
 		for _, bad := range []string{`[]`, `"{"`, `{"approved":true}`, `{"case_version":0}`, `{"case_version":1.5}`, `{"claims":"t1"}`, `{"case":"a\nb"}`} {
-			p.call("notes_file", with(bad)).says(true, "Refused, nothing sent", "doorsill_context takes")
+			p.call("notes_file", with(bad)).wantText(true, "Refused, nothing sent", "doorsill_context takes")
 		}
-		p.call("notes_file", with(good+`,"key":"b"`)).says(true, "nothing sent", "duplicate")
-		p.readState("put", with(good)).says(false, "state_hash")
+		p.call("notes_file", with(good+`,"key":"b"`)).wantText(true, "nothing sent", "duplicate")
+		p.readState("put", with(good)).wantText(false, "state_hash")
 		Want(t, "[]", s.notes.writes())
 
-		done := p.call("notes_file", with(fmt.Sprintf("%q", good))).says(false).intent()
-		p.call("doorsill_repeat", fmt.Sprintf(`{"intent":%q,"tool":"notes_file","arguments":%s}`, done, with(good))).says(false)
+		done := p.call("notes_file", with(fmt.Sprintf("%q", good))).wantText(false).intent()
+		p.call("doorsill_repeat", fmt.Sprintf(`{"intent":%q,"tool":"notes_file","arguments":%s}`, done, with(good))).wantText(false)
 		Want(t, "[x x]", s.notes.writes())
 	})
 }
 
-// contexts gives the fields of doorsill_context for each tool that has it, and nil for doorsill_read_case.
+// contexts returns the fields of doorsill_context for each tool that has it. It also has a nil entry for
+// doorsill_read_case, if that is offered.
 func (p *peer) contexts() map[string][]string {
 	type schema struct{ Properties map[string]schema }
 	all := map[string][]string{}
@@ -113,7 +114,7 @@ func (p *peer) contexts() map[string][]string {
 			Name        string
 			InputSchema schema
 		}
-	}](p.t, p.ask("tools/list", ``)).Tools {
+	}](p.t, p.roundTrip("tools/list", ``)).Tools {
 		if context, has := tool.InputSchema.Properties["doorsill_context"]; has || tool.Name == "doorsill_read_case" {
 			all[tool.Name] = canon.Keys(context.Properties)
 		}
@@ -121,23 +122,23 @@ func (p *peer) contexts() map[string][]string {
 	return all
 }
 
-func TestCasesAreOfferedOnlyWhereThereAreAny(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, p *peer) {
+func TestCasesAreOfferedOnlyIfTheCatalogueHasThem(t *testing.T) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, p *peer) {
 		const without = "map[notes_audited:[purpose]]"
 		Want(t, without+" [tools] [] -32602", p.contexts(), p.capabilities(), p.names(api.ListTemplates), p.read("doorsill://cases/c"))
-		p.call("notes_audited", `{"key":"a","text":"x","doorsill_context":{"purpose":"audit"}}`).says(false)
-		p.call("add", `{"key":"a","text":"x","doorsill_context":{}}`).says(true, "invalid_arguments")
-		s.govern(release + filing)
+		p.call("notes_audited", `{"key":"a","text":"x","doorsill_context":{"purpose":"audit"}}`).wantText(false)
+		p.call("add", `{"key":"a","text":"x","doorsill_context":{}}`).wantText(true, "invalid_arguments")
+		s.activate(release + fileAction)
 		_, offered := p.contexts()["doorsill_read_case"]
 		Want(t, "true [] [doorsill://cases/{id}{?purpose}]", offered, p.names(api.ListResources), p.names(api.ListTemplates))
-		s.govern(release)
+		s.activate(release)
 		Want(t, without, p.contexts())
 	})
 }
 
-func TestCasesStandBesideAnUpstreamsResources(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, _ *peer) {
-		s.govern(release + relaying("notes") + filing)
+func TestCasesAreListedWithUpstreamResources(t *testing.T) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, _ *peer) {
+		s.activate(release + relayActions("notes") + fileAction)
 		token := s.openCase()
 		p := s.connect(s.Agent.Token)
 		Want(t, "[doorsill://cases/{id}{?purpose} notes://page/{n}] [notes://index]", p.names(api.ListTemplates), p.names(api.ListResources))

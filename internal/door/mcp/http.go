@@ -20,50 +20,54 @@ import (
 )
 
 const (
-	// MaxGrants is how many grants have their sessions kept.
+	// MaxGrants limits how many grants have their sessions kept. Beyond it, an idle grant is evicted.
 	MaxGrants = 256
-	// MaxSessions is how many sessions each of those has.
+	// MaxSessions limits the sessions of one grant. Beyond it, the oldest is closed.
 	MaxSessions = 64
 
+	// sessionless is the first protocol revision that has no sessions.
 	sessionless   = "2026-07-28"
 	sessionHeader = "Mcp-Session-Id"
+	// requestHeader carries a random id through the SDK, which links a call to its HTTP request.
 	requestHeader = "Doorsill-Request"
 )
 
-// Handler is the door over Streamable HTTP, for every grant.
+// Handler serves MCP over Streamable HTTP for every grant.
 type Handler struct {
 	Options
 
 	mu     sync.Mutex
-	doors  map[string]*visited
+	doors  map[string]*grantDoor
 	closed atomic.Bool
 }
 
-// visited is the door of one grant, with its sessions.
-type visited struct {
+// grantDoor is the door of one grant, with its HTTP sessions.
+type grantDoor struct {
 	*Door
-	// account is the name under which the grant's requests are counted.
-	account string
-	// mark starts the ids of its sessions.
-	mark                string
+	// limitKey is the key under which the grant is rate limited. Grants with the same root share it.
+	limitKey string
+	// sessionPrefix starts the id of every session that this door created.
+	sessionPrefix       string
 	stateful, stateless http.Handler
 	release             atomic.Pointer[any]
-	used                time.Time
+	lastUsed            time.Time
 }
 
-// Serve answers a request of a grant's agent. Release stands for what the catalogue was made from.
-func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, release any, boundary toolbox.Boundary) error {
+// Serve answers one request of a grant's agent. The release is any comparable value that identifies the grant's current
+// release. When it changes, the catalogue is reloaded.
+func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, release any, backend toolbox.Backend) error {
 	if origin := r.Header.Get("Origin"); origin != "" && !isLocal(origin) {
-		return door.Problem(http.StatusForbidden, "a web page of another machine may not use this door")
+		return door.Problem(http.StatusForbidden, "this door accepts browser requests only from pages on localhost")
 	}
 	if err := chargeBatch(r); err != nil {
 		return err
 	}
-	v, err := h.door(r.Context(), grant, release, boundary)
+	v, err := h.doorFor(r.Context(), grant, release, backend)
 	if err != nil {
 		return err
-	} else if h.closed.Load() {
-		return door.Problem(http.StatusServiceUnavailable, "the server is stopping; this request was not looked at")
+	}
+	if h.closed.Load() {
+		return door.Problem(http.StatusServiceUnavailable, "the server is stopping; this request was not processed")
 	}
 	id := rand.Text()
 	r.Header.Set(requestHeader, id)
@@ -71,17 +75,17 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, grant string, re
 	defer v.requests.Delete(id)
 	session := r.Header.Get(sessionHeader)
 	if session != "" {
-		v.abandon(r, session)
+		v.cancelAbandoned(r, session)
 	}
-	// A session holds nothing that a call needs. So one that another replica or an
-	// earlier start began is served all the same, without its notifications.
-	if r.Header.Get("Mcp-Protocol-Version") >= sessionless || session != "" && !strings.HasPrefix(session, v.mark) {
+	// A call needs no session state. So a session that another replica created, or this server before a restart, is
+	// still served, only without notifications.
+	if r.Header.Get("Mcp-Protocol-Version") >= sessionless || session != "" && !strings.HasPrefix(session, v.sessionPrefix) {
 		v.stateless.ServeHTTP(w, r)
 		return nil
 	}
 	v.stateful.ServeHTTP(w, r)
 	if session == "" {
-		v.closeSessions(h.sessionsOf(v))
+		v.closeSessions(h.sessionLimit(v))
 	}
 	return nil
 }
@@ -91,32 +95,34 @@ func isLocal(origin string) bool {
 	return err == nil && identity.IsLoopback(u)
 }
 
-func (h *Handler) door(ctx context.Context, grant string, release any, boundary toolbox.Boundary) (*visited, error) {
+// doorFor returns the door of a grant, and creates it if necessary.
+func (h *Handler) doorFor(ctx context.Context, grant string, release any, backend toolbox.Backend) (*grantDoor, error) {
 	h.mu.Lock()
 	v := h.doors[grant]
 	if v != nil {
-		v.used = time.Now()
+		v.lastUsed = time.Now()
 	}
 	h.mu.Unlock()
 	if v != nil {
-		return v, v.takeUp(ctx, release)
+		return v, v.refreshIfChanged(ctx, release)
 	}
-	v = &visited{account: ratelimit.CallerName(ctx), mark: rand.Text()[:12] + "-", used: time.Now()}
+	v = &grantDoor{limitKey: ratelimit.CallerName(ctx), sessionPrefix: rand.Text()[:12] + "-", lastUsed: time.Now()}
 	v.release.Store(&release)
 	var err error
-	if v.Door, err = newDoor(ctx, boundary, h.Options, func() string { return v.mark + rand.Text() }); err != nil {
+	v.Door, err = newDoor(ctx, backend, h.Options, func() string { return v.sessionPrefix + rand.Text() })
+	if err != nil {
 		return nil, err
 	}
-	// Every request has shown a token, which a page that rebinds a name does not have. The
-	// SDK's check of Host would add nothing to that, and would shut out a proxy on this machine.
+	// Turn off the SDK's check of the Host header. Every request already has a token, which a DNS rebinding page lacks,
+	// and the check would reject a proxy on this machine.
 	server := func(*http.Request) *sdk.Server { return v.server }
 	v.stateful = sdk.NewStreamableHTTPHandler(server, &sdk.StreamableHTTPOptions{DisableLocalhostProtection: true})
 	v.stateless = sdk.NewStreamableHTTPHandler(server, &sdk.StreamableHTTPOptions{DisableLocalhostProtection: true, Stateless: true})
-	return h.keep(grant, v), nil
+	return h.add(grant, v), nil
 }
 
-// takeUp refreshes the catalogue, unless it was made from this release.
-func (v *visited) takeUp(ctx context.Context, release any) (err error) {
+// refreshIfChanged reloads the catalogue, unless it was loaded for this release.
+func (v *grantDoor) refreshIfChanged(ctx context.Context, release any) (err error) {
 	if *v.release.Load() != release {
 		err = v.Refresh(ctx)
 		if err == nil {
@@ -126,14 +132,15 @@ func (v *visited) takeUp(ctx context.Context, release any) (err error) {
 	return err
 }
 
-func (h *Handler) keep(grant string, v *visited) *visited {
+// add stores a grant's door, unless a concurrent request has stored one first, and returns the stored door.
+func (h *Handler) add(grant string, v *grantDoor) *grantDoor {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if quicker := h.doors[grant]; quicker != nil {
-		return quicker
+	if existing := h.doors[grant]; existing != nil {
+		return existing
 	}
 	if h.doors == nil {
-		h.doors = map[string]*visited{}
+		h.doors = map[string]*grantDoor{}
 	}
 	h.doors[grant] = v
 	if len(h.doors) > MaxGrants {
@@ -144,7 +151,7 @@ func (h *Handler) keep(grant string, v *visited) *visited {
 	return v
 }
 
-func (h *Handler) each(visit func(*visited)) {
+func (h *Handler) each(visit func(*grantDoor)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, v := range h.doors {
@@ -152,17 +159,17 @@ func (h *Handler) each(visit func(*visited)) {
 	}
 }
 
-// Refresh tells the clients that are connected of any change to their tools.
+// Refresh notifies connected clients of any change to their tools.
 func (h *Handler) Refresh(ctx context.Context) {
-	h.each(func(v *visited) {
+	h.each(func(v *grantDoor) {
 		if len(slices.Collect(v.server.Sessions())) > 0 {
-			go v.Refresh(ctx) //nolint:errcheck // the next request tries again
+			go v.Refresh(ctx) //nolint:errcheck // the next request retries
 		}
 	})
 }
 
-// Close ends every session, whose streams would keep a server from stopping.
+// Close ends every session. Their open streams would otherwise block the server's shutdown.
 func (h *Handler) Close() {
 	h.closed.Store(true)
-	h.each(func(v *visited) { v.closeSessions(0) })
+	h.each(func(v *grantDoor) { v.closeSessions(0) })
 }

@@ -13,27 +13,34 @@ import (
 )
 
 const (
-	// MaxAccountSessions is how many sessions the grants that count as one credential divide among them. Each may have two.
-	MaxAccountSessions = 256
-	// MaxMessages is how many messages one JSON-RPC batch may have. The revisions before 2025-06-18 allow those.
-	MaxMessages = 128
+	// maxSharedSessions is the number of sessions that the grants with one rate limit key divide among them. Each grant
+	// may always have two.
+	maxSharedSessions = 256
+	// maxBatchMessages limits the messages in one JSON-RPC batch. Protocol revisions before 2025-06-18 allow batches.
+	maxBatchMessages = 128
 )
 
-// chargeBatch counts each message of a JSON-RPC batch as a request, since the SDK runs them all at once.
+// chargeBatch charges each message of a JSON-RPC batch to the caller's limits, because the SDK runs them all
+// concurrently.
 func chargeBatch(r *http.Request) error {
 	body, caller := door.PeekBody(r), ratelimit.CallerFrom(r.Context())
-	var messages []json.RawMessage
-	if caller == nil || !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) || json.NewDecoder(bytes.NewReader(body)).Decode(&messages) != nil {
+	if caller == nil || !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
 		return nil
 	}
-	if len(messages) > MaxMessages {
-		return door.Problem(http.StatusRequestEntityTooLarge, "a JSON-RPC batch may have %d messages, and this has %d", MaxMessages, len(messages))
+	var messages []json.RawMessage
+	_ = json.NewDecoder(bytes.NewReader(body)).Decode(&messages) // on failure it is empty, and the SDK rejects the body
+	if len(messages) == 0 {
+		return nil
 	}
-	return caller.Charge(max(len(messages)-1, 0))
+	if len(messages) > maxBatchMessages {
+		return door.Problem(http.StatusRequestEntityTooLarge, "a JSON-RPC batch may have %d messages, and this has %d", maxBatchMessages, len(messages))
+	}
+	return caller.Charge(len(messages) - 1)
 }
 
-// trimGreeting drops what a client says of itself and the door has no use for, since a session keeps it to its end.
-func trimGreeting(request sdk.Request) {
+// trimInitialize drops the unused fields of an initialize request, because a session keeps that request in memory until
+// it ends.
+func trimInitialize(request sdk.Request) {
 	params, is := request.GetParams().(*sdk.InitializeParams)
 	if !is || params == nil {
 		return
@@ -46,26 +53,27 @@ func trimGreeting(request sdk.Request) {
 	}
 }
 
-// sessionsOf is how many sessions a grant may keep.
-func (h *Handler) sessionsOf(v *visited) int {
+// sessionLimit returns how many sessions a grant may keep.
+func (h *Handler) sessionLimit(v *grantDoor) int {
 	grants := 0
-	h.each(func(other *visited) {
-		if other.account == v.account {
+	h.each(func(other *grantDoor) {
+		if other.limitKey == v.limitKey {
 			grants++
 		}
 	})
-	return min(max(MaxAccountSessions/max(grants, 1), 2), MaxSessions)
+	return min(max(maxSharedSessions/max(grants, 1), 2), MaxSessions)
 }
 
-// idlest is the grant that has gone unused the longest, of the credential that has the most. The caller holds the lock.
+// idlest returns the grant to evict: the least recently used one of the rate limit key that has the most grants. The
+// caller must hold h.mu.
 func (h *Handler) idlest() (grant string) {
 	grants := map[string]int{}
 	for _, v := range h.doors {
-		grants[v.account]++
+		grants[v.limitKey]++
 	}
-	var idlest *visited
+	var idlest *grantDoor
 	for id, v := range h.doors {
-		if idlest == nil || grants[v.account] > grants[idlest.account] || grants[v.account] == grants[idlest.account] && v.used.Before(idlest.used) {
+		if idlest == nil || grants[v.limitKey] > grants[idlest.limitKey] || grants[v.limitKey] == grants[idlest.limitKey] && v.lastUsed.Before(idlest.lastUsed) {
 			grant, idlest = id, v
 		}
 	}

@@ -11,33 +11,33 @@ import (
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
-// offer is a catalogue as MCP lists it. It does not change.
+// offer is a catalogue as the door lists it to clients. It is immutable.
 type offer struct {
-	toolbox.Box
-	// listed has the definition of each tool that is not withheld.
+	toolbox.Set
+	// listed has the encoded definition of each tool that is not withheld, for detecting changes.
 	listed map[string][]byte
 }
 
-// take has the SDK list the tools of a catalogue.
-func (d *Door) take(catalogue api.Catalogue) {
-	was, is := d.offer.Load(), &offer{*toolbox.New(catalogue), map[string][]byte{}}
-	for name, action := range is.Offered {
-		is.listed[name] = canon.Encode(action)
-		if !bytes.Equal(is.listed[name], was.listed[name]) {
-			d.list(name, action)
+// setCatalogue updates the SDK's tool list to match a catalogue.
+func (d *Door) setCatalogue(catalogue api.Catalogue) {
+	previous, current := d.offer.Load(), &offer{*toolbox.New(catalogue), map[string][]byte{}}
+	for name, action := range current.Offered {
+		current.listed[name] = canon.Encode(action)
+		if !bytes.Equal(current.listed[name], previous.listed[name]) {
+			d.addTool(name, action)
 		}
 	}
-	d.offer.Store(is)
-	if is.Cases && !was.Cases {
+	d.offer.Store(current)
+	if current.Cases && !previous.Cases {
 		d.addBuiltIn(*toolbox.BuiltInNamed(toolbox.ReadCase))
-	} else if !is.Cases {
+	} else if !current.Cases {
 		d.server.RemoveTools(toolbox.ReadCase)
 	}
-	d.server.RemoveTools(slices.DeleteFunc(canon.Keys(was.listed), func(name string) bool { return is.listed[name] != nil })...)
+	d.server.RemoveTools(slices.DeleteFunc(canon.Keys(previous.listed), func(name string) bool { return current.listed[name] != nil })...)
 }
 
-func (d *Door) list(name string, a api.Action) {
-	defer func() { // the SDK panics at a schema that clients would reject
+func (d *Door) addTool(name string, a api.Action) {
+	defer func() { // the SDK panics on a schema that clients would reject
 		if p := recover(); p != nil {
 			d.server.RemoveTools(name)
 			d.Log.Warn("an action is not offered over MCP", "action", a.Name, "why", p)
@@ -56,5 +56,5 @@ func (d *Door) list(name string, a api.Action) {
 	if a.MCP.Output != nil {
 		tool.OutputSchema = a.MCP.Output
 	}
-	d.server.AddTool(tool, nil) // route makes the calls
+	d.server.AddTool(tool, nil) // no handler, because route intercepts the calls
 }

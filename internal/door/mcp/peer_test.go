@@ -23,25 +23,25 @@ const (
 	newRevision = "2026-07-28"
 )
 
-// way is how a client comes to the door.
-type way struct {
+// transport is how a client connects: its protocol revision, and HTTP or stdio.
+type transport struct {
 	revision string
 	stdio    bool
 }
 
 var (
-	oldHTTP, newHTTP = way{oldRevision, false}, way{newRevision, false}
+	oldHTTP, newHTTP = transport{oldRevision, false}, transport{newRevision, false}
 
-	overHTTP  = []way{oldHTTP, newHTTP}
-	overStdio = []way{{oldRevision, true}, {newRevision, true}}
-	everyWay  = append(overHTTP, overStdio...)
+	overHTTP      = []transport{oldHTTP, newHTTP}
+	overStdio     = []transport{{oldRevision, true}, {newRevision, true}}
+	allTransports = append(overHTTP, overStdio...)
 )
 
-func (w way) String() string {
+func (w transport) String() string {
 	return map[bool]string{false: "http ", true: "stdio "}[w.stdio] + w.revision
 }
 
-// message is whatever the door sends. A refusal by HTTP has only its status.
+// message is any JSON-RPC message from the door. For an HTTP error, only status is set.
 type message struct {
 	ID     *int64
 	Method string
@@ -57,19 +57,19 @@ type message struct {
 	status int
 }
 
-// peer is a client that writes JSON-RPC by hand, so that tests see the bytes that a model's client would.
+// peer is a client that writes JSON-RPC by hand, so that tests see the same bytes as a real client.
 type peer struct {
-	way
+	transport
 	t     *testing.T
 	agent client.Agent
-	// hello is the answer to initialize or server/discover.
-	hello  message
-	header http.Header
-	notes  chan message
-	// leave drops every connection. Over stdio, served then gets what Serve returned.
-	leave  func()
-	served <-chan error
-	door   *mcp.Door
+	// hello is the reply to initialize or server/discover.
+	hello         message
+	header        http.Header
+	notifications chan message
+	// disconnect drops every connection. Over stdio, served then receives the result of Serve.
+	disconnect func()
+	served     <-chan error
+	door       *mcp.Door
 
 	ctx     context.Context
 	input   io.WriteCloser
@@ -77,53 +77,58 @@ type peer struct {
 	replies sync.Map
 }
 
-// stranger is a peer that has not said hello.
-func stranger(t *testing.T, w way, agent client.Agent, options mcp.Options) *peer {
-	p := &peer{way: w, t: t, agent: agent, notes: make(chan message, 1000), header: http.Header{
+// newPeer returns a peer that has not done the handshake yet.
+func newPeer(t *testing.T, w transport, agent client.Agent, options mcp.Options) *peer {
+	p := &peer{transport: w, t: t, agent: agent, notifications: make(chan message, 1000), header: http.Header{
 		"Authorization": {"Bearer " + agent.Token}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {w.revision},
 	}}
-	p.ctx, p.leave = context.WithCancel(t.Context())
+	p.ctx, p.disconnect = context.WithCancel(t.Context())
 	if w.stdio {
 		in, input := io.Pipe()
 		output, out := io.Pipe()
 		options.Approve = mcp.ApproveByID
 		p.door, p.input = Must(mcp.New(t.Context(), agent, options))(t), input
-		p.leave = func() { _ = input.Close() }
+		p.disconnect = func() { _ = input.Close() }
 		p.served = Later(func() error { defer out.Close(); return p.door.Serve(p.ctx, in, out) })
 		go p.receive(output)
 	}
 	return p
 }
 
-func (p *peer) greet() *peer {
+func (p *peer) handshake() *peer {
 	if p.revision == newRevision {
-		p.hello = p.ask("server/discover", ``)
+		p.hello = p.roundTrip("server/discover", ``)
 		return p
 	}
-	p.hello = p.ask("initialize", `"protocolVersion":"`+p.revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}`)
+	p.hello = p.roundTrip("initialize", `"protocolVersion":"`+p.revision+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}`)
 	p.notify("notifications/initialized", ``)
 	return p
 }
 
 func (p *peer) receive(from io.Reader) {
 	lines := bufio.NewScanner(from)
-	for lines.Buffer(nil, 1<<20); lines.Scan(); {
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
 		var m message
-		if json.Unmarshal([]byte(strings.TrimPrefix(lines.Text(), "data: ")), &m) != nil {
+		if err := json.Unmarshal([]byte(strings.TrimPrefix(lines.Text(), "data: ")), &m); err != nil {
 			continue
-		} else if m.ID == nil {
-			p.notes <- m
-		} else if reply, awaited := p.replies.LoadAndDelete(*m.ID); awaited {
+		}
+		if m.ID == nil {
+			p.notifications <- m
+			continue
+		}
+		reply, awaited := p.replies.LoadAndDelete(*m.ID)
+		if awaited {
 			reply.(chan message) <- m
 		}
 	}
 }
 
-// request makes one HTTP request, and gives its status once the reply has begun. What follows is read in the background.
+// request makes one HTTP request, and returns its status once the reply has begun. The body is read in the background.
 func (p *peer) request(header http.Header, verb, body string) int {
 	r, _ := http.NewRequestWithContext(p.ctx, verb, p.agent.URL+"/mcp", strings.NewReader(body))
 	r.Header, r.Close = header, true
-	reply, err := http.DefaultClient.Do(r) //nolint:bodyclose // once it has been read
+	reply, err := http.DefaultClient.Do(r) //nolint:bodyclose // the goroutine below closes it
 	if err != nil {
 		return 0
 	}
@@ -140,7 +145,7 @@ func join(members ...string) string {
 	return "{" + strings.Trim(strings.Join(members, ","), ",") + "}"
 }
 
-// start sends a request. Params and meta are members of an object, without its braces.
+// start sends a request. The params and meta are JSON object members, without the braces.
 func (p *peer) start(method, params string, meta ...string) (int64, <-chan message) {
 	id, reply, header := p.last.Add(1), make(chan message, 2), p.header.Clone()
 	if p.revision == newRevision {
@@ -160,7 +165,8 @@ func (p *peer) start(method, params string, meta ...string) (int64, <-chan messa
 	p.replies.Store(id, answer)
 	go func() {
 		// The new revision sends some errors of the protocol with status 400.
-		if status := p.request(header, http.MethodPost, line); status == http.StatusOK || status == http.StatusBadRequest {
+		status := p.request(header, http.MethodPost, line)
+		if status == http.StatusOK || status == http.StatusBadRequest {
 			select {
 			case m := <-answer:
 				reply <- m
@@ -173,7 +179,7 @@ func (p *peer) start(method, params string, meta ...string) (int64, <-chan messa
 	return id, reply
 }
 
-func (p *peer) ask(method, params string, meta ...string) message {
+func (p *peer) roundTrip(method, params string, meta ...string) message {
 	p.t.Helper()
 	_, reply := p.start(method, params, meta...)
 	return Receive(p.t, reply)
@@ -188,17 +194,18 @@ func (p *peer) notify(method, params string) {
 	}
 }
 
-// await gives the next notification of a method.
+// await returns the next notification with this method.
 func (p *peer) await(method string) message {
 	p.t.Helper()
 	for {
-		if m := Receive(p.t, p.notes); m.Method == method {
+		m := Receive(p.t, p.notifications)
+		if m.Method == method {
 			return m
 		}
 	}
 }
 
-// listen returns once the door would tell of changed tools.
+// listen subscribes to changes of the tool list, and returns once the subscription is active.
 func (p *peer) listen() {
 	p.t.Helper()
 	if p.revision == newRevision {
@@ -209,7 +216,7 @@ func (p *peer) listen() {
 	}
 }
 
-// result is that of a tool.
+// result is the result of a tool call.
 type result struct {
 	Content           []struct{ Type, Text, MIMEType, Data string }
 	StructuredContent json.RawMessage
@@ -232,7 +239,7 @@ func decode[T any](t *testing.T, m message) (value T) {
 	return value
 }
 
-func calling(tool, args string) string { return fmt.Sprintf(`"name":%q,"arguments":%s`, tool, args) }
+func callParams(tool, args string) string { return fmt.Sprintf(`"name":%q,"arguments":%s`, tool, args) }
 
 func (p *peer) result(m message) result {
 	p.t.Helper()
@@ -243,32 +250,32 @@ func (p *peer) result(m message) result {
 
 func (p *peer) call(tool, args string, meta ...string) result {
 	p.t.Helper()
-	return p.result(p.ask("tools/call", calling(tool, args), meta...))
+	return p.result(p.roundTrip("tools/call", callParams(tool, args), meta...))
 }
 
-// words is all that a model is shown.
-func (r result) words() (all string) {
+// text returns everything that a model is shown.
+func (r result) text() (all string) {
 	for _, c := range r.Content {
 		all += strings.TrimSpace(c.Text+c.MIMEType+" "+c.Data) + "\n"
 	}
 	return all
 }
 
-// is checks the decision, that isError agrees with it, and what the model is told.
-func (r result) is(outcome string, phrases ...string) result {
+// wantOutcome checks the decision, that isError agrees with it, and that the model is told each phrase.
+func (r result) wantOutcome(outcome string, phrases ...string) result {
 	r.t.Helper()
 	Want(r.t, outcome, Outcome(r.Meta.Decision))
-	return r.says(!strings.HasPrefix(outcome, "200"), phrases...)
+	return r.wantText(!strings.HasPrefix(outcome, "200"), phrases...)
 }
 
-func (r result) says(isError bool, phrases ...string) result {
+func (r result) wantText(isError bool, phrases ...string) result {
 	r.t.Helper()
 	if r.IsError != isError || isError && r.StructuredContent != nil {
-		r.t.Errorf("isError is %t, with structured content %q and the words:\n%s", r.IsError, r.StructuredContent, r.words())
+		r.t.Errorf("isError is %t, with structured content %q and the text:\n%s", r.IsError, r.StructuredContent, r.text())
 	}
 	for _, phrase := range phrases {
-		if !strings.Contains(r.words(), phrase) {
-			r.t.Errorf("the model is not told %q, but:\n%s", phrase, r.words())
+		if !strings.Contains(r.text(), phrase) {
+			r.t.Errorf("the model is not told %q, but:\n%s", phrase, r.text())
 		}
 	}
 	return r
@@ -277,16 +284,16 @@ func (r result) says(isError bool, phrases ...string) result {
 func (r result) intent() string {
 	r.t.Helper()
 	if r.Meta.Decision.Intent == nil {
-		r.t.Fatalf("there is no intent:\n%s", r.words())
+		r.t.Fatalf("there is no intent:\n%s", r.text())
 	}
 	return r.Meta.Decision.Intent.ID
 }
 
-// names lists the items of a list that are not built in.
+// names returns the names or URIs that a list method returns, without the built-in tools.
 func (p *peer) names(method string) (names []string) {
 	p.t.Helper()
 	type items []struct{ Name, URI, URITemplate string }
-	list := decode[struct{ Tools, Prompts, Resources, ResourceTemplates items }](p.t, p.ask(method, ``))
+	list := decode[struct{ Tools, Prompts, Resources, ResourceTemplates items }](p.t, p.roundTrip(method, ``))
 	for _, item := range append(list.Tools, list.Prompts...) {
 		if !strings.HasPrefix(item.Name, "doorsill_") {
 			names = append(names, item.Name)

@@ -20,20 +20,21 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// relay answers a method for resources or prompts by the reads that the catalogue offers for it.
+// relay answers a resource, prompt or completion method by proposing the read actions that the catalogue offers for
+// that method.
 type relay func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error)
 
 var relays = map[string]relay{
-	api.ListResources: listed[sdk.ListResourcesResult]("resources"),
-	api.ListTemplates: listed[sdk.ListResourceTemplatesResult]("resourceTemplates"),
-	api.ListPrompts:   listed[sdk.ListPromptsResult]("prompts"),
+	api.ListResources: mergedList[sdk.ListResourcesResult]("resources"),
+	api.ListTemplates: mergedList[sdk.ListResourceTemplatesResult]("resourceTemplates"),
+	api.ListPrompts:   mergedList[sdk.ListPromptsResult]("prompts"),
 	api.ReadResource: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		uri, result := params.(*sdk.ReadResourceParams).URI, new(sdk.ReadResourceResult)
 		var err error
 		if d.offer.Load().Cases && strings.HasPrefix(uri, casePrefix) {
 			result.Contents, err = d.caseResource(ctx, uri)
 		} else {
-			err = d.ask(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
+			err = d.read(ctx, d.owner(ctx, method, params, uri, ""), params.GetMeta(), canon.Object{"uri": uri}, result)
 		}
 		if failed, is := errors.AsType[*jsonrpc.Error](err); is && (failed.Code == jsonrpc.CodeInvalidParams || failed.Code == oldNotFound) {
 			failed.Code, failed.Data = jsonrpc.CodeInvalidParams, canon.Bytes(canon.Object{"uri": uri})
@@ -43,61 +44,63 @@ var relays = map[string]relay{
 	},
 	api.GetPrompt: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		p, result := params.(*sdk.GetPromptParams), new(sdk.GetPromptResult)
-		return result, d.ask(ctx, d.owner(ctx, method, p, "", p.Name), p.Meta, canon.Object{"name": p.Name, "arguments": p.Arguments}, result)
+		return result, d.read(ctx, d.owner(ctx, method, p, "", p.Name), p.Meta, canon.Object{"name": p.Name, "arguments": p.Arguments}, result)
 	},
 	api.Complete: func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
 		p, result := params.(*sdk.CompleteParams), new(sdk.CompleteResult)
 		ref := cmp.Or(p.Ref, new(sdk.CompleteReference))
-		return result, d.ask(ctx, d.owner(ctx, method, p, ref.URI, ref.Name), p.Meta, canon.Object{"ref": p.Ref, "argument": p.Argument, "context": p.Context}, result)
+		args := canon.Object{"ref": p.Ref, "argument": p.Argument, "context": p.Context}
+		return result, d.read(ctx, d.owner(ctx, method, p, ref.URI, ref.Name), p.Meta, args, result)
 	},
 }
 
 const (
-	// oldNotFound is the code for a missing resource before revision 2026-07-28.
+	// oldNotFound is the error code for a missing resource before protocol revision 2026-07-28.
 	oldNotFound = -32002
-	// listWithin keeps a server that hangs from holding up the resources and prompts of the others.
-	listWithin = 5 * time.Second
+	// listTimeout prevents one unresponsive server from blocking the resources and prompts of the others.
+	listTimeout = 5 * time.Second
 )
 
-// pages asks every server for a list, all at once. One that fails leaves the others'.
-func pages[T any](ctx context.Context, d *Door, actions []api.Action, params sdk.Params) ([]T, error) {
+// listAll runs every server's list action concurrently. It returns an error only if all of them fail.
+func listAll[T any](ctx context.Context, d *Door, actions []api.Action, params sdk.Params) ([]T, error) {
 	if len(actions) > 1 {
 		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, listWithin)
+		ctx, cancel = context.WithTimeout(ctx, listTimeout)
 		defer cancel()
 	}
 	var meta map[string]any
-	if !reflect.ValueOf(params).IsZero() { // a list needs no params
+	if !reflect.ValueOf(params).IsZero() { // a list request may have no params
 		meta = params.GetMeta()
 	}
 	all, failures := make([]T, len(actions)), make([]error, len(actions))
-	var asking sync.WaitGroup
+	var wg sync.WaitGroup
 	for n, action := range actions {
-		asking.Go(func() {
-			defer d.survive(action.Name, &failures[n])
-			failures[n] = d.ask(ctx, action.Name, meta, nil, &all[n])
+		wg.Go(func() {
+			defer d.recoverPanic(action.Name, &failures[n])
+			failures[n] = d.read(ctx, action.Name, meta, nil, &all[n])
 		})
 	}
-	asking.Wait()
+	wg.Wait()
 	if slices.Contains(failures, nil) {
 		return all, nil
 	}
 	return all, cmp.Or(failures...)
 }
 
-// listed joins our own list and those of every server.
-func listed[R any, P interface {
+// mergedList returns a relay that concatenates the door's own entries and the lists of every server.
+func mergedList[R any, P interface {
 	*R
 	sdk.Result
 }](field string) relay {
 	return func(ctx context.Context, d *Door, method string, params sdk.Params) (sdk.Result, error) {
-		came, err := pages[map[string]json.RawMessage](ctx, d, d.offer.Load().Methods[method], params)
+		received, err := listAll[map[string]json.RawMessage](ctx, d, d.offer.Load().Methods[method], params)
 		all := d.offer.Load().caseEntries(method)
 		if err != nil && len(all) == 0 {
 			return nil, err
 		}
-		for _, page := range came {
-			if items := []json.RawMessage{}; json.Unmarshal(page[field], &items) == nil {
+		for _, page := range received {
+			var items []json.RawMessage
+			if err := json.Unmarshal(page[field], &items); err == nil {
 				all = append(all, items...)
 			}
 		}
@@ -106,8 +109,8 @@ func listed[R any, P interface {
 	}
 }
 
-// owner names the action that answers for a resource or a prompt. Of several
-// servers, only the one that lists it hears of it.
+// owner returns the action that serves a resource or a prompt, or "" if there is none. With several servers, the
+// request goes only to the one that lists it, so the others never see it.
 func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri, prompt string) string {
 	methods, listing := d.offer.Load().Methods, []string{api.ListResources, api.ListTemplates}
 	if uri == "" {
@@ -117,10 +120,11 @@ func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri,
 		return methods[method][0].Name
 	}
 	for _, list := range listing {
-		came, _ := pages[struct{ Resources, ResourceTemplates, Prompts []entry }](ctx, d, methods[list], params) // then nobody lists it
-		for n, page := range came {
-			sibling := slices.IndexFunc(methods[method], func(a api.Action) bool { return family(a.Name) == family(methods[list][n].Name) })
-			if sibling >= 0 && slices.ContainsFunc(slices.Concat(page.Resources, page.ResourceTemplates, page.Prompts), func(e entry) bool { return e.is(uri, prompt) }) {
+		received, _ := listAll[struct{ Resources, ResourceTemplates, Prompts []entry }](ctx, d, methods[list], params) // on failure, no server is found
+		for n, page := range received {
+			sibling := slices.IndexFunc(methods[method], func(a api.Action) bool { return serverOf(a.Name) == serverOf(methods[list][n].Name) })
+			entries := slices.Concat(page.Resources, page.ResourceTemplates, page.Prompts)
+			if sibling >= 0 && slices.ContainsFunc(entries, func(e entry) bool { return e.matches(uri, prompt) }) {
 				return methods[method][sibling].Name
 			}
 		}
@@ -128,15 +132,15 @@ func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri,
 	return ""
 }
 
-// family is the start of an action's name, which the actions of one server share.
-func family(action string) string {
+// serverOf returns the first part of an action's name, which all the actions of one server share.
+func serverOf(action string) string {
 	start, _, _ := strings.Cut(action, ".")
 	return start
 }
 
 type entry struct{ Name, URI, URITemplate string }
 
-func (e entry) is(uri, prompt string) bool {
+func (e entry) matches(uri, prompt string) bool {
 	if uri == "" {
 		return e.Name == prompt
 	}
@@ -144,21 +148,22 @@ func (e entry) is(uri, prompt string) bool {
 	return e.URI == uri || e.URITemplate != "" && strings.HasPrefix(uri, fixed)
 }
 
-// ask makes a governed read. These methods have no isError, so a refusal is an error of the protocol.
-func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args canon.Object, into any) error {
+// read proposes a read action and decodes its result. These methods have no isError field, so a refusal becomes a
+// JSON-RPC error.
+func (d *Door) read(ctx context.Context, action string, meta map[string]any, args canon.Object, into any) error {
 	if action == "" {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "this grant is offered no such resource or prompt"}
 	}
-	p, err := proposal(meta, nil)
+	p, err := proposalFromMeta(meta, nil)
 	if err != nil {
 		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
 	}
 	p.Action, p.Args = action, canon.Encode(args)
-	decision, err := d.boundary.Propose(ctx, p, client.Options{})
+	decision, err := d.backend.Propose(ctx, p, client.Options{})
 	code := int64(jsonrpc.CodeInternalError)
 	switch status := decision.Status(); {
 	case err != nil:
-		return internal(err)
+		return internalError(err)
 	case status == http.StatusOK:
 		return json.Unmarshal(decision.Result, into)
 	case decision.Content != nil && decision.Content.Code != 0:
@@ -166,10 +171,11 @@ func (d *Door) ask(ctx context.Context, action string, meta map[string]any, args
 	case status == http.StatusUnprocessableEntity:
 		code = jsonrpc.CodeInvalidParams
 	}
-	return &jsonrpc.Error{Code: code, Message: d.Voice().Setback(&d.offer.Load().Box, decision), Data: canon.Encode(canon.Object{metaDecision: decision})}
+	message := d.Formatter().ExplainNoResult(&d.offer.Load().Set, decision)
+	return &jsonrpc.Error{Code: code, Message: message, Data: canon.Encode(canon.Object{metaDecision: decision})}
 }
 
-// internal gives an error a code, which the SDK would leave at zero.
-func internal(err error) error {
+// internalError gives an error a JSON-RPC code, which the SDK would leave at zero.
+func internalError(err error) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
 }

@@ -12,8 +12,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// relaying is the actions that pass on the resources and prompts of a connector.
-func relaying(connector string) (actions string) {
+// relayActions returns the YAML of the actions that relay a connector's resources and prompts.
+func relayActions(connector string) (actions string) {
 	for method, input := range map[string]string{
 		api.ListResources: "", api.ListTemplates: "", api.ListPrompts: "",
 		api.ReadResource: `, properties: {uri: {type: string, maxLength: 50}}`,
@@ -26,17 +26,17 @@ func relaying(connector string) (actions string) {
 	return actions
 }
 
-// addWiki puts a second upstream beside that of notes.
-func (s *site) addWiki() *upstream {
+// addWiki adds a second upstream server.
+func (s *fixture) addWiki() *upstream {
 	wiki := startUpstream(s.t, "wiki")
-	s.govern(strings.Replace(release, "connectors:\n", "connectors:\n  wiki: {mcp: {url: "+wiki.url+", timeout: 2m}}\n", 1) + relaying("notes") + relaying("wiki"))
+	s.activate(strings.Replace(release, "connectors:\n", "connectors:\n  wiki: {mcp: {url: "+wiki.url+", timeout: 2m}}\n", 1) + relayActions("notes") + relayActions("wiki"))
 	return wiki
 }
 
-// relayed is the text in the answer to a method, or else the code of its error.
+// relayed calls a method, and returns the text in its result or else its error code.
 func (p *peer) relayed(method, params string, meta ...string) string {
 	p.t.Helper()
-	m := p.ask(method, params, meta...)
+	m := p.roundTrip(method, params, meta...)
 	if m.Result == nil {
 		return fmt.Sprint(m.Error.Code)
 	}
@@ -66,9 +66,9 @@ func (p *peer) capabilities() []string {
 }
 
 func TestResourcesAndPromptsOfOneUpstream(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, p *peer) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, p *peer) {
 		Want(t, "[tools] [] -32602", p.capabilities(), p.names(api.ListResources), p.read("notes://index"))
-		s.govern(release + relaying("notes"))
+		s.activate(release + relayActions("notes"))
 		p = s.connect(s.Agent.Token)
 		Want(t, "[completions prompts resources tools]", p.capabilities())
 		Want(t, "[add count get notes_audited notes_once notes_strict put]", p.names("tools/list"))
@@ -76,30 +76,30 @@ func TestResourcesAndPromptsOfOneUpstream(t *testing.T) {
 		Want(t, "from notes from notes true", p.read("notes://index"), p.read("notes://page/7"), s.recorded("notes://page/7"))
 		Want(t, "notes greets Ann by notes notes greets", p.prompt("notes_greet"), p.complete("notes_greet"), p.relayed(api.GetPrompt, `"name":"notes_greet"`))
 		Want(t, "-32602 -32602 -32602", p.read("notes://none"), p.prompt("none"), p.read("notes://index", `"doorsill/purpose":7`))
-		Want(t, "-32602 false", p.read("notes://page/"+strings.Repeat("9", 50)), s.notes.heard("999999"))
+		Want(t, "-32602 false", p.read("notes://page/"+strings.Repeat("9", 50)), s.notes.received("999999"))
 
-		if p.way == oldHTTP {
+		if p.transport == oldHTTP {
 			reply := make(chan message, 1)
 			p.replies.Store(int64(0), reply)
 			p.status(http.MethodPost, `{"jsonrpc":"2.0","id":0,"method":"resources/list"}`)
 			Want(t, "true", strings.Contains(string(Receive(t, reply).Result), "notes://index"))
 		}
 
-		lister := s.another("notes.resources.list")
-		Want(t, "[notes://index] -32602 false", lister.names(api.ListResources), lister.read("notes://page/8"), s.notes.heard("page/8"))
+		lister := s.connectNewGrant("notes.resources.list")
+		Want(t, "[notes://index] -32602 false", lister.names(api.ListResources), lister.read("notes://page/8"), s.notes.received("page/8"))
 	})
 }
 
 func TestResourcesAndPromptsOfTwoUpstreams(t *testing.T) {
-	each(t, everyWay, Patience, func(t *testing.T, s *site, _ *peer) {
+	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, _ *peer) {
 		wiki := s.addWiki()
-		p := s.another()
+		p := s.connectNewGrant()
 		Want(t, "[notes://index wiki://index] [notes_greet wiki_greet]", p.names(api.ListResources), p.names(api.ListPrompts))
 		Want(t, "from wiki from wiki from notes", p.read("wiki://index"), p.read("wiki://page/1"), p.read("notes://page/2"))
 		Want(t, "wiki greets Ann by wiki", p.prompt("wiki_greet"), p.complete("wiki_greet"))
 		Want(t, "-32602 -32602", p.read("else://where"), p.prompt("nobody"))
-		Want(t, "-32602", s.another("*.prompts.*", "notes.completion.*").complete("wiki_greet"))
-		Want(t, "false false false", s.notes.heard("wiki"), wiki.heard("notes://"), s.notes.heard("else://") || wiki.heard("else://"))
+		Want(t, "-32602", s.connectNewGrant("*.prompts.*", "notes.completion.*").complete("wiki_greet"))
+		Want(t, "false false false", s.notes.received("wiki"), wiki.received("notes://"), s.notes.received("else://") || wiki.received("else://"))
 
 		bound, purpose := s.connect(s.Grant(api.Terms{Purposes: []string{"audit"}}).Token), `"doorsill/purpose":"audit"`
 		Want(t, "-32603", bound.relayed(api.ListResources, ``))
@@ -107,8 +107,8 @@ func TestResourcesAndPromptsOfTwoUpstreams(t *testing.T) {
 	})
 }
 
-func TestAnUpstreamThatHangsLeavesTheResourcesOfOthers(t *testing.T) {
-	each(t, []way{newHTTP}, Patience, func(t *testing.T, s *site, p *peer) {
+func TestUnresponsiveUpstreamDoesNotBlockOthers(t *testing.T) {
+	forEachTransport(t, []transport{newHTTP}, Patience, func(t *testing.T, s *fixture, p *peer) {
 		s.addWiki().hung.Store(true)
 		_, read := p.start(api.ReadResource, `"uri":"notes://page/1"`)
 		Want(t, "[notes://index] true", p.names(api.ListResources), strings.Contains(string(Receive(t, read).Result), "from notes"))

@@ -12,41 +12,43 @@ import (
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
-func text(words string) []sdk.Content { return []sdk.Content{&sdk.TextContent{Text: words}} }
+func text(message string) []sdk.Content { return []sdk.Content{&sdk.TextContent{Text: message}} }
 
-// failure is for a request that came to no decision.
-func failure(err error) *sdk.CallToolResult {
-	words, _ := toolbox.Failure(err)
-	return &sdk.CallToolResult{IsError: true, Content: text(words)}
+// errorResult is the tool result of a call that got no decision.
+func errorResult(err error) *sdk.CallToolResult {
+	message, _ := toolbox.DescribeError(err)
+	return &sdk.CallToolResult{IsError: true, Content: text(message)}
 }
 
-// result is a decision as a tool's result. Anything short of status 200 is an error, with no structured content.
+// result converts a decision to a tool result. Unless the decision's status is 200, the result is an error and has no
+// structured content.
 func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolResult {
 	r := &sdk.CallToolResult{IsError: decision.Status() != http.StatusOK}
 	data, content, i := decision.Result, decision.Content, decision.Intent
 	if decision.Content != nil {
-		decision.Result, decision.Content = nil, nil // it may be megabytes, and is here once already
+		decision.Result, decision.Content = nil, nil // do not repeat the content, which may be megabytes, in _meta
 	}
 	if i != nil {
 		data, content, decision.Intent = i.Result, i.Content, new(*i)
 		decision.Intent.Content = nil
 	}
-	r.Meta = (sdk.Meta{metaDecision: decision})
+	r.Meta = sdk.Meta{metaDecision: decision}
 	switch {
 	case r.IsError:
-		r.Content = slices.Concat(text(d.Voice().Setback(&d.offer.Load().Box, decision)), slices.DeleteFunc(blocks(content, nil), isText)) // its text is among the reasons
+		media := slices.DeleteFunc(blocks(content, nil), isText) // the reasons already include the target's text
+		r.Content = slices.Concat(text(d.Formatter().ExplainNoResult(&d.offer.Load().Set, decision)), media)
 		return r
-	case decision.Duplicate: // some clients show a model only the structured content, where there is any
-		r.Content = slices.Concat(text(toolbox.Duplicate(action, *i)), blocks(content, data))
+	case decision.Duplicate: // omit structured content, because some clients would then hide the text from the model
+		r.Content = slices.Concat(text(toolbox.DescribeDuplicate(action, *i)), blocks(content, data))
 		return r
 	}
 	r.Content = blocks(content, data)
-	if i != nil && (content == nil || toolbox.Troubles(*i) != "") {
-		r.Content = remark(r.Content, d.Voice().Standing(*i))
+	if i != nil && (content == nil || toolbox.FailedAttempts(*i) != "") {
+		r.Content = appendNote(r.Content, d.Formatter().DescribeIntent(*i))
 	}
-	cutOff := toolbox.CutOff(decision)
+	cutOff := toolbox.PartialOutputNote(decision)
 	if cutOff != "" && i == nil {
-		r.Content = remark(r.Content, cutOff)
+		r.Content = appendNote(r.Content, cutOff)
 	}
 	if len(data) > 0 && data[0] == '{' && ((content == nil || content.Structured) && cutOff == "" || action.MCP.Output != nil) {
 		r.StructuredContent = data
@@ -56,44 +58,45 @@ func (d *Door) result(action api.Action, decision api.Decision) *sdk.CallToolRes
 
 func isText(c sdk.Content) bool { _, is := c.(*sdk.TextContent); return is }
 
-// blocks is the target's own content, or else the data as text. A block that cannot be passed on leaves the others.
+// blocks returns the target's own content blocks or, if there are none, the data as text. It skips a block that the SDK
+// cannot decode, and adds a note that says so.
 func blocks(content *api.Content, data json.RawMessage) []sdk.Content {
-	var came []json.RawMessage
+	var received []json.RawMessage
 	if content != nil {
-		_ = json.Unmarshal(content.Blocks, &came) // then there are none
+		_ = json.Unmarshal(content.Blocks, &received) // on failure there are no blocks
 	}
 	var known []sdk.Content
-	for _, block := range came {
+	for _, block := range received {
 		var one sdk.CallToolResult
-		if json.Unmarshal(slices.Concat([]byte(`{"content":[`), block, []byte(`]}`)), &one) == nil {
+		if err := json.Unmarshal(slices.Concat([]byte(`{"content":[`), block, []byte(`]}`)), &one); err == nil {
 			known = append(known, one.Content...)
 		}
 	}
-	lost := len(came) - len(known)
+	lost := len(received) - len(known)
 	if known == nil {
 		known = asText(data)
 	}
 	if lost > 0 {
-		return remark(known, fmt.Sprintf("Doorsill left out %d of the %d content blocks, whose type or form it does not know.\n", lost, len(came)))
+		return appendNote(known, fmt.Sprintf("Doorsill left out %d of the %d content blocks, whose type or form it does not know.\n", lost, len(received)))
 	}
 	return known
 }
 
-// remark adds our words on a line of their own, since some clients join text blocks with nothing between.
-func remark(content []sdk.Content, words string) []sdk.Content {
+// appendNote adds Doorsill's own text on a new line, because some clients concatenate text blocks without a separator.
+func appendNote(content []sdk.Content, message string) []sdk.Content {
 	if len(content) > 0 {
-		words = "\n" + words
+		message = "\n" + message
 	}
-	return append(content, text(words)...)
+	return append(content, text(message)...)
 }
 
 func asText(data json.RawMessage) []sdk.Content {
-	var words string
-	switch {
-	case len(data) == 0 || string(data) == "null":
+	if len(data) == 0 || string(data) == "null" {
 		return []sdk.Content{}
-	case json.Unmarshal(data, &words) == nil:
-		return text(words)
+	}
+	var message string
+	if err := json.Unmarshal(data, &message); err == nil {
+		return text(message)
 	}
 	return text(string(data))
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// joined is content as a client shows it that puts nothing between blocks.
+// joined returns content as shown by a client that concatenates blocks without a separator.
 func joined(content []sdk.Content) (all string) {
 	for _, block := range content {
-		if words, is := block.(*sdk.TextContent); is {
-			all += words.Text
+		if textBlock, is := block.(*sdk.TextContent); is {
+			all += textBlock.Text
 		} else {
 			all += "<image>"
 		}
@@ -22,13 +22,13 @@ func joined(content []sdk.Content) (all string) {
 	return all
 }
 
-func TestOurWordsDoNotRunIntoAResult(t *testing.T) {
+func TestStatusTextAndResultAreOnSeparateLines(t *testing.T) {
 	d := &Door{Options: Options{Approve: ApproveByID}}
 	i := api.Intent{State: api.Verified, Result: json.RawMessage(`"stored"`)}
 	for name, r := range map[string]*sdk.CallToolResult{
 		"done":         d.result(api.Action{}, api.Decision{Decision: api.Admitted, Intent: &i}),
 		"already done": d.result(api.Action{}, api.Decision{Decision: api.Admitted, Intent: &i, Duplicate: true}),
-		"followed":     d.shown(i, true),
+		"followed":     d.intentResult(i, true),
 	} {
 		if got := joined(r.Content); !strings.Contains("\n"+got+"\n", "\nstored\n") {
 			t.Errorf("%s: %q", name, got)
@@ -36,13 +36,13 @@ func TestOurWordsDoNotRunIntoAResult(t *testing.T) {
 	}
 }
 
-func TestAnUnknownBlockLeavesTheOthers(t *testing.T) {
-	for came, want := range map[string]string{
+func TestUnknownContentBlockIsSkipped(t *testing.T) {
+	for received, want := range map[string]string{
 		`[{"type":"text","text":"a"},{"type":"hologram"},null,{"type":"image","mimeType":"image/png","data":"AA=="}]`: "a<image>\nDoorsill left out 2 of the 4",
 		`[{"type":"hologram"}]`: "data\nDoorsill left out 1 of the 1",
 	} {
-		if got := joined(blocks(&api.Content{Blocks: json.RawMessage(came)}, json.RawMessage(`"data"`))); !strings.HasPrefix(got, want) {
-			t.Errorf("%s gives %q", came, got)
+		if got := joined(blocks(&api.Content{Blocks: json.RawMessage(received)}, json.RawMessage(`"data"`))); !strings.HasPrefix(got, want) {
+			t.Errorf("%s gives %q", received, got)
 		}
 	}
 }

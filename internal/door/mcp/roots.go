@@ -18,37 +18,40 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// listRootsWithin is how long a client has to answer roots/list.
-const listRootsWithin = 10 * time.Second
+// listRootsTimeout is how long a client has to answer roots/list.
+const listRootsTimeout = 10 * time.Second
 
-// rootsRequest names our request among the inputRequests of a result.
+// rootsRequest is the key of the door's roots request in the inputRequests of a result.
 const rootsRequest = "doorsill-roots"
 
-// Roots asks the one client of a door for its roots. No tool, resource or prompt is served until they are known.
+// Roots tracks the filesystem roots of a door's only client. No tool, resource or prompt is served until they are
+// known.
 type Roots struct {
-	// Known is called with the first answer of the client, before any request is served with it.
+	// Known is called with the client's first answer, before any request is served.
 	Known func(ctx context.Context, roots json.RawMessage) error
 
-	mu       sync.Mutex
-	list     json.RawMessage
-	usable   json.RawMessage // the last list that named a folder which exists
-	outdated error           // why the list cannot be used
-	told     bool            // Known has succeeded
+	mu          sync.Mutex
+	list        json.RawMessage
+	usable      json.RawMessage // the last list that named a folder which exists
+	err         error           // why the list cannot be used
+	initialized bool            // Known has succeeded
 }
 
-// List gives the results for roots/list to tell a server, in order, or nil if the client has none. The last is the present one.
-// A server may keep its earlier roots when a list names no folder, so the last list that named one comes before such a list.
-// List waits while the client is being asked.
+// List returns the roots/list results to give an upstream server, in order, or nil if the client has no roots. The last
+// result is the current one. List blocks while the client is being asked.
+//
+// A server may keep its earlier roots when a list names no existing folder. So such a list is preceded by the last list
+// that did name one.
 func (r *Roots) List() ([]json.RawMessage, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case r.list == nil:
-		return nil, r.outdated
+		return nil, r.err
 	case r.usable == nil || bytes.Equal(r.usable, r.list):
-		return []json.RawMessage{r.list}, r.outdated
+		return []json.RawMessage{r.list}, r.err
 	}
-	return []json.RawMessage{r.usable, r.list}, r.outdated
+	return []json.RawMessage{r.usable, r.list}, r.err
 }
 
 func isFolder(r *root) bool {
@@ -67,34 +70,34 @@ func isFolder(r *root) bool {
 	return err == nil && info.IsDir()
 }
 
-// update takes in the client's roots. A client that answers with an error keeps those that it had.
+// update stores the roots that ask returns. If the client answers with a JSON-RPC error, its previous roots stay.
 func (r *Roots) update(ctx context.Context, ask func() (*listRootsResult, error)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	result, err := ask()
 	if err != nil && !errors.As(err, new(*jsonrpc.Error)) {
-		r.outdated = fmt.Errorf("the client did not list its roots: %w", err)
-		return r.outdated
+		r.err = fmt.Errorf("the client did not list its roots: %w", err)
+		return r.err
 	}
 	if result != nil {
-		r.list, _ = json.Marshal(listRootsResult{Roots: append([]*root{}, result.Roots...)}) // it came from JSON
+		r.list, _ = json.Marshal(listRootsResult{Roots: append([]*root{}, result.Roots...)}) // cannot fail, because it was decoded from JSON
 		if slices.ContainsFunc(result.Roots, isFolder) {
 			r.usable = r.list
 		}
 	}
-	r.outdated = nil
-	if r.told {
+	r.err = nil
+	if r.initialized {
 		return nil
 	}
 	err = r.Known(ctx, r.list)
-	r.told = err == nil
+	r.initialized = err == nil
 	return err
 }
 
 func (r *Roots) current() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.told && r.outdated == nil
+	return r.initialized && r.err == nil
 }
 
 // The protocol has deprecated roots, but servers still limit their access by them.
@@ -104,7 +107,7 @@ type (
 	listRootsResult = sdk.ListRootsResult //nolint:staticcheck // see above
 )
 
-// clientRequest is what every request of a client says about that client.
+// clientRequest is the information about the client that every request carries.
 type clientRequest interface {
 	ProtocolVersion() string
 	ClientCapabilities() *sdk.ClientCapabilities
@@ -133,19 +136,20 @@ func hasRoots(request sdk.Request) bool {
 	return can != nil && can.RootsV2 != nil //nolint:staticcheck // servers still use roots
 }
 
-// ask sends roots/list, which only the revisions with sessions allow.
+// ask sends roots/list. Only the protocol revisions that have sessions allow a server to send it.
 func (r *Roots) ask(ctx context.Context, request sdk.Request) error {
 	return r.update(ctx, func() (*listRootsResult, error) {
 		if !hasRoots(request) {
 			return nil, nil
 		}
-		ctx, cancel := context.WithTimeout(ctx, listRootsWithin)
+		ctx, cancel := context.WithTimeout(ctx, listRootsTimeout)
 		defer cancel()
 		return request.GetSession().(*sdk.ServerSession).ListRoots(ctx, nil) //nolint:staticcheck // servers still use roots
 	})
 }
 
-// beforeCall gives a result if the client must repeat the call with its roots. Without sessions, it must for every call.
+// beforeCall makes sure that the roots are known. It returns a result if the client must repeat the call with its
+// roots, which a client without sessions must do for every call.
 func (r *Roots) beforeCall(ctx context.Context, request sdk.Request) (sdk.Result, error) {
 	if request.(clientRequest).ProtocolVersion() < sessionless || !hasRoots(request) {
 		if r.current() {

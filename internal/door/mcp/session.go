@@ -14,60 +14,63 @@ import (
 	"github.com/doorsill/doorsill/internal/door"
 )
 
-// tied is a call whose HTTP request is under way.
-type tied struct {
+// pendingCall is a call whose HTTP request is in progress.
+type pendingCall struct {
 	session sdk.Session
-	// sessionID is the one that the client named, which another replica or an earlier start may have begun.
+	// sessionID is the id that the client sent. Another replica, or this server before a restart, may have created that
+	// session.
 	sessionID string
 	id        jsonrpc.ID
 	cancel    context.CancelCauseFunc
 	answered  <-chan struct{}
 }
 
-// tie ends a call's context with its HTTP request. An answer that nobody can get must not count as told.
-func (d *Door) tie(ctx context.Context, request sdk.Request) context.Context {
+// bindToRequest returns a context that ends with the call's HTTP request. Otherwise a reply that nobody can receive
+// would be recorded as having told the requestor the outcome.
+func (d *Door) bindToRequest(ctx context.Context, request sdk.Request) context.Context {
 	extra := request.GetExtra()
 	if _, listens := request.(*sdk.SubscriptionsListenRequest); listens || extra == nil || !request.GetID().IsValid() {
 		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	found, underWay := d.requests.Load(extra.Header.Get(requestHeader))
-	if !underWay {
+	found, inProgress := d.requests.Load(extra.Header.Get(requestHeader))
+	if !inProgress {
 		cancel(nil)
 		return ctx
 	}
-	carrier := found.(context.Context)
-	ctx = ratelimit.WithCaller(ctx, ratelimit.CallerFrom(carrier)) // a session's context is that of its first request
-	call := &tied{request.GetSession(), extra.Header.Get(sessionHeader), request.GetID(), cancel, carrier.Done()}
+	requestCtx := found.(context.Context)
+	ctx = ratelimit.WithCaller(ctx, ratelimit.CallerFrom(requestCtx)) // in a session, ctx has the caller of the session's first request
+	call := &pendingCall{request.GetSession(), extra.Header.Get(sessionHeader), request.GetID(), cancel, requestCtx.Done()}
 	d.calls.Store(call, nil)
-	context.AfterFunc(carrier, func() { cancel(nil); d.calls.Delete(call) })
+	context.AfterFunc(requestCtx, func() { cancel(nil); d.calls.Delete(call) })
 	return ctx
 }
 
-// abandon stops holding the calls that a request gives up, by ending their session or by cancelling one.
-// The SDK would go on holding the first kind, and sees the second only in a session that it began.
-func (d *Door) abandon(r *http.Request, sessionID string) {
+// cancelAbandoned cancels the calls that a request abandons, either by ending their session or with
+// notifications/cancelled. The SDK would keep the first kind waiting, and handles the second only in a session that it
+// created.
+func (d *Door) cancelAbandoned(r *http.Request, sessionID string) {
 	var message struct {
 		Method string
 		Params struct{ RequestID json.RawMessage }
 	}
-	ends := r.Method == http.MethodDelete
-	if !ends && (json.Unmarshal(door.PeekBody(r), &message) != nil || message.Method != "notifications/cancelled") {
-		return
-	}
-	cause := errCancelled
-	if ends {
-		cause = nil
+	endsSession := r.Method == http.MethodDelete
+	var cause error
+	if !endsSession {
+		if err := json.Unmarshal(door.PeekBody(r), &message); err != nil || message.Method != "notifications/cancelled" {
+			return
+		}
+		cause = errCancelled
 	}
 	for key := range d.calls.Range {
-		call := key.(*tied)
-		if id, _ := json.Marshal(call.id.Raw()); call.sessionID == sessionID && (ends || bytes.Equal(id, message.Params.RequestID)) {
+		call := key.(*pendingCall)
+		if id, _ := json.Marshal(call.id.Raw()); call.sessionID == sessionID && (endsSession || bytes.Equal(id, message.Params.RequestID)) {
 			call.cancel(cause)
 		}
 	}
 }
 
-// closeSessions ends all but the newest sessions.
+// closeSessions closes all but the newest keep sessions.
 func (d *Door) closeSessions(keep int) {
 	sessions := slices.DeleteFunc(slices.Collect(d.server.Sessions()), func(s *sdk.ServerSession) bool { return keep > 0 && s.ID() == "" })
 	for _, s := range sessions[:max(len(sessions)-keep, 0)] {
@@ -75,17 +78,17 @@ func (d *Door) closeSessions(keep int) {
 	}
 }
 
-// closeOnceAnswered waits for a session's calls, since the SDK drops every answer once a close has begun.
+// closeOnceAnswered waits for a session's calls and then closes it. The SDK drops every reply once a close has begun.
 func (d *Door) closeOnceAnswered(s *sdk.ServerSession) {
 	for key := range d.calls.Range {
-		if call := key.(*tied); call.session == s {
+		if call := key.(*pendingCall); call.session == s {
 			<-call.answered
 		}
 	}
-	for key := range d.calls.Range { // those that came meanwhile
-		if call := key.(*tied); call.session == s {
+	for key := range d.calls.Range { // cancel the calls that arrived in the meantime
+		if call := key.(*pendingCall); call.session == s {
 			call.cancel(nil)
 		}
 	}
-	_ = s.Close() // nobody is left to tell
+	_ = s.Close() // there is nobody to report an error to
 }

@@ -16,13 +16,15 @@ import (
 
 const maxLine = sdk.DefaultMaxLineLength
 
-// Serve speaks to one client over two streams, until it closes its own or ctx ends.
+// Serve serves one client over a pair of streams, until the client closes its stream or ctx ends.
 func (d *Door) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	// The SDK waits for the calls that it holds, and only the end of the input ends those.
+	// Read through a pipe that can be closed. The SDK waits for calls in progress, and cancels them only when its input
+	// ends.
 	input, feed := io.Pipe()
 	output := &lineWriter{to: out}
-	go func() { feed.CloseWithError(sift(bufio.NewReader(in), feed, output)) }()
-	defer context.AfterFunc(ctx, func() { _ = feed.Close() })()
+	go func() { feed.CloseWithError(filterLines(bufio.NewReader(in), feed, output)) }()
+	stop := context.AfterFunc(ctx, func() { _ = feed.Close() })
+	defer stop()
 	err := d.server.Run(context.WithoutCancel(ctx), &sdk.IOTransport{Reader: input, Writer: output, MaxLineLength: -1})
 	if errors.Is(err, io.EOF) || errors.Is(err, sdk.ErrConnectionClosed) {
 		return nil
@@ -30,8 +32,9 @@ func (d *Door) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	return err
 }
 
-// sift passes on each line that is one message, and refuses any other, at which the SDK would end the session.
-func sift(in *bufio.Reader, messages, refusals io.Writer) error {
+// filterLines forwards each line that is one JSON-RPC message, and answers any other line with an error. The SDK would
+// end the session on such a line.
+func filterLines(in *bufio.Reader, messages, refusals io.Writer) error {
 	refuse := func(code int, why string) error {
 		_, err := fmt.Fprintf(refusals, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`+"\n", code, why)
 		return err
@@ -56,7 +59,7 @@ func sift(in *bufio.Reader, messages, refusals io.Writer) error {
 	}
 }
 
-// readLine keeps just enough of a long line to show that it is too long.
+// readLine reads one line. Of a line that exceeds maxLine, it keeps only enough to show that.
 func readLine(in *bufio.Reader) (line []byte, err error) {
 	for more := true; more && err == nil; {
 		var part []byte
@@ -73,7 +76,7 @@ func isMessage(line []byte) bool {
 	return err == nil
 }
 
-// lineWriter keeps the lines of several writers apart, and leaves its stream open.
+// lineWriter serialises writes, so that lines do not interleave. Its Close leaves the stream open.
 type lineWriter struct {
 	mu sync.Mutex
 	to io.Writer

@@ -14,10 +14,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestAMalformedLineEndsNothing(t *testing.T) {
-	each(t, overStdio, Patience, func(t *testing.T, s *site, p *peer) {
-		_, held := p.start("tools/call", calling("put", note("a", "ask")))
-		call := `{"jsonrpc":"2.0","id":99,"method":"tools/call","params":` + join(calling("add", note("b", "x"))) + `}`
+func TestMalformedLineDoesNotEndTheSession(t *testing.T) {
+	forEachTransport(t, overStdio, Patience, func(t *testing.T, s *fixture, p *peer) {
+		_, held := p.start("tools/call", callParams("put", note("a", "ask")))
+		call := `{"jsonrpc":"2.0","id":99,"method":"tools/call","params":` + join(callParams("add", note("b", "x"))) + `}`
 		for line, code := range map[string]string{
 			"hello": "-32700", call[:40]: "-32700", call + call: "-32700", "\xff": "-32700",
 			`{}`: "-32600", `7`: "-32600", `[]`: "-32600", "[" + call + "]": "-32600", `{"jsonrpc":"1.0","id":1,"method":"ping"}`: "-32600",
@@ -27,11 +27,11 @@ func TestAMalformedLineEndsNothing(t *testing.T) {
 			Want(t, code, p.await("").Error.Code)
 		}
 		Must(fmt.Fprint(p.input, ` {"jsonrpc":"2.0","method":"notifications/unheard_of"} `, "\r\n"))(t)
-		p.call("add", note("b", strings.Repeat("x", 2<<20))).says(true, "nothing sent")
-		s.approve(s.only(api.AwaitingApproval))
-		p.result(Receive(t, held)).is("200 verified")
-		p.leave()
-		Want(t, "<nil> [ask] 0", Receive(t, p.served), s.notes.writes(), len(p.notes))
+		p.call("add", note("b", strings.Repeat("x", 2<<20))).wantText(true, "nothing sent")
+		s.approve(s.waitForIntentIn(api.AwaitingApproval))
+		p.result(Receive(t, held)).wantOutcome("200 verified")
+		p.disconnect()
+		Want(t, "<nil> [ask] 0", Receive(t, p.served), s.notes.writes(), len(p.notifications))
 	})
 }
 
@@ -46,10 +46,10 @@ func TestServeEndsWithItsContextWhileACallIsHeld(t *testing.T) {
 	served := Later(func() error { defer out.Close(); return door.Serve(ctx, in, out) })
 	session := Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.IOTransport{Reader: output, Writer: input}, nil))(t)
 	defer session.Close()
-	go session.CallTool(t.Context(), &sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}) //nolint:errcheck // it is cut off
-	waiting := s.only(api.AwaitingApproval)
+	go session.CallTool(t.Context(), &sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}) //nolint:errcheck // the call is aborted
+	waiting := s.waitForIntentIn(api.AwaitingApproval)
 	cancel()
 	Want(t, "<nil>", Receive(t, served))
 	s.approve(waiting)
-	Want(t, waiting+" [ask]", s.only(api.Verified), s.notes.writes())
+	Want(t, waiting+" [ask]", s.waitForIntentIn(api.Verified), s.notes.writes())
 }

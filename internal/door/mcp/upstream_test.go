@@ -18,8 +18,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// upstream is an MCP server of notes. It keeps its own ledger, and does not dedupe.
-// A word in a note's text or key says how it misbehaves.
+// upstream is a mock MCP server that stores notes. It logs every write, and does not deduplicate. A keyword in a note's
+// text or key makes it misbehave.
 type upstream struct {
 	*sdk.Server
 	url string
@@ -27,7 +27,7 @@ type upstream struct {
 	arrived chan struct{}
 	release func()
 	held    chan struct{}
-	// reworded changes the description of put without a notification, and hung holds every list of resources.
+	// reworded changes the description of put without a notification. hung blocks every resources/list.
 	reworded, hung atomic.Bool
 
 	mu     sync.Mutex
@@ -63,7 +63,7 @@ func startUpstream(t *testing.T, name string) *upstream {
 	u.AddPrompt(&sdk.Prompt{Name: name + "_greet"}, func(_ context.Context, r *sdk.GetPromptRequest) (*sdk.GetPromptResult, error) {
 		return &sdk.GetPromptResult{Messages: []*sdk.PromptMessage{{Role: "user", Content: &sdk.TextContent{Text: name + " greets " + r.Params.Arguments["who"]}}}}, nil
 	})
-	u.AddReceivingMiddleware(u.meddle)
+	u.AddReceivingMiddleware(u.misbehave)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return u.Server }, nil)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -78,7 +78,7 @@ func startUpstream(t *testing.T, name string) *upstream {
 	return u
 }
 
-func (u *upstream) meddle(next sdk.MethodHandler) sdk.MethodHandler {
+func (u *upstream) misbehave(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 		if method == "resources/list" && u.hung.Load() {
 			<-u.held
@@ -99,9 +99,9 @@ func arguments(r *sdk.CallToolRequest) (key, text string) {
 	return note.Key, note.Text
 }
 
-// says answers as the words in cue ask.
-func says(words, cue string) (*sdk.CallToolResult, error) {
-	r := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: words}}}
+// respond returns the text as a result, or fails or adds a picture if cue contains the keyword for that.
+func respond(text, cue string) (*sdk.CallToolResult, error) {
+	r := &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
 	switch {
 	case strings.Contains(cue, "protocol"):
 		return nil, errors.New("the disk is on fire")
@@ -118,12 +118,12 @@ func (u *upstream) get(_ context.Context, r *sdk.CallToolRequest) (*sdk.CallTool
 	key, _ := arguments(r)
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return says(u.notes[key], key)
+	return respond(u.notes[key], key)
 }
 
 func (u *upstream) count(_ context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 	key, _ := arguments(r)
-	result, err := says("many", key)
+	result, err := respond("many", key)
 	if err == nil {
 		result.StructuredContent = json.RawMessage(`{"n":9007199254740993}`)
 	}
@@ -141,10 +141,10 @@ func (u *upstream) put(_ context.Context, r *sdk.CallToolRequest) (*sdk.CallTool
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.notes[key], u.ledger = text, append(u.ledger, text)
-	return says("stored", text)
+	return respond("stored", text)
 }
 
-// edit changes a note behind Doorsill's back.
+// edit changes a note without going through Doorsill.
 func (u *upstream) edit(key, text string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -158,8 +158,8 @@ func (u *upstream) writes() []string {
 	return slices.Clone(u.ledger)
 }
 
-// heard reports whether any request held a text, in its URL, headers or body.
-func (u *upstream) heard(text string) bool {
+// received reports whether any request contained the text in its URL, headers or body.
+func (u *upstream) received(text string) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return strings.Contains(u.wire.String(), text)

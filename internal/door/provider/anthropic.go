@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -10,58 +12,58 @@ import (
 // anthropic is Anthropic's Messages API.
 type anthropic struct{}
 
-var anthropicEnds = map[string]api.Code{
+var anthropicFinishReasons = map[string]api.Code{
 	"tool_use": "", "end_turn": "", "pause_turn": "", "compaction": "", "stop_sequence": "",
 	"max_tokens": api.Truncated, "server_timeout": api.Truncated, "model_context_window_exceeded": api.Truncated, "refusal": api.Filtered,
 }
 
-func (anthropic) define(tools []tool) (all []any) {
+func (anthropic) toolDefinitions(tools []tool) (all []any) {
 	for _, t := range tools {
-		all = append(all, t.define(canon.Object{"input_schema": withSafeKeys(portable(t.input))}))
+		all = append(all, t.definition(canon.Object{"input_schema": withSafeKeys(portable(t.input))}))
 	}
 	return all
 }
 
-func (f anthropic) whole(a *assembly, reply canon.Object) {
-	a.names(reply, "id", "model")
+func (f anthropic) parseWhole(a *assembly, reply canon.Object) {
+	a.setIDAndModel(reply, "id", "model")
 	a.expect(reply["content"] != nil, "content")
-	var blocks []*growing
+	var blocks []*partialObject
 	for _, block := range a.objects(reply, "content") {
-		blocks = append(blocks, grow(block))
+		blocks = append(blocks, newPartialObject(block))
 	}
-	f.take(a, blocks, a.text(reply, "stop_reason"))
+	f.addBlocks(a, blocks, a.text(reply, "stop_reason"))
 	if a.objects(reply, "incomplete_content") != nil {
 		a.fail(api.Truncated, incompleteBlock)
 	}
 }
 
-// partial is where a block's input grows as text.
-const partial = "partial_json"
+// partialJSON is the field in which the fragments of a block's input accumulate.
+const partialJSON = "partial_json"
 
 const incompleteBlock = "the reply was cut off inside a block"
 
-func (anthropic) take(a *assembly, blocks []*growing, reason string) {
-	a.ends(reason, anthropicEnds)
+func (anthropic) addBlocks(a *assembly, blocks []*partialObject, reason string) {
+	a.checkFinishReason(reason, anthropicFinishReasons)
 	a.paused = reason == "pause_turn" || reason == "compaction"
 	var content []any
 	for _, g := range afterFallback(a, blocks) {
-		block, arguments := g.fields, spelled(g.fields[partial])
+		block, arguments := g.fields, argumentText(g.fields[partialJSON])
 		if len(arguments) == 0 {
-			arguments = spelled(block["input"])
+			arguments = argumentText(block["input"])
 		}
 		if isObject(arguments) {
 			block["input"], _ = canon.Parse(arguments)
-		} else if len(arguments) > 0 { // the call is refused, but an input must be an object on the way back
+		} else if len(arguments) > 0 { // the call will be refused, but Anthropic requires an object when it is sent back
 			block["input"] = canon.Object{}
 		}
-		delete(block, partial)
+		delete(block, partialJSON)
 		if block["type"] == "tool_use" {
 			if a.text(block, "id") == "" {
 				a.fail(api.Malformed, "a tool_use has no id")
 			}
 			a.calls = append(a.calls, call{a.text(block, "id"), a.text(block, "name"), arguments})
 		}
-		if block["type"] != "text" || block["text"] != "" { // an empty text is refused on the way back
+		if block["type"] != "text" || block["text"] != "" { // Anthropic rejects an empty text block when it is sent back
 			content = append(content, block)
 		}
 	}
@@ -73,44 +75,44 @@ func (anthropic) take(a *assembly, blocks []*growing, reason string) {
 	}
 }
 
-func (f anthropic) stream(a *assembly, events []canon.Object) {
-	var blocks []*growing
+func (f anthropic) parseStream(a *assembly, events []canon.Object) {
+	var blocks []*partialObject
 	var reason string
 	var begun, ended, incomplete bool
-	open := map[canon.Number]*growing{}
+	open := map[canon.Number]*partialObject{}
 	for _, event := range events {
 		index, delta := field[canon.Number](a, event, "index"), a.object(event, "delta")
 		switch event["type"] {
 		case "message_start":
-			a.single(begun)
+			a.rejectSecondReply(begun)
 			begun = true
-			a.names(a.object(event, "message"), "id", "model")
+			a.setIDAndModel(a.object(event, "message"), "id", "model")
 			for _, block := range a.objects(a.object(event, "message"), "content") {
-				blocks = append(blocks, grow(block))
+				blocks = append(blocks, newPartialObject(block))
 			}
 		case "content_block_start":
 			block := a.object(event, "content_block")
 			if block == nil || ended || index != canon.Int(int64(len(blocks))) {
-				a.fail(api.Malformed, "content block %.20q begins out of turn, or is missing", index)
+				a.fail(api.Malformed, "content block %.20q is out of order or missing", index)
 				return
 			}
-			if block["type"] == "fallback" { // what the model before it left unfinished is given up
+			if block["type"] == "fallback" { // abandon the blocks that the previous model left unfinished
 				clear(open)
 				incomplete = false
 			}
-			open[index] = grow(block)
+			open[index] = newPartialObject(block)
 			blocks = append(blocks, open[index])
 		case "content_block_delta":
-			f.add(a, open[index], delta)
+			f.applyDelta(a, open[index], delta)
 		case "content_block_stop":
-			if at := slices.Index(blocks, open[index]); at >= 0 && event["incomplete"] == true { // the next block takes its index
+			if at := slices.Index(blocks, open[index]); at >= 0 && event["incomplete"] == true { // the next block reuses its index
 				blocks, incomplete = blocks[:at], true
 			}
 			delete(open, index)
 		case "message_delta":
 			if stop := a.text(delta, "stop_reason"); stop != "" {
 				reason = stop
-				a.ends(reason, anthropicEnds)
+				a.checkFinishReason(reason, anthropicFinishReasons)
 			}
 		case "message_stop":
 			ended = true
@@ -118,19 +120,20 @@ func (f anthropic) stream(a *assembly, events []canon.Object) {
 	}
 	a.expect(begun, "message_start")
 	if !ended || len(open) > 0 {
-		a.fail(api.Unfinished, "the stream breaks off before the end of its blocks and its message_stop")
+		a.fail(api.Unfinished, "the stream ends before the end of its blocks and its message_stop")
 	}
-	f.take(a, blocks, reason)
+	f.addBlocks(a, blocks, reason)
 	if incomplete {
 		a.fail(api.Truncated, incompleteBlock)
 	}
 }
 
-func (anthropic) add(a *assembly, block *growing, delta canon.Object) {
-	if delta["type"] == "input_json_delta" && a.text(delta, partial) == "" {
+func (anthropic) applyDelta(a *assembly, block *partialObject, delta canon.Object) {
+	if delta["type"] == "input_json_delta" && a.text(delta, partialJSON) == "" {
 		return
-	} else if block == nil {
-		a.fail(api.Malformed, "a delta is for no content block that is open")
+	}
+	if block == nil {
+		a.fail(api.Malformed, "a delta refers to a content block that is not open")
 		return
 	}
 	for key, value := range delta {
@@ -144,7 +147,7 @@ func (anthropic) add(a *assembly, block *growing, delta canon.Object) {
 	}
 }
 
-func (anthropic) results(calls []api.ToolCall) []any {
+func (anthropic) resultMessages(calls []api.ToolCall) []any {
 	var content []any
 	for _, c := range calls {
 		content = append(content, canon.Object{
@@ -154,6 +157,28 @@ func (anthropic) results(calls []api.ToolCall) []any {
 	return []any{canon.Object{"role": "user", "content": content}}
 }
 
-func (anthropic) say(words string) any {
-	return canon.Object{"role": "user", "content": []any{canon.Object{"type": "text", "text": words}}}
+func (anthropic) userMessage(text string) any {
+	return canon.Object{"role": "user", "content": []any{canon.Object{"type": "text", "text": text}}}
+}
+
+// afterFallback drops the blocks that Anthropic abandons when one model declines and another takes over: the calls and
+// the thinking before the last fallback block. It keeps text, and any call that Anthropic has run and answered itself.
+func afterFallback(a *assembly, blocks []*partialObject) (kept []*partialObject) {
+	last, answered := -1, map[string]bool{}
+	for n, block := range blocks {
+		if block.fields["type"] == "fallback" {
+			last = n
+			a.model = cmp.Or(a.text(a.object(block.fields, "to"), "model"), a.model)
+		}
+		answered[a.text(block.fields, "tool_use_id")] = true
+	}
+	for n, block := range blocks {
+		kind := a.text(block.fields, "type")
+		abandoned := slices.Contains([]string{"tool_use", "thinking", "redacted_thinking", "connector_text"}, kind) ||
+			strings.HasSuffix(kind, "_tool_use") && !answered[a.text(block.fields, "id")]
+		if n > last || !abandoned {
+			kept = append(kept, block)
+		}
+	}
+	return kept
 }

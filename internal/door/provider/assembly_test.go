@@ -9,16 +9,16 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	"github.com/doorsill/doorsill/internal/testkit/providertest"
 )
 
-var sample = script.Reply{ID: "r1", Text: "Paying, then déjà vu 🙂.", Calls: []script.Call{
+var sample = providertest.Reply{ID: "r1", Text: "Paying, then déjà vu 🙂.", Calls: []providertest.Call{
 	{Tool: "pay", Args: `{"big":9007199254740993,"note":"}{ é\n","rate":0.10}`}, {Tool: "look", Args: `{}`},
 }}
 
 const sampleCalls = `call_1 pay {"big":9007199254740993,"note":"}{ é\n","rate":0.10}; call_2 look {}`
 
-// summary is the failure's code, or else the calls.
+// summary returns the failure's code, or else the calls.
 func (a *assembly) summary() string {
 	var all []string
 	if a.failure != nil {
@@ -30,7 +30,7 @@ func (a *assembly) summary() string {
 	return strings.Join(all, "; ")
 }
 
-func assembles(t *testing.T, f api.Format, reply []byte, want string) *assembly {
+func wantAssembly(t *testing.T, f api.Format, reply []byte, want string) *assembly {
 	t.Helper()
 	a := assemble(formats[f], reply)
 	if got := a.summary(); got != want {
@@ -39,9 +39,9 @@ func assembles(t *testing.T, f api.Format, reply []byte, want string) *assembly 
 	return a
 }
 
-func TestAStreamIsItsWholeReply(t *testing.T) {
+func TestStreamParsesLikeTheWholeReply(t *testing.T) {
 	for _, f := range api.Formats() {
-		stream, whole := string(sample.Stream(f)), assembles(t, f, sample.Whole(f), sampleCalls)
+		stream, whole := string(sample.Stream(f)), wantAssembly(t, f, sample.Whole(f), sampleCalls)
 		var events []string
 		for line := range strings.Lines(stream) {
 			if data, is := strings.CutPrefix(line, "data: {"); is {
@@ -49,10 +49,10 @@ func TestAStreamIsItsWholeReply(t *testing.T) {
 			}
 		}
 		want := canon.Encode(whole.messages)
-		if !bytes.Contains(want, []byte(script.Signature)) || !bytes.Contains(want, []byte(sample.Text)) || whole.id != "r1" || whole.model != script.ModelName {
-			t.Errorf("%s: %q of %q goes back as %s", f, whole.id, whole.model, want)
+		if !bytes.Contains(want, []byte(providertest.Signature)) || !bytes.Contains(want, []byte(sample.Text)) || whole.id != "r1" || whole.model != providertest.ModelName {
+			t.Errorf("%s: %q of %q has the messages %s", f, whole.id, whole.model, want)
 		}
-		for way, reply := range map[string]string{
+		for variant, reply := range map[string]string{
 			"as it is":         stream,
 			"with a BOM":       "\ufeff" + stream,
 			"with CRLF":        strings.ReplaceAll(stream, "\n", "\r\n"),
@@ -64,61 +64,61 @@ func TestAStreamIsItsWholeReply(t *testing.T) {
 			"as a list":        "[" + strings.Join(events, ",") + "]",
 			"whole, in a file": "\ufeff\r\n" + string(sample.Whole(f)) + "\r\n",
 		} {
-			if got := canon.Encode(assembles(t, f, []byte(reply), sampleCalls).messages); !bytes.Equal(got, want) {
-				t.Errorf("%s %s goes back as\n%s, want\n%s", f, way, got, want)
+			if got := canon.Encode(wantAssembly(t, f, []byte(reply), sampleCalls).messages); !bytes.Equal(got, want) {
+				t.Errorf("%s %s has the messages\n%s, want\n%s", f, variant, got, want)
 			}
 		}
 	}
 }
 
-// However early a connection drops, the runtime is told that it may ask again.
-func TestNoStartOfAReplyHasCalls(t *testing.T) {
+// Wherever a connection drops, the runtime must be told that it may retry.
+func TestEveryPrefixOfAReplyIsUnfinished(t *testing.T) {
 	for _, f := range api.Formats() {
 		for _, reply := range [][]byte{sample.Whole(f), bytes.TrimSuffix(sample.Stream(f), []byte("data: [DONE]\n\n"))} {
 			for n := 1; n < len(bytes.TrimSpace(reply)) && !t.Failed(); n++ {
-				assembles(t, f, reply[:n], "unfinished")
+				wantAssembly(t, f, reply[:n], "unfinished")
 			}
 		}
 	}
 }
 
-func TestAReplyCutByTheLimitHasNoCallsThoughTheyAreValid(t *testing.T) {
+func TestTruncatedReplyYieldsNoCallsEvenIfValid(t *testing.T) {
 	cut := sample
 	cut.Cut = true
 	for _, f := range api.Formats() {
-		assembles(t, f, cut.Whole(f), "truncated")
-		assembles(t, f, cut.Stream(f), "truncated")
+		wantAssembly(t, f, cut.Whole(f), "truncated")
+		wantAssembly(t, f, cut.Stream(f), "truncated")
 	}
 }
 
 func TestAnotherFormatIsMalformed(t *testing.T) {
 	for _, f := range api.Formats() {
 		for _, other := range slices.DeleteFunc(api.Formats(), func(other api.Format) bool { return other == f }) {
-			assembles(t, f, sample.Whole(other), "malformed")
-			assembles(t, f, sample.Stream(other), "malformed")
+			wantAssembly(t, f, sample.Whole(other), "malformed")
+			wantAssembly(t, f, sample.Stream(other), "malformed")
 		}
 		for _, reply := range []string{"<html>Bad gateway</html>", "{}", "[]", "[1]", "null", `{"a":1,"a":2}`, "data: hello\n\n", strings.Repeat("[", 100_000)} {
-			assembles(t, f, []byte(reply), "malformed")
+			wantAssembly(t, f, []byte(reply), "malformed")
 		}
 	}
 }
 
-func TestAProvidersErrorIsNotRepeated(t *testing.T) {
+func TestProviderErrorTextIsNotEchoed(t *testing.T) {
 	const failure = `{"error":{"message":"the key sk-123 is wrong"}}`
 	for _, f := range api.Formats() {
 		for _, reply := range []string{failure, string(sample.Stream(f)) + "data: " + failure} {
-			if a := assembles(t, f, []byte(reply), "provider_error"); strings.Contains(fmt.Sprint(a.failure), "sk-123") {
+			if a := wantAssembly(t, f, []byte(reply), "provider_error"); strings.Contains(fmt.Sprint(a.failure), "sk-123") {
 				t.Errorf("%s: %v", f, a.failure)
 			}
 		}
 	}
 }
 
-func TestLimits(t *testing.T) {
+func TestCallCountAndArgumentSizeAreLimited(t *testing.T) {
 	for _, f := range api.Formats() {
 		for over, want := range []bool{true, false} {
-			many := script.Reply{Calls: slices.Repeat([]script.Call{{Tool: "look", Args: "{}"}}, MaxCalls+over)}
-			long := script.Reply{Calls: []script.Call{{Tool: "look", Args: `{"a":"` + strings.Repeat("x", MaxArguments-8+over) + `"}`}}}
+			many := providertest.Reply{Calls: slices.Repeat([]providertest.Call{{Tool: "look", Args: "{}"}}, MaxCalls+over)}
+			long := providertest.Reply{Calls: []providertest.Call{{Tool: "look", Args: `{"a":"` + strings.Repeat("x", MaxArguments-8+over) + `"}`}}}
 			for _, reply := range [][]byte{many.Stream(f), long.Whole(f)} {
 				if a := assemble(formats[f], reply); (a.calls != nil) != want || !want && a.failure.Code != api.TooLarge {
 					t.Errorf("%s, %d over: %d calls, %v", f, over, len(a.calls), a.failure)
@@ -130,7 +130,7 @@ func TestLimits(t *testing.T) {
 
 func events(all ...string) []byte { return []byte("data: " + strings.Join(all, "\n\ndata: ") + "\n\n") }
 
-func TestChatFragmentsAsServersSendThem(t *testing.T) {
+func TestChatFragmentsAreGroupedIntoCalls(t *testing.T) {
 	const stop = "stop"
 	for _, c := range []struct {
 		want      string
@@ -159,22 +159,22 @@ func TestChatFragmentsAsServersSendThem(t *testing.T) {
 			}
 			stream = append(stream, `{"choices":[{`+choice+`}]}`)
 		}
-		assembles(t, api.OpenAIChat, events(append(stream, `{"choices":[],"usage":{}}`, "[DONE]")...), c.want)
+		wantAssembly(t, api.OpenAIChat, events(append(stream, `{"choices":[],"usage":{}}`, "[DONE]")...), c.want)
 	}
 }
 
-func TestASignatureOutlivesFragmentsWithNoIndex(t *testing.T) {
+func TestSignatureIsKeptWhenFragmentsHaveNoIndex(t *testing.T) {
 	stream := strings.NewReplacer(`,"index":0`, "", `,"index":1`, "", `"finish_reason":"tool_calls"`, `"finish_reason":"stop"`).Replace(string(sample.Stream(api.OpenAIChat)))
-	got, want := assembles(t, api.OpenAIChat, []byte(stream), sampleCalls), assemble(chat{}, sample.Whole(api.OpenAIChat))
+	got, want := wantAssembly(t, api.OpenAIChat, []byte(stream), sampleCalls), assemble(chat{}, sample.Whole(api.OpenAIChat))
 	if strings.Contains(stream, "index") || canon.Text(got.messages) != canon.Text(want.messages) {
-		t.Errorf("it goes back as %s", canon.Text(got.messages))
+		t.Errorf("the messages are %s", canon.Text(got.messages))
 	}
 }
 
-func TestSpoiltStreams(t *testing.T) {
+func TestCorruptedStreamsYieldNoCalls(t *testing.T) {
 	for _, c := range []struct {
-		format       api.Format
-		was, is, why string
+		format        api.Format
+		from, to, why string
 	}{
 		{api.OpenAIChat, `"finish_reason":"tool_calls"`, `"finish_reason":"content_filter"`, "filtered"},
 		{api.OpenAIChat, `"finish_reason":"tool_calls"`, `"finish_reason":"abort"`, "provider_error"},
@@ -197,19 +197,19 @@ func TestSpoiltStreams(t *testing.T) {
 		{api.Gemini, `"modelVersion"`, `"promptFeedback":{"blockReason":"OTHER"},"modelVersion"`, "filtered"},
 		{api.Gemini, `"name":"look"`, `"name":"look","willContinue":true`, "malformed"},
 	} {
-		assembles(t, c.format, bytes.ReplaceAll(sample.Stream(c.format), []byte(c.was), []byte(c.is)), c.why)
+		wantAssembly(t, c.format, bytes.ReplaceAll(sample.Stream(c.format), []byte(c.from), []byte(c.to)), c.why)
 	}
 }
 
-// A runtime that asks again after a drop may leave both tries in one buffer.
+// A runtime that retries after a dropped connection may leave both replies in one buffer.
 func TestTwoRepliesInOneStreamAreMalformed(t *testing.T) {
 	second := sample
 	second.ID = "r2"
 	for _, f := range api.Formats() {
 		first := sample.Stream(f)
 		dropped := first[:bytes.LastIndex(first[:len(first)*9/10], []byte("\n\n"))+2]
-		assembles(t, f, slices.Concat(first, second.Stream(f)), "malformed")
-		assembles(t, f, slices.Concat(dropped, second.Stream(f)), "malformed")
+		wantAssembly(t, f, slices.Concat(first, second.Stream(f)), "malformed")
+		wantAssembly(t, f, slices.Concat(dropped, second.Stream(f)), "malformed")
 	}
 }
 
@@ -221,7 +221,7 @@ func FuzzAssemble(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		for name, format := range formats {
 			a := assemble(format, reply)
-			encoded(a.messages...)
+			encodeMessages(a.messages...)
 			if a.failure != nil && (a.calls != nil || a.failure.Retry == "") {
 				t.Errorf("%s: %v, with the calls %v", name, a.failure, a.calls)
 			}

@@ -9,121 +9,125 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// chat is OpenAI's Chat Completions, as the many servers that copy it speak it.
+// chat is OpenAI's Chat Completions API, including the variations of the many servers that imitate it.
 type chat struct{}
 
-var chatEnds = map[string]api.Code{
+var chatFinishReasons = map[string]api.Code{
 	"stop": "", "tool_calls": "", "function_call": "", "length": api.Truncated, "content_filter": api.Filtered,
 	"eos": "", "eos_token": "", "model_length": api.Truncated, // Together's, Hugging Face's and Mistral's
 }
 
-func (chat) define(tools []tool) (all []any) {
+func (chat) toolDefinitions(tools []tool) (all []any) {
 	for _, t := range tools {
 		schema, isStrict := strict(t.input)
-		all = append(all, canon.Object{"type": "function", "function": t.define(canon.Object{"parameters": schema, "strict": isStrict})})
+		all = append(all, canon.Object{"type": "function", "function": t.definition(canon.Object{"parameters": schema, "strict": isStrict})})
 	}
 	return all
 }
 
-func (c chat) whole(a *assembly, reply canon.Object) {
-	a.names(reply, "id", "model")
-	choice := a.only(reply, "choices")
+func (c chat) parseWhole(a *assembly, reply canon.Object) {
+	a.setIDAndModel(reply, "id", "model")
+	choice := a.onlyChoice(reply, "choices")
 	message := a.object(choice, "message")
 	a.expect(message != nil, "choices with a message")
-	a.ends(a.text(choice, "finish_reason"), chatEnds)
+	a.checkFinishReason(a.text(choice, "finish_reason"), chatFinishReasons)
 	if message != nil {
-		c.take(a, message)
+		c.addMessage(a, message)
 	}
 }
 
-func (chat) take(a *assembly, message canon.Object) {
+func (chat) addMessage(a *assembly, message canon.Object) {
 	if message["function_call"] != nil {
 		a.fail(api.Malformed, "the reply has a function_call; offer the model tools, not functions")
 	}
 	calls := a.objects(message, "tool_calls")
-	for n, made := range calls {
-		made["type"] = cmp.Or(a.text(made, "type"), "function")
-		if made["type"] != "function" {
-			continue // no tool of ours is of that type
+	for n, toolCall := range calls {
+		toolCall["type"] = cmp.Or(a.text(toolCall, "type"), "function")
+		if toolCall["type"] != "function" {
+			continue // Doorsill offers only function tools
 		}
-		id, function := cmp.Or(a.text(made, "id"), fmt.Sprint("call_", n)), a.object(made, "function")
-		made["id"] = id // a result must name its call
+		id, function := cmp.Or(a.text(toolCall, "id"), fmt.Sprint("call_", n)), a.object(toolCall, "function")
+		toolCall["id"] = id // a result must name its call
 		a.calls = append(a.calls, call{id, a.text(function, "name"), takeArguments(function)})
 	}
 	if calls == nil {
-		delete(message, "tool_calls") // an empty list is refused on the way back
+		delete(message, "tool_calls") // the provider rejects an empty list when it is sent back
 	}
 	a.messages = []any{message}
 }
 
-func (c chat) stream(a *assembly, events []canon.Object) {
-	message, calls := grow(canon.Object{"role": "assistant", "content": nil}), fragments{at: map[canon.Number]*fragmented{}, byID: map[string]*fragmented{}}
+func (c chat) parseStream(a *assembly, events []canon.Object) {
+	message := newPartialObject(canon.Object{"role": "assistant", "content": nil})
+	calls := fragments{byIndex: map[canon.Number]*partialCall{}, byID: map[string]*partialCall{}}
 	var seen, ended bool
 	for _, event := range events {
-		a.names(event, "id", "model")
-		choice := a.only(event, "choices")
+		a.setIDAndModel(event, "id", "model")
+		choice := a.onlyChoice(event, "choices")
 		seen = seen || choice["delta"] != nil
-		// Some servers give each chunk an id of its own, and some repeat the role, so neither alone begins a reply.
-		a.single(calls.all != nil && a.object(choice, "delta")["role"] != nil && cmp.Or(a.text(event, "id"), a.id) != a.id)
+		// Some servers give each chunk a new id, and some repeat the role, so only both together mean a second reply.
+		a.rejectSecondReply(calls.all != nil && a.object(choice, "delta")["role"] != nil && cmp.Or(a.text(event, "id"), a.id) != a.id)
 		for key, value := range a.object(choice, "delta") {
 			if key != "role" && key != "tool_calls" {
 				message.merge(key, value)
 			}
 		}
 		for _, fragment := range a.objects(a.object(choice, "delta"), "tool_calls") {
-			if calls.add(a, fragment) {
-				ended = false // what comes after an end needs an end of its own
+			hasContent := calls.add(a, fragment)
+			if hasContent {
+				ended = false // a call after a finish reason needs another finish reason
 			}
 		}
 		if reason := a.text(choice, "finish_reason"); reason != "" {
-			a.ends(reason, chatEnds)
+			a.checkFinishReason(reason, chatFinishReasons)
 			ended = true
 		}
 	}
 	a.expect(seen, "choices with a delta")
 	if !ended {
-		a.ends("", nil)
+		a.checkFinishReason("", nil)
 	}
 	message.fields["tool_calls"] = calls.all
-	c.take(a, message.fields)
+	c.addMessage(a, message.fields)
 }
 
-// fragments sorts the pieces of tool calls. Some servers give no index, or the same one to every call.
+// fragments groups the fragments of a stream into tool calls. Some servers give no index, or the same index to every
+// call.
 type fragments struct {
 	all []any
-	// at has the latest call at each index, and at none.
-	at map[canon.Number]*fragmented
-	// byID has those that came with an id.
-	byID map[string]*fragmented
+	// byIndex has the latest call at each index. The key "" has the latest call of all.
+	byIndex map[canon.Number]*partialCall
+	// byID has the calls that have an id.
+	byID map[string]*partialCall
 }
 
-type fragmented struct {
+type partialCall struct {
 	call     canon.Object
-	function *growing
+	function *partialObject
 }
 
-// add reports whether a fragment had a name or arguments.
+// add adds a fragment to its call, and reports whether it had a name or arguments.
 func (f *fragments) add(a *assembly, fragment canon.Object) bool {
 	index, id, function := field[canon.Number](a, fragment, "index"), a.text(fragment, "id"), a.object(fragment, "function")
 	name, piece := a.text(function, "name"), ""
 	if arguments := function["arguments"]; arguments != nil {
 		piece = canon.Text(arguments)
 	}
-	to := f.at[index]
+	to := f.byIndex[index]
 	if index == "" && f.byID[id] != nil {
 		to = f.byID[id]
 	}
 	if to == nil && id+name+piece == "" && len(f.all) > 0 {
 		return false
-	} else if to == nil || name != "" && to.followedBy(index != "", id, name, piece) {
-		to = &fragmented{canon.Object{}, grow(canon.Object{"name": "", "arguments": ""})}
+	}
+	if to == nil || name != "" && to.followedBy(index != "", id, name, piece) {
+		to = &partialCall{canon.Object{}, newPartialObject(canon.Object{"name": "", "arguments": ""})}
 		to.call["function"], f.all = to.function.fields, append(f.all, to.call)
 	}
-	f.at[index], f.at[""] = to, to
+	f.byIndex[index], f.byIndex[""] = to, to
 	if id != "" && to.call["id"] == nil {
 		to.call["id"], f.byID[id] = id, to
 	}
-	for key, value := range fragment { // such as a signature
+	for key, value := range fragment { // keep extra fields, such as a signature
 		if key != "index" && key != "id" && key != "function" && value != nil && value != "" {
 			to.call[key] = value
 		}
@@ -138,19 +142,19 @@ func (f *fragments) add(a *assembly, fragment canon.Object) bool {
 	return name+piece != ""
 }
 
-// followedBy reports whether a fragment that has a name begins another call.
-func (f *fragmented) followedBy(indexed bool, id, name, piece string) bool {
+// followedBy reports whether a fragment that has a name starts a new call instead of continuing this one.
+func (f *partialCall) followedBy(indexed bool, id, name, piece string) bool {
 	was, arguments := f.function.fields["name"], f.function.fields["arguments"].(string)
 	return id != "" && f.call["id"] != nil && id != f.call["id"] ||
 		name != was && was != "" && (!indexed || arguments != "") ||
 		strings.HasSuffix(arguments, "}") && strings.HasPrefix(piece, "{") && !indexed
 }
 
-func (chat) results(calls []api.ToolCall) (all []any) {
+func (chat) resultMessages(calls []api.ToolCall) (all []any) {
 	for _, c := range calls {
 		all = append(all, canon.Object{"role": "tool", "tool_call_id": c.ID, "content": c.Result})
 	}
 	return all
 }
 
-func (chat) say(words string) any { return canon.Object{"role": "user", "content": words} }
+func (chat) userMessage(text string) any { return canon.Object{"role": "user", "content": text} }

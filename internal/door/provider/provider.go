@@ -1,6 +1,9 @@
-// Package provider is the door for runtimes that call a model's own API. It
-// offers a catalogue as that provider's tools, takes a reply as it came, and
-// gives back the messages to append. It calls no model, and holds no rule.
+// Package provider is the door for runtimes that call a model provider's API themselves (OpenAI, Anthropic or Gemini).
+// It converts a catalogue to that provider's tool definitions, takes the model's unmodified reply, and returns the
+// messages to append to the conversation. It never calls a model, and makes no decisions.
+//
+// Start with [Request.Answer]. assembly.go parses a reply, calls.go runs its tool calls, and each provider's format has
+// its own file.
 package provider
 
 import (
@@ -17,78 +20,81 @@ import (
 
 // Limits on one reply.
 const (
-	// MaxReply is roomy because a stream spends some hundred bytes on each token.
+	// MaxReply is large because a stream uses a few hundred bytes for each token.
 	MaxReply = 8 << 20
 	MaxCalls = 128
-	// MaxArguments is for all its calls together, and is what a proposal over REST may have.
+	// MaxArguments limits the arguments of all the calls together. It matches the size limit of a proposal over REST.
 	MaxArguments = 1 << 20
 )
 
-// format is what differs between providers.
+// format is the part that differs between providers.
 type format interface {
-	// define spells the tools.
-	define(tools []tool) []any
-	// whole and stream read a reply into an assembly.
-	whole(a *assembly, reply canon.Object)
-	stream(a *assembly, events []canon.Object)
-	// results spells the messages that answer some calls, of which there is at least one.
-	results(calls []api.ToolCall) []any
-	// say spells a message to the model that answers no call.
-	say(words string) any
+	// toolDefinitions returns the provider's definitions of the tools.
+	toolDefinitions(tools []tool) []any
+	// parseWhole and parseStream parse a reply into an assembly.
+	parseWhole(a *assembly, reply canon.Object)
+	parseStream(a *assembly, events []canon.Object)
+	// resultMessages returns the messages that hold the results of one or more calls.
+	resultMessages(calls []api.ToolCall) []any
+	// userMessage returns a text message to the model that is not the result of a call.
+	userMessage(text string) any
 }
 
 var formats = map[api.Format]format{api.OpenAIChat: chat{}, api.OpenAIResponses: responses{}, api.Anthropic: anthropic{}, api.Gemini: gemini{}}
 
-// Boundary is what one grant can ask of Doorsill.
-type Boundary interface {
-	toolbox.Boundary
-	// Granted has every action that the grant covers.
+// Backend is the operations that this door calls for one grant.
+type Backend interface {
+	toolbox.Backend
+	// Granted returns every action that the grant covers, whether or not it is offered at the moment.
 	Granted() api.Catalogue
 	Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error)
-	// ConnectorName names what carried an intent or, without one, what carries an action.
+	// ConnectorName returns the connector that an intent was sent through or, without an intent, the action's
+	// connector.
 	ConnectorName(ctx context.Context, action, intent string) string
-	// Unassembled records that a reply yielded no calls.
-	Unassembled(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error
+	// RecordAssemblyFailure records that no call could be taken from a reply.
+	RecordAssemblyFailure(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error
 }
 
-// Request is what comes with a reply.
+// Request has the settings with which one reply is answered.
 type Request struct {
-	Boundary Boundary
-	Voice    toolbox.Voice
-	Format   api.Format
-	// Context is what the runtime says of every call.
+	Backend   Backend
+	Formatter toolbox.Formatter
+	Format    api.Format
+	// Context has the runtime's values, such as the run and the case, for every proposal.
 	Context api.Proposal
 	Key     string
 	Wait    time.Duration
 	MaxData int
-	// Lapsed, if set, answers each built-in tool. Proposals still go on, to be refused on the record.
-	Lapsed error
+	// InactiveErr is set if the grant is revoked or expired, and is the result of each built-in tool. Proposals are
+	// still toolCall, so that their refusal is recorded.
+	InactiveErr error
 }
 
 var notInVersion = regexp.MustCompile(`[^!-~]`)
 
-// Answer has the calls of a reply decided. After an error, some may have been admitted.
+// Answer runs the tool calls in a model's reply. After an error, some of them may have been admitted.
 func (r Request) Answer(ctx context.Context, reply []byte) (api.ToolResults, error) {
 	f := formats[r.Format]
 	a := assemble(f, reply)
 	r.Context.Model = notInVersion.ReplaceAllString(prefix(a.model, 200), "_")
 	if a.failure != nil {
-		results := api.ToolResults{Failure: a.failure, Messages: encoded(a.messages...)}
+		results := api.ToolResults{Failure: a.failure, Messages: encodeMessages(a.messages...)}
 		if a.failure.Retry == afterChange && a.failure.Code != api.Unfinished {
-			results.Messages = encoded(f.say("Doorsill: " + a.failure.Message + ". None of that reply's tool calls was made. Call again for what is still wanted, in smaller steps."))
+			results.Messages = encodeMessages(f.userMessage("Doorsill: " + a.failure.Message +
+				". None of that reply's tool calls was made. Call again for what is still wanted, in smaller steps."))
 		}
-		return results, r.Boundary.Unassembled(ctx, r.Context, r.Format, a.failure.Code)
+		return results, r.Backend.RecordAssemblyFailure(ctx, r.Context, r.Format, a.failure.Code)
 	}
-	s := step{Request: r, box: toolbox.New(r.Boundary.Granted()), over: time.Now().Add(r.Wait)}
-	results, err := s.take(ctx, a)
-	results.Messages = encoded(a.messages...)
+	s := runner{Request: r, tools: toolbox.New(r.Backend.Granted()), deadline: time.Now().Add(r.Wait)}
+	results, err := s.run(ctx, a)
+	results.Messages = encodeMessages(a.messages...)
 	if len(results.Calls) > 0 {
-		results.Messages = append(results.Messages, encoded(f.results(results.Calls)...)...)
+		results.Messages = append(results.Messages, encodeMessages(f.resultMessages(results.Calls)...)...)
 	}
 	return results, err
 }
 
-func encoded(messages ...any) (all []json.RawMessage) {
+func encodeMessages(messages ...any) (all []json.RawMessage) {
 	for _, message := range messages {
 		all = append(all, canon.Encode(message))
 	}
@@ -100,7 +106,7 @@ type tool struct {
 	input             json.RawMessage
 }
 
-// Offer adds to a catalogue its tools in a format, if one is named.
+// WithTools adds the tool definitions in a format to a catalogue. With no format, it returns the catalogue unchanged.
 func Offer(name api.Format, catalogue api.Catalogue) api.Catalogue {
 	if name == "" {
 		return catalogue
@@ -109,7 +115,7 @@ func Offer(name api.Format, catalogue api.Catalogue) api.Catalogue {
 	for name, action := range toolbox.New(catalogue).Offered {
 		tools = append(tools, tool{name, action.Description, action.Input})
 	}
-	// An agent that only reads has no intents to follow, and is spared those tools.
+	// An agent that can only read has no intents, so it does not need the built-in tools that deal with them.
 	changes := slices.ContainsFunc(catalogue.Actions, func(a api.Action) bool { return a.Effect != "read" }) ||
 		slices.ContainsFunc(catalogue.Withheld, func(w api.Withheld) bool { return w.Effect != "read" })
 	for _, t := range toolbox.BuiltIns() {
@@ -117,12 +123,12 @@ func Offer(name api.Format, catalogue api.Catalogue) api.Catalogue {
 			tools = append(tools, tool{t.Name, t.Description, t.Input()})
 		}
 	}
-	catalogue.Tools = canon.Encode(formats[name].define(tools))
+	catalogue.Tools = canon.Encode(formats[name].toolDefinitions(tools))
 	return catalogue
 }
 
-// define is a tool's name and description, with more fields.
-func (t tool) define(fields canon.Object) canon.Object {
+// definition adds the tool's name and description to fields, and returns fields.
+func (t tool) definition(fields canon.Object) canon.Object {
 	fields["name"] = t.name
 	if t.description != "" {
 		fields["description"] = t.description

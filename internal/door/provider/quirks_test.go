@@ -9,7 +9,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	"github.com/doorsill/doorsill/internal/testkit/providertest"
 )
 
 func toolUse(id string) string {
@@ -37,7 +37,7 @@ func anthropicStream(reason string, blocks ...string) []byte {
 func wantContent(t *testing.T, a *assembly, blocks ...string) {
 	t.Helper()
 	if got, want := canon.Text(a.messages), `[{"content":[`+strings.Join(blocks, ",")+`],"role":"assistant"}]`; got != want {
-		t.Errorf("it goes back as\n%s, want\n%s", got, want)
+		t.Errorf("the messages are\n%s, want\n%s", got, want)
 	}
 }
 
@@ -49,34 +49,34 @@ const (
 
 func TestCallsBeforeTheLastFallbackAreNotMade(t *testing.T) {
 	const search, found = `{"id":"s1","type":"server_tool_use"}`, `{"tool_use_id":"s1","type":"web_search_tool_result"}`
-	for _, spell := range []func(string, ...string) []byte{anthropicWhole, anthropicStream} {
-		reply := spell("tool_use", thinking, textBlock, search, found, toolUse("a"), fallback, `{"id":"s2","type":"server_tool_use"}`, toolUse("b"), fallback, thinking, toolUse("c"))
-		a := assembles(t, api.Anthropic, reply, "c pay {}")
+	for _, encode := range []func(string, ...string) []byte{anthropicWhole, anthropicStream} {
+		reply := encode("tool_use", thinking, textBlock, search, found, toolUse("a"), fallback, `{"id":"s2","type":"server_tool_use"}`, toolUse("b"), fallback, thinking, toolUse("c"))
+		a := wantAssembly(t, api.Anthropic, reply, "c pay {}")
 		wantContent(t, a, textBlock, search, found, fallback, fallback, thinking, toolUse("c"))
 		if a.model != "second" {
 			t.Errorf("the model is %q", a.model)
 		}
-		assembles(t, api.Anthropic, spell("end_turn", toolUse("a"), fallback, textBlock), "")
+		wantAssembly(t, api.Anthropic, encode("end_turn", toolUse("a"), fallback, textBlock), "")
 	}
 }
 
-func TestAnIncompleteBlockIsNoCall(t *testing.T) {
-	assembles(t, api.Anthropic, anthropicStream("tool_use", "!"+toolUse("a"), fallback, toolUse("b")), "b pay {}")
-	assembles(t, api.Anthropic, anthropicStream("tool_use", toolUse("a"), "!"+toolUse("b")), "truncated")
-	assembles(t, api.Anthropic, []byte(`{"stop_reason":"tool_use","content":[`+toolUse("a")+`],"incomplete_content":[`+toolUse("b")+`]}`), "truncated")
+func TestIncompleteBlockIsNotACall(t *testing.T) {
+	wantAssembly(t, api.Anthropic, anthropicStream("tool_use", "!"+toolUse("a"), fallback, toolUse("b")), "b pay {}")
+	wantAssembly(t, api.Anthropic, anthropicStream("tool_use", toolUse("a"), "!"+toolUse("b")), "truncated")
+	wantAssembly(t, api.Anthropic, []byte(`{"stop_reason":"tool_use","content":[`+toolUse("a")+`],"incomplete_content":[`+toolUse("b")+`]}`), "truncated")
 }
 
-func TestAPausedTurnKeepsItsMessages(t *testing.T) {
+func TestPausedTurnKeepsItsMessages(t *testing.T) {
 	for reason, block := range map[string]string{"pause_turn": textBlock, "compaction": `{"content":"A summary.","type":"compaction"}`} {
-		wantContent(t, assembles(t, api.Anthropic, anthropicWhole(reason, block), "unfinished"), block)
-		wantContent(t, assembles(t, api.Anthropic, anthropicStream(reason, block), "unfinished"), block)
+		wantContent(t, wantAssembly(t, api.Anthropic, anthropicWhole(reason, block), "unfinished"), block)
+		wantContent(t, wantAssembly(t, api.Anthropic, anthropicStream(reason, block), "unfinished"), block)
 	}
 }
 
 func TestFinishReasons(t *testing.T) {
 	for _, c := range []struct {
-		format        api.Format
-		was, is, want string
+		format         api.Format
+		from, to, want string
 	}{
 		{api.OpenAIChat, `"finish_reason":"tool_calls"`, `"finish_reason":"eos"`, sampleCalls},
 		{api.Anthropic, `"stop_reason":"tool_use"`, `"stop_reason":"server_timeout"`, "truncated"},
@@ -84,7 +84,7 @@ func TestFinishReasons(t *testing.T) {
 		{api.Gemini, "STOP", "MISSING_THOUGHT_SIGNATURE", "malformed"},
 		{api.Gemini, "STOP", "CONTINUATION", "truncated"},
 	} {
-		assembles(t, c.format, bytes.ReplaceAll(sample.Stream(c.format), []byte(c.was), []byte(c.is)), c.want)
+		wantAssembly(t, c.format, bytes.ReplaceAll(sample.Stream(c.format), []byte(c.from), []byte(c.to)), c.want)
 	}
 }
 
@@ -94,23 +94,23 @@ func TestResponsesItemIDsMayChangeWithEachEvent(t *testing.T) {
 		n++
 		return fmt.Append(nil, "sealed-", n)
 	})
-	assembles(t, api.OpenAIResponses, stream, sampleCalls)
-	assembles(t, api.OpenAIResponses, bytes.Replace(stream, []byte(`"delta":"{}"`), []byte(`"delta":"[]"`), 1), "malformed")
+	wantAssembly(t, api.OpenAIResponses, stream, sampleCalls)
+	wantAssembly(t, api.OpenAIResponses, bytes.Replace(stream, []byte(`"delta":"{}"`), []byte(`"delta":"[]"`), 1), "malformed")
 }
 
-func TestAChatCallMayOpenWithAnEmptyObject(t *testing.T) {
-	assembles(t, api.OpenAIChat, events(
+func TestChatCallMayStartWithAnEmptyObject(t *testing.T) {
+	wantAssembly(t, api.OpenAIChat, events(
 		`{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"pay","arguments":"{}"}}]}}]}`,
 		`{"choices":[{"delta":{"tool_calls":[{"index":0,"function":{"arguments":"{\"n\":1}"}}]},"finish_reason":"stop"}]}`,
 	), `a pay {"n":1}`)
 }
 
-func TestArgumentsThatAreNoJSONAreNotSentBack(t *testing.T) {
-	reply := script.Reply{Calls: []script.Call{{Tool: "pay", Args: `{"a":"the "blue" room"}`}}}
+func TestInvalidJSONArgumentsAreNotSentBack(t *testing.T) {
+	reply := providertest.Reply{Calls: []providertest.Call{{Tool: "pay", Args: `{"a":"the "blue" room"}`}}}
 	for _, f := range []api.Format{api.OpenAIChat, api.OpenAIResponses, api.Anthropic} {
-		a := assembles(t, f, reply.Stream(f), "call_1 pay "+reply.Calls[0].Args)
+		a := wantAssembly(t, f, reply.Stream(f), "call_1 pay "+reply.Calls[0].Args)
 		if text := canon.Text(a.messages); strings.Contains(text, "blue") {
-			t.Errorf("%s: it goes back as %s", f, text)
+			t.Errorf("%s: the messages are %s", f, text)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -11,29 +12,29 @@ import (
 // responses is OpenAI's Responses API.
 type responses struct{}
 
-var responsesEnds = map[string]api.Code{
+var responsesFinishReasons = map[string]api.Code{
 	"completed": "", "incomplete": api.Truncated, "max_output_tokens": api.Truncated, "max_messages": api.Truncated,
 	"content_filter": api.Filtered, "queued": api.Unfinished, "in_progress": api.Unfinished,
 }
 
-func (responses) define(tools []tool) (all []any) {
+func (responses) toolDefinitions(tools []tool) (all []any) {
 	for _, t := range tools {
 		schema, isStrict := strict(t.input)
-		all = append(all, t.define(canon.Object{"type": "function", "parameters": schema, "strict": isStrict}))
+		all = append(all, t.definition(canon.Object{"type": "function", "parameters": schema, "strict": isStrict}))
 	}
 	return all
 }
 
-func (responses) whole(a *assembly, reply canon.Object) {
-	a.names(a.event(reply), "id", "model")
+func (responses) parseWhole(a *assembly, reply canon.Object) {
+	a.setIDAndModel(a.event(reply), "id", "model")
 	a.expect(reply["output"] != nil || reply["status"] != nil, "output")
-	a.ends(cmp.Or(a.text(a.object(reply, "incomplete_details"), "reason"), a.text(reply, "status")), responsesEnds)
+	a.checkFinishReason(cmp.Or(a.text(a.object(reply, "incomplete_details"), "reason"), a.text(reply, "status")), responsesFinishReasons)
 	for _, item := range a.objects(reply, "output") {
 		a.messages = append(a.messages, item)
 		if item["type"] != "function_call" {
 			continue
 		}
-		a.ends(cmp.Or(a.text(item, "status"), "completed"), responsesEnds)
+		a.checkFinishReason(cmp.Or(a.text(item, "status"), "completed"), responsesFinishReasons)
 		if a.text(item, "call_id") == "" {
 			a.fail(api.Malformed, "a function_call has no call_id")
 		}
@@ -41,8 +42,9 @@ func (responses) whole(a *assembly, reply canon.Object) {
 	}
 }
 
-// stream takes the calls from the last event, which repeats the reply. The runtime has seen the fragments, so they must agree.
-func (r responses) stream(a *assembly, events []canon.Object) {
+// parseStream takes the calls from the final event, which repeats the whole reply. The runtime has seen the fragments,
+// so they must agree with it.
+func (r responses) parseStream(a *assembly, events []canon.Object) {
 	var final canon.Object
 	var done []any
 	var seen bool
@@ -50,8 +52,8 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 	for _, event := range events {
 		response, item := a.object(event, "response"), a.object(event, "item")
 		index := field[canon.Number](a, event, "output_index")
-		a.names(response, "id", "model")
-		a.single(seen && event["type"] == "response.created")
+		a.setIDAndModel(response, "id", "model")
+		a.rejectSecondReply(seen && event["type"] == "response.created")
 		seen = seen || response != nil
 		switch event["type"] {
 		case "response.output_item.added":
@@ -63,33 +65,88 @@ func (r responses) stream(a *assembly, events []canon.Object) {
 		case "response.output_item.done":
 			done = append(done, item)
 		case "response.completed", "response.incomplete", "response.failed":
-			a.single(final != nil)
+			a.rejectSecondReply(final != nil)
 			final = response
 		}
 	}
 	a.expect(seen, "event with a response")
 	if final == nil {
-		a.ends("", nil)
+		a.checkFinishReason("", nil)
 		return
-	} else if len(a.objects(final, "output")) == 0 { // some servers do not repeat the items
+	}
+	if len(a.objects(final, "output")) == 0 { // some servers do not repeat the items
 		final["output"] = done
 	}
 	var items []canon.Object
 	for _, item := range a.objects(final, "output") {
-		items = append(items, maps.Clone(item)) // whole replaces arguments that are not JSON
+		items = append(items, maps.Clone(item)) // parseWhole replaces arguments that are not JSON
 	}
-	r.whole(a, final)
+	r.parseWhole(a, final)
 	streamed.compare(a, items)
 }
 
-func (responses) results(calls []api.ToolCall) (all []any) {
+func (responses) resultMessages(calls []api.ToolCall) (all []any) {
 	for _, c := range calls {
 		all = append(all, canon.Object{"type": "function_call_output", "call_id": c.ID, "output": c.Result})
 	}
 	return all
 }
 
-// say gives the type, which the API does not need and OpenAI's Go SDK does.
-func (responses) say(words string) any {
-	return canon.Object{"type": "message", "role": "user", "content": words}
+// userMessage includes the type, which the API does not require but OpenAI's Go SDK does.
+func (responses) userMessage(text string) any {
+	return canon.Object{"type": "message", "role": "user", "content": text}
+}
+
+// streamedCalls collects the argument fragments of a Responses stream. Some servers give an item a new id in each
+// event, so a fragment with an unknown item id belongs to the latest call at its output index.
+type streamedCalls struct {
+	all     []*streamedCall
+	byID    map[string]*streamedCall
+	byIndex map[canon.Number]*streamedCall
+}
+
+type streamedCall struct {
+	id, callID string
+	arguments  strings.Builder
+}
+
+func (s *streamedCalls) begin(id string, index canon.Number) *streamedCall {
+	call := &streamedCall{id: id}
+	s.all, s.byID[id], s.byIndex[index] = append(s.all, call), call, call
+	return call
+}
+
+func (s *streamedCalls) find(id string, index canon.Number) *streamedCall {
+	if call := s.byID[id]; call != nil && id != "" {
+		return call
+	}
+	if call := s.byIndex[index]; call != nil && index != "" {
+		return call
+	}
+	return s.begin(id, index)
+}
+
+// compare fails unless each streamed call is among the final items, with the same arguments.
+func (s *streamedCalls) compare(a *assembly, items []canon.Object) {
+	byID, byCallID := map[string]canon.Object{}, map[string]canon.Object{}
+	for _, item := range items {
+		byID[a.text(item, "id")], byCallID[a.text(item, "call_id")] = item, item
+	}
+	delete(byID, "")
+	delete(byCallID, "")
+	for _, call := range s.all {
+		if call.id == "" && call.callID == "" { // without an id it cannot be matched to an item
+			continue
+		}
+		item := byID[call.id]
+		if item == nil {
+			item = byCallID[call.callID]
+		}
+		pieces := string(argumentText(call.arguments.String()))
+		if item == nil {
+			a.fail(api.Unfinished, "a streamed call is missing from the final response")
+		} else if pieces != "" && pieces != string(argumentText(item["arguments"])) {
+			a.fail(api.Malformed, "the fragments of %.60q do not match its final arguments", call.id)
+		}
+	}
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/doorsill/doorsill/internal/release/schema"
 )
 
-// A dialect only guides the model: the contract's own schema judges the arguments.
-// So it may let more through, and says in a description what it could not say as a keyword.
+// The schema that a provider gets only guides the model. The contract's own schema validates the arguments. So the
+// provider's schema may be looser, and keywords that the provider does not support are moved into a description.
 
-// notAtRoot is what some provider refuses at the root of a schema.
+// notAtRoot lists the keywords that at least one provider rejects at the root of a schema.
 var notAtRoot = []string{"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const", "if", "then", "else"}
 
-// portable is a schema whose root is a plain object, and that has no keyword or format of our own.
-func portable(own json.RawMessage) canon.Object {
-	original := canon.Value(own).(canon.Object)
+// portable converts a schema to one whose root is a plain object, and that has none of Doorsill's own keywords or
+// formats.
+func portable(input json.RawMessage) canon.Object {
+	original := canon.Value(input).(canon.Object)
 	schema, _, err := schema.Adapt(original)
-	if err != nil { // a reference leads into a branch that has gone
+	if err != nil { // a $ref points into a branch that was removed
 		schema = canon.Object{"type": "object", "properties": canon.Object{}, "additionalProperties": true}
 		describe(schema, original)
 		return schema
@@ -33,12 +34,13 @@ func portable(own json.RawMessage) canon.Object {
 	}
 	delete(schema, "$schema")
 	if len(dropped) > 0 {
-		delete(schema, "unevaluatedProperties") // it would now refuse the fields of what was dropped
+		delete(schema, "unevaluatedProperties") // it would reject the fields that the dropped keywords declared
 	}
 	describe(schema, dropped)
 	return schema
 }
 
+// describe appends keywords to a schema's description.
 func describe(schema, keywords canon.Object) {
 	if len(keywords) > 0 {
 		was, _ := schema["description"].(string)
@@ -46,7 +48,7 @@ func describe(schema, keywords canon.Object) {
 	}
 }
 
-// What OpenAI's strict mode is given, well within its limits.
+// The limits on a schema that is offered in OpenAI's strict mode. They are well within OpenAI's own.
 const (
 	strictDepth = 5
 	strictBytes = 15_000
@@ -54,53 +56,65 @@ const (
 )
 
 var (
-	strictKeeps = []string{
+	strictKept = []string{
 		"type", "description", "title", "properties", "required", "additionalProperties", "items", "enum",
 		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minItems", "maxItems",
 	}
 	strictFormats = []any{"date", "time", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
-	// strictTells go into the description. A pattern does, because it is in Go's syntax.
-	strictTells = []string{"format", "pattern", "minLength", "maxLength", "uniqueItems", "default", "const", "examples", "deprecated", "contentEncoding", "contentMediaType"}
+	// strictDescribed keywords are moved into the description. They include pattern, because its syntax is Go's.
+	strictDescribed = []string{
+		"format", "pattern", "minLength", "maxLength", "uniqueItems", "default", "const",
+		"examples", "deprecated", "contentEncoding", "contentMediaType",
+	}
 )
 
-// strict is a schema for OpenAI's strict mode, if every valid argument can still be said in that. Otherwise it is the portable one.
-func strict(own json.RawMessage) (schema canon.Object, is bool) {
-	loose := portable(own)
+// strict converts a schema for OpenAI's strict mode, if that can express every valid argument. Otherwise it returns the
+// portable schema and false.
+func strict(input json.RawMessage) (schema canon.Object, isStrict bool) {
+	loose := portable(input)
 	schema = canon.Value(loose).(canon.Object)
-	if enums := 0; tighten(schema, 0, &enums) && enums <= strictEnums && len(canon.Bytes(schema)) <= strictBytes {
+	enums := 0
+	ok := tighten(schema, 0, &enums)
+	if ok && enums <= strictEnums && len(canon.Bytes(schema)) <= strictBytes {
 		return schema, true
 	}
 	return loose, false
 }
 
+// tighten rewrites a schema in place for strict mode, and reports whether that was possible. It adds the number of enum
+// values to enums.
 func tighten(schema canon.Object, depth int, enums *int) bool {
-	told := canon.Object{}
+	described := canon.Object{}
 	for keyword, value := range schema {
 		switch {
-		case slices.Contains(strictKeeps, keyword), keyword == "format" && slices.Contains(strictFormats, value):
+		case slices.Contains(strictKept, keyword), keyword == "format" && slices.Contains(strictFormats, value):
 			continue
-		case slices.Contains(strictTells, keyword):
-			told[keyword] = value
+		case slices.Contains(strictDescribed, keyword):
+			described[keyword] = value
 		case keyword != "$comment" && !strings.HasPrefix(keyword, "x-"):
 			return false
 		}
 		delete(schema, keyword)
 	}
-	describe(schema, told)
+	describe(schema, described)
 	values, _ := schema["enum"].([]any)
 	*enums += len(values)
 	types := typesOf(schema)
 	if len(types) == 0 || depth > strictDepth {
 		return false
 	}
-	if items, _ := schema["items"].(canon.Object); slices.Contains(types, "array") && !tighten(items, depth+1, enums) {
-		return false
+	if slices.Contains(types, "array") {
+		items, _ := schema["items"].(canon.Object)
+		if ok := tighten(items, depth+1, enums); !ok {
+			return false
+		}
 	}
 	return !slices.Contains(types, "object") || requireAll(schema, depth, enums)
 }
 
-// requireAll has null stand for a field that is left out, which is how arguments are converted.
-// Where null is a value of an optional field, the model could not say both.
+// requireAll makes every property required, and lets null mean that an optional one is omitted, as argument
+// normalisation does. It fails if null is already a valid value of an optional property, because the model could not
+// express both.
 func requireAll(schema canon.Object, depth int, enums *int) bool {
 	properties, _ := schema["properties"].(canon.Object)
 	required, _ := schema["required"].([]any)
@@ -110,9 +124,11 @@ func requireAll(schema canon.Object, depth int, enums *int) bool {
 	for name, property := range properties {
 		field, _ := property.(canon.Object)
 		optional := !slices.Contains(required, any(name))
-		if !tighten(field, depth+1, enums) || optional && slices.Contains(typesOf(field), "null") {
+		ok := tighten(field, depth+1, enums)
+		if !ok || optional && slices.Contains(typesOf(field), "null") {
 			return false
-		} else if !optional {
+		}
+		if !optional {
 			continue
 		}
 		field["type"] = append(typesOf(field), "null")

@@ -8,12 +8,12 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// having is a closed object with one optional field, a.
-func having(field string) string {
+// objectWith returns the schema of a closed object with one optional field, a.
+func objectWith(field string) string {
 	return `{"additionalProperties":false,"properties":{"a":` + field + `},"type":"object"}`
 }
 
-func TestStrictModeSaysTheSameWithEveryFieldRequired(t *testing.T) {
+func TestStrictSchemaMakesOptionalFieldsRequiredAndNullable(t *testing.T) {
 	for field, want := range map[string]string{
 		`{"type":"integer","minimum":1}`:             `{"minimum":1,"type":["integer","null"]}`,
 		`{"type":"string","enum":["x"]}`:             `{"enum":["x",null],"type":["string","null"]}`,
@@ -21,20 +21,20 @@ func TestStrictModeSaysTheSameWithEveryFieldRequired(t *testing.T) {
 		`{"type":"string","x-ours":1}`:               `{"type":["string","null"]}`,
 		`{"type":"string","pattern":"(?i)x"}`:        `{"description":"Also: {\"pattern\":\"(?i)x\"}","type":["string","null"]}`,
 		`{"type":"array","items":{"type":"string"}}`: `{"items":{"type":"string"},"type":["array","null"]}`,
-		having(`{"type":"boolean"}`):                 `{"additionalProperties":false,"properties":{"a":{"type":["boolean","null"]}},"required":["a"],"type":["object","null"]}`,
+		objectWith(`{"type":"boolean"}`):             `{"additionalProperties":false,"properties":{"a":{"type":["boolean","null"]}},"required":["a"],"type":["object","null"]}`,
 	} {
-		schema, is := strict([]byte(having(field)))
-		want = strings.TrimSuffix(having(want), `"type":"object"}`) + `"required":["a"],"type":"object"}`
+		schema, is := strict([]byte(objectWith(field)))
+		want = strings.TrimSuffix(objectWith(want), `"type":"object"}`) + `"required":["a"],"type":"object"}`
 		if !is || string(canon.Encode(schema)) != want {
 			t.Errorf("%s is strict: %v\n%s, want\n%s", field, is, canon.Encode(schema), want)
 		}
 	}
 }
 
-func TestWhatStrictModeCannotSayIsOfferedWithoutIt(t *testing.T) {
+func TestUnsupportedSchemaFallsBackFromStrictMode(t *testing.T) {
 	deep, values := `{"type":"string"}`, "0"
 	for range strictDepth {
-		deep = having(deep)
+		deep = objectWith(deep)
 	}
 	for n := range strictEnums {
 		values += fmt.Sprint(",", n+1)
@@ -44,14 +44,14 @@ func TestWhatStrictModeCannotSayIsOfferedWithoutIt(t *testing.T) {
 		`{"type":"object","properties":{},"additionalProperties":{"type":"string"}}`, deep, `{"type":"integer","enum":[` + values + `]}`,
 		`{"type":"string","description":"` + strings.Repeat("x", strictBytes) + `"}`,
 	} {
-		own := []byte(having(field))
-		if schema, is := strict(own); is || schema["required"] != nil || canon.Text(schema) != canon.Text(portable(own)) {
+		original := []byte(objectWith(field))
+		if schema, is := strict(original); is || schema["required"] != nil || canon.Text(schema) != canon.Text(portable(original)) {
 			t.Errorf("%.100s is strict: %v, as %.300s", field, is, canon.Text(schema))
 		}
 	}
 }
 
-func TestTheRootIsAPlainObjectAndSaysWhatItLost(t *testing.T) {
+func TestRootKeywordsMoveToTheDescription(t *testing.T) {
 	const fields = `"type":"object","properties":{"a":{"type":"string"},"b":{"type":"string"}}`
 	for keyword, value := range map[string]string{
 		"oneOf": `[{"required":["a"]},{"required":["b"]}]`, "anyOf": `[{"required":["a"]}]`, "allOf": `[{"required":["a"]}]`,

@@ -11,7 +11,7 @@ import (
 	"github.com/doorsill/doorsill/internal/base/toolname"
 )
 
-// The built-in tools.
+// The names of the built-in tools.
 const (
 	ReadState  = toolname.BuiltinPrefix + "read_state"
 	Follow     = toolname.BuiltinPrefix + "follow"
@@ -21,11 +21,11 @@ const (
 	ReadCase   = toolname.BuiltinPrefix + "read_case"
 )
 
-// MostUnresolved is how many intents [Unresolved] lists.
-const MostUnresolved = 50
+// MaxUnresolved limits how many intents the [Unresolved] tool lists.
+const MaxUnresolved = 50
 
-// Asked is the arguments of any built-in tool.
-type Asked struct {
+// BuiltInArgs has the arguments of all the built-in tools. Each tool uses some of them.
+type BuiltInArgs struct {
 	Intent    string          `json:"intent"`
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
@@ -41,29 +41,29 @@ var parameters = canon.Object{
 	"purpose":   canon.Object{"type": "string", "description": "What the work is for. It decides which claims may be cited."},
 }
 
-// BuiltIn is a tool that Doorsill answers itself.
+// BuiltIn is a tool that Doorsill provides itself.
 type BuiltIn struct {
 	Name, Description string
-	takes             []string
+	params            []string
 	Changes           bool
 }
 
-// BuiltIns lists them.
+// BuiltIns returns all the built-in tools.
 func BuiltIns() []BuiltIn {
 	return []BuiltIn{
-		{ReadState, "Read the facts that a call of another tool would be decided on. A later call of it is refused if they have changed since. " +
-			"Only the arguments that name the thing are needed.", []string{"tool", "arguments"}, false},
+		{ReadState, "Read the facts that a call of another tool would be decided on. A later call of that tool is refused if they have changed. " +
+			"Only the arguments that identify the resource are needed.", []string{"tool", "arguments"}, false},
 		{Follow, "Wait for an earlier call that was pending, and get its outcome. It sends nothing.", []string{"intent"}, false},
-		{Cancel, "Withdraw an earlier call that is still pending. What has been sent cannot be called back.", []string{"intent"}, true},
-		{Unresolved, "List the earlier calls that wait for approval, are under way, or whose outcome is unknown.", []string{}, false},
-		{Repeat, "Do once more, on purpose, what a call answered was already done. Use it only if the user wants the effect twice.",
+		{Cancel, "Cancel an earlier call that is still pending. This cannot undo anything that was already sent.", []string{"intent"}, true},
+		{Unresolved, "List the earlier calls that are awaiting approval, are in progress or have an unknown outcome.", []string{}, false},
+		{Repeat, "Repeat a call on purpose, after being told that it was already done. Use this only if the user wants the effect twice.",
 			[]string{"intent", "tool", "arguments"}, true},
 		{ReadCase, "Read a case before you act on it: its version and data, the claims that a call may cite, and what is pending, in doubt or done.",
 			[]string{"case", "purpose"}, false},
 	}
 }
 
-// BuiltInNamed is nil for any other tool.
+// BuiltInNamed returns the built-in tool with this name, or nil.
 func BuiltInNamed(name string) *BuiltIn {
 	for _, t := range BuiltIns() {
 		if t.Name == name {
@@ -73,28 +73,27 @@ func BuiltInNamed(name string) *BuiltIn {
 	return nil
 }
 
-// Input is the schema of its arguments.
+// Input returns the JSON Schema of the tool's arguments.
 func (t BuiltIn) Input() json.RawMessage {
 	properties := canon.Object{}
-	for _, name := range t.takes {
+	for _, name := range t.params {
 		properties[name] = parameters[name]
 	}
-	return canon.Bytes(canon.Object{"type": "object", "properties": properties, "required": t.takes, "additionalProperties": false})
+	return canon.Bytes(canon.Object{"type": "object", "properties": properties, "required": t.params, "additionalProperties": false})
 }
 
-// Read checks a call's arguments.
-func (t BuiltIn) Read(raw json.RawMessage) (a Asked, err error) {
-	faulty := len(raw) > 0 && jsonv2.Unmarshal(raw, &a, jsonv2.RejectUnknownMembers(true)) != nil
+// ParseArgs decodes and validates the arguments of a call.
+func (t BuiltIn) ParseArgs(raw json.RawMessage) (a BuiltInArgs, err error) {
+	invalid := len(raw) > 0 && jsonv2.Unmarshal(raw, &a, jsonv2.RejectUnknownMembers(true)) != nil
 	for name, value := range map[string]string{"intent": a.Intent, "tool": a.Tool, "case": a.Case} {
-		faulty = faulty || slices.Contains(t.takes, name) != (value != "") || Unfit(value)
+		invalid = invalid || slices.Contains(t.params, name) != (value != "") || IsInvalidText(value)
 	}
-	faulty = faulty || a.Arguments != nil && !slices.Contains(t.takes, "arguments")
-	faulty = faulty || a.Purpose != "" && !slices.Contains(t.takes, "purpose") || Unfit(a.Purpose)
-	if spelled := ""; json.Unmarshal(a.Arguments, &spelled) == nil { // models often send an object as its text
-		a.Arguments, faulty = json.RawMessage(spelled), faulty || spelled != "" && !json.Valid([]byte(spelled))
-	}
-	if faulty {
-		return a, Invalid(fmt.Sprintf("%s takes %q, as its schema says", t.Name, t.takes))
+	invalid = invalid || a.Arguments != nil && !slices.Contains(t.params, "arguments")
+	invalid = invalid || a.Purpose != "" && !slices.Contains(t.params, "purpose") || IsInvalidText(a.Purpose)
+	a.Arguments = unquote(a.Arguments)
+	invalid = invalid || len(a.Arguments) > 0 && !json.Valid(a.Arguments)
+	if invalid {
+		return a, BadRequest(fmt.Sprintf("%s takes %q, as its schema says", t.Name, t.params))
 	}
 	return a, nil
 }

@@ -1,6 +1,6 @@
-// Package toolbox is Doorsill as a model meets it, through any door: the names
-// of tools, the built-in ones, and the words for what came of a call. It knows
-// no protocol, and holds no rule.
+// Package toolbox has what every model-facing door shares, whatever its protocol: the mapping from actions to tool
+// names, the built-in tools, and the text that tells a model the outcome of a call. It makes no decisions. Start with
+// [Set] and [Formatter].
 package toolbox
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/doorsill/doorsill/internal/base/toolname"
 )
 
-// Boundary is what one grant can ask of Doorsill, in this process or through [client.Agent].
-type Boundary interface {
+// Backend is the operations that one grant can call, either in this process or over HTTP through [client.Agent].
+type Backend interface {
 	Actions(context.Context) (api.Catalogue, error)
 	ReadState(context.Context, api.StateQuery) (api.Snapshot, error)
 	Propose(context.Context, api.Proposal, client.Options) (api.Decision, error)
@@ -26,37 +26,39 @@ type Boundary interface {
 	Case(ctx context.Context, id, purpose string) (api.CaseFile, error)
 }
 
-// Box is a catalogue by the names of its tools. It does not change.
-type Box struct {
+// Set is a catalogue indexed by tool name. It is immutable.
+type Set struct {
 	api.Catalogue
-	// Methods has the actions that answer an MCP method in place of being tools.
+	// Methods has the actions that answer an MCP method instead of being tools, by method.
 	Methods map[string][]api.Action
 	tools   map[string]api.Action
 	names   map[string]string
 }
 
-// New names the withheld actions too, so that no name changes as a catalogue narrows, and a call of one is told why.
-func New(catalogue api.Catalogue) *Box {
+// New assigns a tool name to each action. It includes withheld actions, so that names stay the same when the catalogue
+// shrinks, and a call of a withheld tool is told the real reason.
+func New(catalogue api.Catalogue) *Set {
 	all := slices.Clone(catalogue.Actions)
 	for _, withheld := range catalogue.Withheld {
 		all = append(all, withheld.Action)
 	}
-	b := &Box{catalogue, map[string][]api.Action{}, map[string]api.Action{}, toolNames(all)}
+	s := &Set{catalogue, map[string][]api.Action{}, map[string]api.Action{}, toolNames(all)}
 	for _, action := range all {
-		if name := b.names[action.Name]; name != "" {
-			b.tools[name] = action
+		if name := s.names[action.Name]; name != "" {
+			s.tools[name] = action
 		} else {
-			b.Methods[action.MCP.Method] = append(b.Methods[action.MCP.Method], action)
+			s.Methods[action.MCP.Method] = append(s.Methods[action.MCP.Method], action)
 		}
 	}
-	return b
+	return s
 }
 
-// Offered yields each tool that is not withheld: its name, and its action with the input that a model is given.
-func (b *Box) Offered(yield func(string, api.Action) bool) {
-	for _, action := range b.Actions {
-		if name := b.names[action.Name]; name != "" {
-			action.Input = b.input(action)
+// Offered yields the name and action of each tool that is not withheld. The action's Input is the schema to give the
+// model, including any [ContextArgument].
+func (s *Set) Offered(yield func(string, api.Action) bool) {
+	for _, action := range s.Actions {
+		if name := s.names[action.Name]; name != "" {
+			action.Input = s.input(action)
 			if !yield(name, action) {
 				return
 			}
@@ -64,16 +66,18 @@ func (b *Box) Offered(yield func(string, api.Action) bool) {
 	}
 }
 
-// Action finds what a tool stands for. Any other name is to be proposed as it is, so that its refusal is on record.
-func (b *Box) Action(tool string) (action api.Action, known bool) {
-	action, known = b.tools[tool]
+// Action returns the action behind a tool. For an unknown tool it returns an action with that name, which the caller
+// should still propose, so that the refusal is recorded.
+func (s *Set) Action(tool string) (action api.Action, known bool) {
+	action, known = s.tools[tool]
 	if !known {
 		action.Name = fmt.Sprintf("%.200s", tool)
 	}
 	return action, known
 }
 
-// toolNames gives each action the name that its contract asks for. Where two ask for one, both go by their actions' names.
+// toolNames maps each action to the tool name that its contract asks for. If two actions ask for the same name, both
+// names are derived from the action names instead.
 func toolNames(actions []api.Action) map[string]string {
 	wanted, asking := map[string]string{}, map[string]int{}
 	for _, a := range actions {

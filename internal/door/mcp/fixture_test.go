@@ -18,28 +18,28 @@ import (
 //go:embed testdata/doorsill.yaml
 var release string
 
-// brief is a hold that a test sits out. A call that is bound to end is held for [Patience].
-const brief = 50 * time.Millisecond
+// shortHold is for tests that wait for the hold to end. Tests whose calls finish by themselves use [Patience].
+const shortHold = 50 * time.Millisecond
 
-// site is a server in front of the upstream of notes.
-type site struct {
+// fixture is a Doorsill server in front of the mock notes server.
+type fixture struct {
 	*Site
-	notes *upstream
-	way   way
-	t     *testing.T
+	notes     *upstream
+	transport transport
+	t         *testing.T
 }
 
-func start(t *testing.T, w way, hold time.Duration) *site {
-	s := &site{notes: startUpstream(t, "notes"), way: w, t: t}
+func start(t *testing.T, w transport, hold time.Duration) *fixture {
+	s := &fixture{notes: startUpstream(t, "notes"), transport: w, t: t}
 	s.Site = Start(t, server.Config{Hold: hold})
-	s.govern(release)
+	s.activate(release)
 	return s
 }
 
-// each runs a test once for each way, on a site of its own.
-func each(t *testing.T, ways []way, hold time.Duration, test func(*testing.T, *site, *peer)) {
+// forEachTransport runs a test once for each transport, each time with a new server and a connected client.
+func forEachTransport(t *testing.T, transports []transport, hold time.Duration, test func(*testing.T, *fixture, *peer)) {
 	t.Parallel()
-	for _, w := range ways {
+	for _, w := range transports {
 		t.Run(w.String(), func(t *testing.T) {
 			t.Parallel()
 			s := start(t, w, hold)
@@ -48,26 +48,27 @@ func each(t *testing.T, ways []way, hold time.Duration, test func(*testing.T, *s
 	}
 }
 
-func (s *site) govern(release string) {
+func (s *fixture) activate(release string) {
 	s.t.Helper()
 	pin := canon.Digest("mcp-tool", canon.Object{"name": "put", "inputSchema": canon.Object{"type": "object"}})
 	s.Rewrite(strings.NewReplacer("$URL", s.notes.url, "$PIN", pin).Replace(release))
 	Must(s.Reload(s.t.Context()))(s.t)
 }
 
-func (s *site) stranger(token string) *peer {
-	return stranger(s.t, s.way, client.Agent{URL: s.Agent.URL, Token: token}, mcp.Options{Hold: s.Config.Hold})
+func (s *fixture) newPeer(token string) *peer {
+	return newPeer(s.t, s.transport, client.Agent{URL: s.Agent.URL, Token: token}, mcp.Options{Hold: s.Config.Hold})
 }
 
-func (s *site) connect(token string) *peer { return s.stranger(token).greet() }
+func (s *fixture) connect(token string) *peer { return s.newPeer(token).handshake() }
 
-// another connects under a new grant, for some actions or else for all.
-func (s *site) another(actions ...string) *peer {
+// connectNewGrant connects with a new grant for the given actions, or for all actions if none is given.
+func (s *fixture) connectNewGrant(actions ...string) *peer {
 	return s.connect(s.Grant(api.Terms{Actions: actions}).Token)
 }
 
-// only waits until one intent is in a state, and gives its id. It tells the agent nothing.
-func (s *site) only(state api.State) (id string) {
+// waitForIntentIn waits until some intent is in a state, and returns its id. It asks as an operator, so the agent is
+// not told the outcome.
+func (s *fixture) waitForIntentIn(state api.State) (id string) {
 	s.t.Helper()
 	eventually(s.t, "one intent is "+string(state), func() bool {
 		for _, i := range Must(s.Admin.Intents(s.t.Context(), string(state), client.Page{}))(s.t).Intents {
@@ -78,18 +79,18 @@ func (s *site) only(state api.State) (id string) {
 	return id
 }
 
-func (s *site) approve(id string) {
+func (s *fixture) approve(id string) {
 	s.t.Helper()
 	Must(s.Admin.Approve(s.t.Context(), id, api.Opinion{Digest: Must(s.Admin.Intent(s.t.Context(), id))(s.t).Digest}))(s.t)
 }
 
-func (s *site) recorded(text string) bool { return strings.Contains(string(s.Dump()), text) }
+func (s *fixture) recorded(text string) bool { return strings.Contains(string(s.Dump()), text) }
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for limit := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(limit) {
-			t.Fatalf("it never came true that %s", what)
+			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
-// safeKey matches the names that Anthropic takes for an argument. For any other it refuses the whole request.
+// safeKey matches the argument names that Anthropic accepts. Any other name makes it reject the whole request.
 var safeKey = regexp.MustCompile(`^[\w.-]{1,64}$`)
 
-// safeKeys has a name for each argument whose own is not safe.
+// safeKeys maps each argument name that Anthropic would reject to a replacement.
 func safeKeys(schema canon.Object) map[string]string {
 	properties, _ := schema["properties"].(canon.Object)
 	unsafe := map[string]string{}
@@ -27,33 +27,34 @@ func safeKeys(schema canon.Object) map[string]string {
 	return toolname.Assign(unsafe, append(canon.Keys(properties), toolbox.ContextArgument)...)
 }
 
-// withSafeKeys renames the arguments of a portable schema.
+// withSafeKeys renames those arguments in a portable schema.
 func withSafeKeys(schema canon.Object) canon.Object {
 	properties, _ := schema["properties"].(canon.Object)
 	required := canon.List(schema["required"])
-	for own, safe := range safeKeys(schema) {
-		properties[safe] = properties[own]
-		delete(properties, own)
-		if at := slices.Index(required, any(own)); at >= 0 {
+	for original, safe := range safeKeys(schema) {
+		properties[safe] = properties[original]
+		delete(properties, original)
+		if at := slices.Index(required, any(original)); at >= 0 {
 			required[at] = safe
 		}
 	}
 	return schema
 }
 
-// withOwnKeys undoes [withSafeKeys]. Arguments that cannot be read, or that have both names, go on as they are.
-func withOwnKeys(input, arguments json.RawMessage) json.RawMessage {
+// withOriginalKeys reverses [withSafeKeys] in a call's arguments. It does not change arguments that cannot be parsed,
+// or that have both names.
+func withOriginalKeys(input, arguments json.RawMessage) json.RawMessage {
 	var all map[string]json.RawMessage
-	if len(input) == 0 || jsonv2.Unmarshal(arguments, &all) != nil {
+	if err := jsonv2.Unmarshal(arguments, &all); err != nil || len(input) == 0 {
 		return arguments
 	}
 	renamed := safeKeys(portable(input))
 	if len(renamed) == 0 {
 		return arguments
 	}
-	for own, safe := range renamed {
-		if all[safe] != nil && all[own] == nil {
-			all[own] = all[safe]
+	for original, safe := range renamed {
+		if all[safe] != nil && all[original] == nil {
+			all[original] = all[safe]
 			delete(all, safe)
 		}
 	}
