@@ -17,7 +17,8 @@ func TestImportPreservesAnchorsAndComments(t *testing.T) {
 	l.edit(l.importedFile(), "    execute:\n", "    execute: &look\n")
 	l.edit(l.importedFile(), "\n      arguments:", " # checked in May\n      arguments:")
 	l.edit(l.importedFile(), "    input:\n", "    input: &text\n      maxProperties: 1\n")
-	l.edit(l.importedFile(), "  mail.post:", "  mail.peek: {effect: read, input: *text, execute: {arguments: {text: mine}, <<: [*look]}}\n  mail.post:")
+	l.edit(l.importedFile(), "  mail.post:",
+		"  mail.peek: {effect: read, input: *text, execute: {arguments: {text: mine}, <<: [*look]}}\n  mail.post:")
 	must(0, os.WriteFile(l.importedFile(), []byte(l.importedText()+"rekey: *risky\n"), 0o600))
 
 	l.setTools(toolDefinition("look", "Looks better.", true), post, toolDefinition("send", "Sends.", false))
@@ -34,7 +35,8 @@ func TestImportNeverLoosensPolicy(t *testing.T) {
 	t.Parallel()
 	l := newLaptop(t)
 	old := object{"properties": object{"text": object{}, "old": object{}}}
-	l.setTools(look, object{"name": "post", "inputSchema": old}, toolDefinition("spam", "", false), object{"name": "wipe", "inputSchema": old})
+	l.setTools(look, object{"name": "post", "inputSchema": old}, toolDefinition("spam", "", false),
+		object{"name": "wipe", "inputSchema": old})
 	l.open("mail", "project")
 	file := l.data().File("mail")
 	l.edit(file, "      - mail.wipe\n", "")
@@ -42,7 +44,8 @@ func TestImportNeverLoosensPolicy(t *testing.T) {
 	for _, tool := range []string{"post", "wipe"} { // so that neither contract fits the tool's new schema
 		l.edit(file, "  mail."+tool+":\n", "  mail."+tool+":\n    summary: ${{ args.old }}\n")
 	}
-	l.setTools(look, toolDefinition("post", "", true), toolDefinition("wipe", "", true), toolDefinition("spam", "", false), toolDefinition("send", "", false))
+	l.setTools(look, toolDefinition("post", "", true), toolDefinition("wipe", "", true),
+		toolDefinition("spam", "", false), toolDefinition("send", "", false))
 	l.wantContains(l.runImport(0, "--accept"), "regenerated")
 	a := l.open("mail", "project")
 	a.call("post", "a", "Waiting for a person")
@@ -130,5 +133,7 @@ func TestRetentionInTheFileTakesEffect(t *testing.T) {
 	l.run(0, "stop") // the server applies retention when it starts
 	l.edit(l.data().File("mail"), "version: 1\n", "version: 1\nretention: [{actions: mail.*, keep: 1ms}]\n")
 	l.run(0, "approve")
-	l.waitUntil("it was erased", func() bool { return strings.Contains(l.run(0, "intents", "show", id), "its retention ended") })
+	l.waitUntil("it was erased", func() bool {
+		return strings.Contains(l.run(0, "intents", "show", id), "its retention ended")
+	})
 }

@@ -20,9 +20,15 @@ func TestImportRenamesAdaptsOrWithholdsUnusualTools(t *testing.T) {
 	l, long := newLaptop(t), strings.Repeat("x", 89)
 	odd := func(name string, schema any) object { return object{"name": name, "inputSchema": schema} }
 	tools := []object{
-		look, odd("text", object{"type": "string"}), odd("${{ env.HOME }}", object{}), odd("choice", object{"oneOf": []object{look["inputSchema"].(object)}}),
-		toolDefinition("yaml", "  lead: #${{ 1 }}\n\n---\npolicy:\n\t\x1b[2J\u2028 !tag\n\n", true), toolDefinition("010", "true", true),
-		odd("keys", object{"properties": object{"<<": object{}, "1e3": object{"enum": []any{"010", "~", 1.5, "no", nil}}, "a: b": object{}}}),
+		look, odd("text", object{"type": "string"}), odd("${{ env.HOME }}", object{}),
+		odd("choice", object{"oneOf": []object{look["inputSchema"].(object)}}),
+		toolDefinition("yaml", "  lead: #${{ 1 }}\n\n---\npolicy:\n\t\x1b[2J\u2028 !tag\n\n", true),
+		toolDefinition("010", "true", true),
+		odd("keys", object{
+			"properties": object{
+				"<<": object{}, "1e3": object{"enum": []any{"010", "~", 1.5, "no", nil}}, "a: b": object{},
+			},
+		}),
 	}
 	for _, name := range []string{"a.b", "a_b", long + "1", long + "2"} {
 		tools = append(tools, toolDefinition(name, "", true))
@@ -52,11 +58,13 @@ func TestImportKeepsUserEdits(t *testing.T) {
 	must(0, os.WriteFile(l.importedFile(), []byte("\ufeff"+strings.ReplaceAll(kept, "\n", "\r\n")), 0o600))
 	before := l.importedText()
 
-	l.setTools(look, toolDefinition("post", "Posts better.", false), toolDefinition("spam", "Spams more.", false), toolDefinition("send", "Sends.", false))
+	l.setTools(look, toolDefinition("post", "Posts better.", false), toolDefinition("spam", "Spams more.", false),
+		toolDefinition("send", "Sends.", false))
 	l.wantContains(l.runImport(3), "post: changed", "send: new", "still withheld: 2")
 	l.wantEqual(l.importedText(), before)
 	l.wantContains(l.runImport(0, "--accept", "--json"), `"accepted"`, `"diff"`)
-	l.wantContains(l.importedText(), "# mine\n    summary: Post ${{ args.text }}", "Posts better.", "      - mail.send\n", "# To let a tool run")
+	l.wantContains(l.importedText(), "# mine\n    summary: Post ${{ args.text }}", "Posts better.",
+		"      - mail.send\n", "# To let a tool run")
 	if strings.Contains(l.importedText(), "spam") {
 		t.Errorf("a tool that the user removed has come back:\n%s", l.importedText())
 	}

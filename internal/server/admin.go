@@ -44,8 +44,8 @@ func newAdminToken(data string, write func(string, []byte) error) (string, error
 // its own token file and would invalidate the others.
 func (s *Server) bootstrapAdmin(ctx context.Context) error {
 	data := s.config.Data
-	if err := auth.BootstrapAdmin(ctx, s.releases.Store, false,
-		func() (string, error) { return newAdminToken(data, osfile.Create) }); err != nil {
+	createToken := func() (string, error) { return newAdminToken(data, osfile.Create) }
+	if err := auth.BootstrapAdmin(ctx, s.releases.Store, false, createToken); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)

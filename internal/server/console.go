@@ -25,8 +25,10 @@ func preferLocalhost(door string, certificate *tls.Certificate) string {
 		return door
 	}
 	ip := net.ParseIP(u.Hostname())
-	if !ip.Equal(net.IPv4(127, 0, 0, 1)) && !ip.Equal(net.IPv6loopback) || certificate != nil &&
-		certificate.Leaf.VerifyHostname("localhost") != nil {
+	if !ip.Equal(net.IPv4(127, 0, 0, 1)) && !ip.Equal(net.IPv6loopback) {
+		return door
+	}
+	if certificate != nil && certificate.Leaf.VerifyHostname("localhost") != nil {
 		return door
 	}
 	return u.Scheme + "://localhost:" + u.Port()

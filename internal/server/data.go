@@ -68,7 +68,8 @@ func (s *Server) lockDataDir(ctx context.Context) (err error) {
 	defer cancel()
 	s.unlock, err = osfile.Lock(ctx, filepath.Join(s.config.Data, lockFile))
 	if errors.Is(err, osfile.ErrLocked) {
-		return fmt.Errorf("%w %s; stop it (with doorsill stop, if wrap started it), or choose another folder with --data", ErrInUse, s.config.Data)
+		return fmt.Errorf("%w %s; stop it (with doorsill stop, if wrap started it), or choose another folder with --data",
+			ErrInUse, s.config.Data)
 	}
 	return err
 }

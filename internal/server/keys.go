@@ -56,8 +56,7 @@ func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
 	}
 	if errors.Is(err, signing.ErrUnknownKeys) || errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("this database uses a signing key that is not in %s; copy that file from another "+
-			"replica or from "+
-			"your backup, or if it is lost, run doorsill keys adopt", path)
+			"replica or from your backup, or if it is lost, run doorsill keys adopt", path)
 	}
 	return keys, err
 }

@@ -51,7 +51,8 @@ func (s *Server) listen(ctx context.Context) error {
 		if secure != nil {
 			listener = tls.NewListener(listener, s.requestClientCertificates(d.name, secure))
 		} else if !bound.IP.IsLoopback() && d.name != "metrics" {
-			s.config.Log.Warn("tokens are sent over the network unencrypted; use --tls-cert and --tls-key, or a TLS proxy", "door", d.name)
+			s.config.Log.Warn("tokens are sent over the network unencrypted; use --tls-cert and --tls-key, or a TLS proxy",
+				"door", d.name)
 		}
 		s.listeners = append(s.listeners, listener)
 	}

@@ -89,7 +89,7 @@ func TestStopDrainsInFlightSends(t *testing.T) {
 	sending := Later(func() api.Decision { return s.Propose(Pay("a", "a", 1), Patience) })
 	waiting := Later(func() api.Decision { return s.Propose(Do("ship", "parcel"), Patience) })
 	Receive(t, s.Target.Arrived)
-	Parked(t, "Admitter.await", 2)
+	Parked(t, "awaitIntent", 2)
 	stopped := Later(func() error { return s.Stop(t.Context()) })
 	Parked(t, "(*Server).Shutdown", 1)
 	release()
