@@ -101,7 +101,7 @@ func (f *File) pinCalls(c mapping, tools map[string]mcp.Tool) (err error) {
 // calls returns the tool calls in a contract.
 func calls(c mapping) []mapping {
 	all := []mapping{c.get("execute"), c.get("readback"), c.get("recovery").get("resume")}
-	for _, reads := range []mapping{c.get("state"), c.get("readback").get("reads")} {
+	for _, reads := range []mapping{c.get("state"), c.get("readback").get("reads"), c.get("compensate").get("reads")} {
 		reads.each(func(_ string, read mapping) { all = append(all, read) })
 	}
 	return slices.DeleteFunc(all, func(call mapping) bool { return call.text("tool") == "" })

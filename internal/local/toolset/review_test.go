@@ -70,3 +70,19 @@ func TestPackValuesWorkWithoutHOME(t *testing.T) {
 		t.Error(values)
 	}
 }
+
+func TestAcceptingChangedToolRepinsCompensationReads(t *testing.T) {
+	f, err := Open(filepath.Join(t.TempDir(), "hub.yaml"), "hub", server.ReleaseOptions(mcp.Options{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	lookup := acceptTool(t, f, "", "lookup", "first")
+	change := newMapping()
+	change.ensureMap("compensate").ensureMap("reads").set("item", expanded(lookup.get("execute").Node))
+	f.root.get("actions").set("hub.change", change)
+
+	want := acceptTool(t, f, "", "lookup", "second").get("execute").text("pin")
+	if got := change.get("compensate").get("reads").get("item").text("pin"); got != want {
+		t.Errorf("the read under compensate is pinned to %s, want %s", got, want)
+	}
+}
