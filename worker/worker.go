@@ -158,7 +158,8 @@ func (w Worker) execute(ctx context.Context, lease api.Lease, claimed time.Time,
 	}
 	report := api.Outcome{
 		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: cmp.Or(outcome.Delivery, api.DeliveryUnanswered),
-		Detail: fmt.Sprintf("%.1000s", outcome.Detail), RetryAfter: api.Duration(outcome.RetryAfter), Secrets: *cmp.Or(outcome.secrets, new([]string)),
+		Detail: fmt.Sprintf("%.1000s", outcome.Detail), RetryAfter: api.Duration(outcome.RetryAfter),
+		Secrets: *cmp.Or(outcome.secrets, new([]string)),
 	}
 	if outcome.Result != nil {
 		report.Result, _ = json.Marshal(outcome.Result) // if this fails, the door refuses the report, which is handled below

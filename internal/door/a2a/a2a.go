@@ -141,7 +141,8 @@ func (c *call) params(into any) error {
 	}
 	if err := json.Unmarshal(c.body.Params, into); err != nil {
 		if at, is := errors.AsType[*json.SemanticError](err); is {
-			return rpcErrorf(codeInvalidParams, "params%.200s does not match the A2A 1.0 schema", strings.ReplaceAll(string(at.JSONPointer), "/", "."))
+			return rpcErrorf(codeInvalidParams, "params%.200s does not match the A2A 1.0 schema",
+				strings.ReplaceAll(string(at.JSONPointer), "/", "."))
 		}
 		return rpcErrorf(codeInvalidParams, "params cannot be read")
 	}

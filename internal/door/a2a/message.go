@@ -146,9 +146,11 @@ func (c *call) stream(ctx context.Context, t engine.Task) error {
 		if changed {
 			now := c.view(t)
 			for _, a := range now.Artifacts {
-				c.write("result", canon.Object{"artifactUpdate": canon.Object{"taskId": t.ID, "contextId": t.Context, "artifact": a, "lastChunk": true}})
+				update := canon.Object{"taskId": t.ID, "contextId": t.Context, "artifact": a, "lastChunk": true}
+				c.write("result", canon.Object{"artifactUpdate": update})
 			}
-			c.write("result", canon.Object{"statusUpdate": canon.Object{"taskId": t.ID, "contextId": t.Context, "status": now.Status, "metadata": now.Metadata}})
+			update := canon.Object{"taskId": t.ID, "contextId": t.Context, "status": now.Status, "metadata": now.Metadata}
+			c.write("result", canon.Object{"statusUpdate": update})
 			continue
 		}
 		select {

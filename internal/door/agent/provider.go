@@ -35,10 +35,12 @@ type toolCallsInput struct {
 func (r routes) mountProvider(d *door.Door[caller], formatter toolbox.Formatter) {
 	door.Handle(d, door.Route{
 		Pattern: "POST /v0/tool-calls", ID: "tool-calls", Summary: "Submit a model's reply, and get the results of its tool calls",
-		OtherStatuses: map[string]string{"422": "No call could be taken from the reply. The failure field says why."}, SyncRelease: true, MaxBody: provider.MaxReply,
+		OtherStatuses: map[string]string{"422": "No call could be taken from the reply. The failure field says why."},
+		SyncRelease:   true, MaxBody: provider.MaxReply,
 	}, func(ctx context.Context, c caller, in *toolCallsInput) (*door.Reply[api.ToolResults], error) {
 		request := provider.Request{
-			Backend: backend{r, d, c.grant}, Formatter: formatter, Format: in.Format, Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
+			Backend: backend{r, d, c.grant}, Formatter: formatter, Format: in.Format,
+			Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
 			Context: api.Proposal{
 				Run: in.Run, Turn: in.Turn, Case: in.Case, CaseVersion: in.CaseVersion, Purpose: in.Purpose,
 				Versions: api.Versions{Prompt: in.Prompt, Adapter: in.Adapter},

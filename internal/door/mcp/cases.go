@@ -50,7 +50,8 @@ func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceCon
 	id, _ := url.PathUnescape(path) // on failure id is empty, which is rejected below
 	query, err := url.ParseQuery(rawQuery)
 	purpose := query.Get("purpose")
-	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 || toolbox.IsInvalidText(id) || toolbox.IsInvalidText(purpose) {
+	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 ||
+		toolbox.IsInvalidText(id) || toolbox.IsInvalidText(purpose) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a case URI must have the form " + caseTemplate}
 	}
 	f, err := d.backend.Case(ctx, id, purpose)
@@ -62,7 +63,10 @@ func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceCon
 	}
 	message := f.Text
 	f.Text = ""
-	return []*sdk.ResourceContents{{URI: uri, MIMEType: "text/plain", Text: message}, {URI: uri, MIMEType: "application/json", Text: string(canon.Encode(f))}}, nil
+	return []*sdk.ResourceContents{
+		{URI: uri, MIMEType: "text/plain", Text: message},
+		{URI: uri, MIMEType: "application/json", Text: string(canon.Encode(f))},
+	}, nil
 }
 
 // readCase returns no structured content, because some clients would show that to the model instead of the text.

@@ -73,7 +73,8 @@ func (h *Handler) idlest() (grant string) {
 	}
 	var idlest *grantDoor
 	for id, v := range h.doors {
-		if idlest == nil || grants[v.limitKey] > grants[idlest.limitKey] || grants[v.limitKey] == grants[idlest.limitKey] && v.lastUsed.Before(idlest.lastUsed) {
+		if idlest == nil || grants[v.limitKey] > grants[idlest.limitKey] ||
+			grants[v.limitKey] == grants[idlest.limitKey] && v.lastUsed.Before(idlest.lastUsed) {
 			grant, idlest = id, v
 		}
 	}

@@ -49,7 +49,8 @@ func proposalFromMeta(meta map[string]any, modelContext json.RawMessage) (api.Pr
 	}
 	invalidVersion := func(v string) bool { return !versionPattern.MatchString(v) }
 	if !runPattern.MatchString(p.Run) || p.Turn < 0 || slices.ContainsFunc([]string{p.Model, p.Prompt, p.Adapter}, invalidVersion) {
-		return p, toolbox.BadRequest("_meta takes a run of up to 128 letters, digits and _.:-, a turn from 1, and versions of up to 200 ASCII characters without spaces")
+		return p, toolbox.BadRequest("_meta takes a run of up to 128 letters, digits and _.:-, a turn from 1, " +
+			"and versions of up to 200 ASCII characters without spaces")
 	}
 	// The W3C specification says to ignore an invalid trace context.
 	if parent, _ := meta["traceparent"].(string); traceparentPattern.MatchString(parent) {

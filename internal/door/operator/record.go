@@ -47,7 +47,8 @@ func recordRoutes(d *door.Door[api.Person], service *record.Service) {
 				return nil, err
 			}
 			stories, next, err := service.Search(ctx, p, api.Search{
-				Principal: in.Principal, Action: in.Action, Resource: in.Resource, Case: in.Case, Trace: in.Trace, States: states, Since: in.Since, Until: in.Until,
+				Principal: in.Principal, Action: in.Action, Resource: in.Resource, Case: in.Case, Trace: in.Trace,
+				States: states, Since: in.Since, Until: in.Until,
 			}, in.After, in.Limit)
 			return door.OK(api.StoryPage{Stories: stories, Next: door.Cursor(next)}, err)
 		})

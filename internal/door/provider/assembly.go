@@ -66,7 +66,8 @@ func assemble(f format, reply []byte) *assembly {
 		}
 	}
 	if len(a.calls) > MaxCalls || size > MaxArguments {
-		a.fail(api.TooLarge, "a reply may have %d calls with %d bytes of arguments, and this has %d with %d", MaxCalls, MaxArguments, len(a.calls), size)
+		a.fail(api.TooLarge, "a reply may have %d calls with %d bytes of arguments, and this has %d with %d",
+			MaxCalls, MaxArguments, len(a.calls), size)
 	}
 	if a.failure != nil {
 		a.calls, a.messages = nil, nil

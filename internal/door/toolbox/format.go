@@ -109,9 +109,11 @@ func (f Formatter) describeIntent(i api.Intent) string {
 		return joinLines("Reported as done, and not confirmed by reading it back: "+what+".", FailedAttempts(i), listReasons(i.Reasons))
 	case api.AwaitingApproval:
 		return joinLines("Waiting for a person's approval, nothing sent yet: "+what+".", listReasons(i.Reasons),
-			"Ask the user to approve it "+person+deadlineSuffix(i.ExpiresAt)+". It is then sent, if every check still passes. Never approve it yourself.", retryAdvice)
+			"Ask the user to approve it "+person+deadlineSuffix(i.ExpiresAt)+
+				". It is then sent, if every check still passes. Never approve it yourself.", retryAdvice)
 	case api.Unknown:
-		return joinLines("The outcome is unknown: "+what+". Doorsill is still trying to establish it.", listReasons(i.Reasons), FailedAttempts(i), retryAdvice)
+		return joinLines("The outcome is unknown: "+what+". Doorsill is still trying to establish it.",
+			listReasons(i.Reasons), FailedAttempts(i), retryAdvice)
 	case api.Escalated:
 		return joinLines("The outcome is unknown: "+what+".", listReasons(i.Reasons), FailedAttempts(i),
 			"This same change is not sent again until a person has resolved it "+person+". Tell the user.")
@@ -163,7 +165,8 @@ func DescribeDuplicate(action api.Action, i api.Intent) string {
 	if action.Identified {
 		retryAdvice = "It can be done only once, so it cannot be repeated on purpose."
 	}
-	done := fmt.Sprintf("This was already done, nothing sent again. It is %s as %s: %s.", i.State, i.ID, cmp.Or(i.Summary, "another requestor asked for it"))
+	done := fmt.Sprintf("This was already done, nothing sent again. It is %s as %s: %s.",
+		i.State, i.ID, cmp.Or(i.Summary, "another requestor asked for it"))
 	return joinLines(done, DescribeAge(i), FailedAttempts(i), retryAdvice) + "\n"
 }
 
