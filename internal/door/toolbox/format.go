@@ -108,7 +108,11 @@ func (f Formatter) describeIntent(i api.Intent) string {
 	case api.Reported:
 		return joinLines("Reported as done, and not confirmed by reading it back: "+what+".", FailedAttempts(i), listReasons(i.Reasons))
 	case api.AwaitingApproval:
-		return joinLines("Waiting for a person's approval, nothing sent yet: "+what+".", listReasons(i.Reasons),
+		progress := "nothing sent yet"
+		if len(i.Attempts) > 0 { // policy asked for more approval at the gate of a retry
+			progress = "nothing has taken effect yet"
+		}
+		return joinLines("Waiting for a person's approval, "+progress+": "+what+".", listReasons(i.Reasons),
 			"Ask the user to approve it "+person+deadlineSuffix(i.ExpiresAt)+
 				". It is then sent, if every check still passes. Never approve it yourself.", retryAdvice)
 	case api.Unknown:
