@@ -158,7 +158,7 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 		"wait: soon":                                     "not a duration",
 		"fault: lost_reply":                              `did you mean "lose_reply"`,
 		"down: bnak":                                     `did you mean "bank"`,
-		"compensate: first":                              "none to choose from",
+		"compensate: first":                              "no choices",
 		"just words":                                     "must be a mapping",
 	} {
 		_, err := assure.Load(r, scenarioFile("version: 1\nscenarios:\n  - name: it\n    ledger: []\n    steps:\n      - "+step))

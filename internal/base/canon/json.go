@@ -41,7 +41,8 @@ func parse(data []byte, depth int, options ...jsontext.Options) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+	_, err = dec.ReadToken()
+	if !errors.Is(err, io.EOF) {
 		return nil, errors.New("unexpected data after the JSON value")
 	}
 	return value, nil

@@ -26,6 +26,6 @@ func TestCredentialsAndTheReleaseAreExcludedByDefault(t *testing.T) {
 
 func TestWorkspaceWithADataFolderIsRefused(t *testing.T) {
 	files := []string{"data/admin.token", "secret", "data/server.lock", ""}
-	contains(t, open(t, "", files...).sh("cat data/admin.token"), `not_sent <nil>: the workspace cannot be read: "data" is a data folder`)
+	contains(t, open(t, "", files...).sh("cat data/admin.token"), `not_sent <nil>: the workspace cannot be read: "data" is a Doorsill data folder`)
 	st.Want(t, "answered true: exit code 0", open(t, "exclude: /data", files...).sh("test ! -e data"))
 }

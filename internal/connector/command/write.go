@@ -97,7 +97,8 @@ func (w workspace) stage(before, after *tree, name, as string) error {
 	if err != nil {
 		return err
 	}
-	if err := chownLike(root, as, like); err != nil || !replaces {
+	err = chownLike(root, as, like)
+	if err != nil || !replaces {
 		return err
 	}
 	mode := like.Mode().Perm()
@@ -137,13 +138,15 @@ func swap(before, after *tree, names []string) error {
 			continue
 		}
 		// A folder that still holds excluded files cannot be removed, and stays.
-		if err := root.Remove(name); err != nil && (old.mode != folder || now.mode != "") {
+		err := root.Remove(name)
+		if err != nil && (old.mode != folder || now.mode != "") {
 			return err
 		}
 	}
 	for i, name := range names {
 		if now := after.entries[name]; now.mode != "" {
-			if err := root.Rename(staged(i), name); err != nil && (now.mode != folder || !errors.Is(err, fs.ErrExist)) {
+			err := root.Rename(staged(i), name)
+			if err != nil && (now.mode != folder || !errors.Is(err, fs.ErrExist)) {
 				return err
 			}
 		}

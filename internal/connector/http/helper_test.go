@@ -106,10 +106,10 @@ func say(w io.Writer, text string) { _, _ = io.WriteString(w, text) }
 
 func opened(t testing.TB, settings object) connector.Opened {
 	t.Helper()
-	var faults yamlfile.Diagnostics
-	opened := Kind.Open(yamlfile.FromValue("test", settings, &faults))
-	if len(faults) > 0 {
-		t.Fatal(faults)
+	var diags yamlfile.Diagnostics
+	opened := Kind.Open(yamlfile.FromValue("test", settings, &diags))
+	if len(diags) > 0 {
+		t.Fatal(diags)
 	}
 	t.Cleanup(opened.Connector.Close)
 	return opened

@@ -13,14 +13,14 @@ import (
 // wantErrors reads a file, and compares the positions of its errors, written as "line:field".
 func wantErrors(t *testing.T, yaml, want string, read func(*yamlfile.Node)) {
 	t.Helper()
-	var faults yamlfile.Diagnostics
-	read(yamlfile.Parse("f", []byte(yaml), &faults))
+	var diags yamlfile.Diagnostics
+	read(yamlfile.Parse("f", []byte(yaml), &diags))
 	var places []string
-	for _, fault := range faults.Sorted() {
-		places = append(places, fmt.Sprintf("%d:%s", fault.Line, fault.Field))
+	for _, diag := range diags.Sorted() {
+		places = append(places, fmt.Sprintf("%d:%s", diag.Line, diag.Field))
 	}
-	if strings.Join(places, " ") != want || strings.Contains(faults.Error(), "hunter2") {
-		t.Errorf("%s\ngave\n%v\nwant %q", yaml, faults, want)
+	if strings.Join(places, " ") != want || strings.Contains(diags.Error(), "hunter2") {
+		t.Errorf("%s\ngave\n%v\nwant %q", yaml, diags, want)
 	}
 }
 

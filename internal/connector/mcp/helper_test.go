@@ -89,17 +89,17 @@ func newKind(options Options) *connector.Kind {
 
 func open(t *testing.T, l ledger, settings ...object) target {
 	t.Helper()
-	all, book := object{}, new(logBuffer)
+	all, logs := object{}, new(logBuffer)
 	for _, some := range settings {
 		maps.Copy(all, some)
 	}
-	var faults yamlfile.Diagnostics
-	opened := newKind(Options{Log: book.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &faults))
-	if len(faults) > 0 {
-		t.Fatal(faults)
+	var diags yamlfile.Diagnostics
+	opened := newKind(Options{Log: logs.logger()}).Open(yamlfile.FromValue(l.path("doorsill.yaml"), all, &diags))
+	if len(diags) > 0 {
+		t.Fatal(diags)
 	}
 	t.Cleanup(opened.Connector.Close)
-	return target{opened.Connector, l, book}
+	return target{opened.Connector, l, logs}
 }
 
 func spawn(t *testing.T, role string, settings ...object) target {

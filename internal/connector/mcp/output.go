@@ -115,7 +115,9 @@ func (p *process) throttle(size int) {
 }
 
 func (p *process) logOutput(stream string, line []byte) {
-	if text := bytes.TrimSpace(line); len(text) > 0 && p.logLimiter.Allow() {
+	text := bytes.TrimSpace(line)
+	allowed := len(text) > 0 && p.logLimiter.Allow()
+	if allowed {
 		p.log.Info("the MCP server printed", stream, fmt.Sprintf("%.2000s", p.redactor.Text(string(text))))
 	}
 	p.throttle(len(line))

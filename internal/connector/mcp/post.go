@@ -38,7 +38,8 @@ func (p *post) exchange(ctx context.Context, message jsonrpc.Message) error {
 		message, err = conn.Read(ctx)
 		switch m := message.(type) {
 		case *jsonrpc.Request:
-			if reply := p.onRequest(m); reply != nil {
+			reply := p.onRequest(m)
+			if reply != nil {
 				p.send(ctx, reply)
 			}
 		case *jsonrpc.Response:
@@ -99,7 +100,8 @@ func (p *post) RoundTrip(request *nethttp.Request) (*nethttp.Response, error) {
 func (p *post) readErrorStatus(body io.Reader) {
 	var reply struct{ Error *jsonrpc.Error }
 	p.err = statusError(p.status)
-	if json.NewDecoder(body).Decode(&reply) == nil && reply.Error != nil && reply.Error.Code != 0 {
+	err := json.NewDecoder(body).Decode(&reply)
+	if err == nil && reply.Error != nil && reply.Error.Code != 0 {
 		p.err = reply.Error
 	}
 	// Many servers answer 400 instead of 404 for a session that they have forgotten.

@@ -107,7 +107,8 @@ func (s *session) tellRoots(ctx context.Context, list json.RawMessage) error {
 	if t.err != nil && t.serverError() == nil {
 		return t.err
 	}
-	if r.asked.Swap(false) {
+	asked := r.asked.Swap(false)
+	if asked {
 		s.roundTrip(ctx, "tools/list", canon.Object{}, nil) // once this is answered, the server has read our roots
 		time.Sleep(rootsDelay)
 	}

@@ -43,10 +43,10 @@ func with(options Options) release.Options {
 
 func wantError(t *testing.T, given string, err error, line int, part string) {
 	t.Helper()
-	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
+	diags, _ := errors.AsType[yamlfile.Diagnostics](err)
 	if part == "" && err == nil {
 		return
-	} else if part == "" || len(faults) != 1 || faults[0].Line != line || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "hunter2") {
+	} else if part == "" || len(diags) != 1 || diags[0].Line != line || !strings.Contains(err.Error(), part) || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("%s gave %v; want %q", given, err, part)
 	}
 }

@@ -126,12 +126,14 @@ func (p *stdioTransport) writeAndUnlock(ctx context.Context, line []byte, writte
 func (p *stdioTransport) receive(message jsonrpc.Message) bool {
 	switch m := message.(type) {
 	case *jsonrpc.Response:
-		if answer, is := p.waiting.LoadAndDelete(m.ID); is {
+		answer, awaited := p.waiting.LoadAndDelete(m.ID)
+		if awaited {
 			answer.(chan *jsonrpc.Response) <- m
 			return true
 		}
 	case *jsonrpc.Request:
-		if reply := p.onRequest(m); reply != nil && len(p.replies) < maxReplies {
+		reply := p.onRequest(m)
+		if reply != nil && len(p.replies) < maxReplies {
 			p.replies <- struct{}{}
 			go func() {
 				p.send(context.Background(), reply)

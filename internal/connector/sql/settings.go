@@ -47,7 +47,8 @@ func open(settings *yamlfile.Node, compile CompileCondition) connector.Opened {
 			settings.Errorf("SQLite has no password; remove it")
 		}
 	case wellFormed.MatchString(text):
-		if p := readPostgres(n, text, settings.Get("password"), c.maxReply); p != nil {
+		p := readPostgres(n, text, settings.Get("password"), c.maxReply)
+		if p != nil {
 			c.database, opened.Destination = p, destination(&p.config.ConnConfig.Config)
 			opened.ConfirmAbsence = confirmAbsence
 			opened.Secrets = append(passwordsIn(text), p.config.ConnConfig.Password)
