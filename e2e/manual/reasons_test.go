@@ -25,7 +25,7 @@ func reasons(t *testing.T, p *page) {
 		t.Fatalf("api/decision.go has %d groups of codes, and this page knows of two", len(groups))
 	}
 	for n, row := range groups[0] {
-		decision := kernel.Refusal([]api.Reason{{Code: api.Code(strings.Trim(row[0], "`"))}}).Decision
+		decision := kernel.RefusalDecision([]api.Reason{{Code: api.Code(strings.Trim(row[0], "`"))}}).Decision
 		groups[0][n] = append(row, code(string(decision)))
 	}
 	p.text("# Reason codes")

@@ -201,7 +201,7 @@ func TestRevokedGrantsProposalIsRecordedTruncated(t *testing.T) {
 		before := d.recordedBytes(t)
 		decision := Must(protocol.Propose(t.Context(), client.Agent{URL: d.agent.URL, Token: made.Token}, Do("note", strings.Repeat("x", 400_000)), 0))(t)
 		grown := d.recordedBytes(t) - before
-		Want(t, protocol.Name+" 403 grant_revoked true", protocol.Name, Outcome(decision), grown > 0 && grown < kernel.MaxLapsedProposal)
+		Want(t, protocol.Name+" 403 grant_revoked true", protocol.Name, Outcome(decision), grown > 0 && grown < kernel.MaxInactiveProposalBytes)
 	}
 	Want(t, "[]", d.Target.Effects())
 }

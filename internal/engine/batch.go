@@ -52,7 +52,7 @@ func (e *Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Pr
 	var unfinished *api.Intent
 	for n, p := range proposals {
 		if unfinished != nil {
-			decisions[n] = kernel.Undecided(unfinished.ID)
+			decisions[n] = kernel.BatchUnfinishedDecision(unfinished.ID)
 			continue
 		}
 		action := e.releases.Snapshot().ForRequestor(r.Grant.Requestor).Actions[p.Action]

@@ -92,13 +92,13 @@ func (e *Engine) OpenTurn(ctx context.Context, grant *kernel.Grant, runName stri
 	err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) error {
 		r := snapshot.ForRequestor(grant.Requestor)
 		catalogue := buildCatalogue(r, grant, e.fetchDefinitions(ctx, r, grant))
-		request := kernel.TurnRequest{NewTurn: asked, Release: r, Grant: grant, Name: runName, Unpinned: map[string]api.Reason{}}
+		request := kernel.TurnRequest{NewTurn: asked, Release: r, Grant: grant, Name: runName, PinFailures: map[string]api.Reason{}}
 		// The kernel decides what a turn withholds, so start again from the full list.
 		for _, w := range catalogue.Withheld {
-			request.Unpinned[w.Name] = w.Reason
+			request.PinFailures[w.Name] = w.Reason
 			catalogue.Actions = append(catalogue.Actions, w.Action)
 		}
-		request.Down = slices.DeleteFunc(canon.Keys(r.Connectors), func(name string) bool {
+		request.DownConnectors = slices.DeleteFunc(canon.Keys(r.Connectors), func(name string) bool {
 			calls := e.RecentCalls(name)
 			return !calls.IsDown() || time.Since(calls[len(calls)-1].At) > withholdDownFor
 		})

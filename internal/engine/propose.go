@@ -315,8 +315,8 @@ func (s *submission) commit(tx *store.WriteTx, params kernel.DecideParams, calle
 	for _, used := range s.ruling.PreApprovals {
 		tx.PutPreApproval(used)
 	}
-	if s.ruling.Told != nil {
-		tx.Apply(s.ruling.Told)
+	if s.ruling.MarkTold != nil {
+		tx.Apply(s.ruling.MarkTold)
 	}
 	if change := s.ruling.Change; change != nil {
 		s.written = tx.Apply(change)

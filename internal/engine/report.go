@@ -46,7 +46,7 @@ func (e *Engine) Report(ctx context.Context, worker api.Worker, report api.Outco
 	if sent := i.Attempts[number-1]; !sent.Reported {
 		name := i.Terms.Connector
 		if sent.Resume {
-			name = i.Terms.Resumer
+			name = i.Terms.ResumeConnector
 		}
 		via := action.Release.Connectors[name]
 		outcome = via.FindSecrets(outcome)

@@ -54,8 +54,8 @@ func (s ReadScope) Visibility(i *Intent) Visibility {
 	return StateOnly
 }
 
-// Permissions says what a person may do with an intent in its current state.
-type Permissions struct {
+// IntentPermissions says what a person may do with an intent in its current state.
+type IntentPermissions struct {
 	Approve, Reject, RevokeApproval, Resolve, Cancel, Undo bool
 	// NeedsPasskey is true if the person's approval must be signed with a passkey.
 	NeedsPasskey bool
@@ -66,7 +66,7 @@ type Permissions struct {
 }
 
 // PermissionsFor returns what a person may do with an intent. The facts must have the roles of its approvers.
-func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (may Permissions) {
+func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Facts) (may IntentPermissions) {
 	resource := i.AsResource()
 	may.Resolve = Can(p, PermResolveIntent, resource) && isInDoubt(i.State)
 	may.Undo = Can(p, PermUndoIntent, resource) && i.State.Done() && !i.IsErased()

@@ -12,8 +12,8 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// MaxCaseData is the most bytes in a case's data, a claim's content or an agent's output.
-const MaxCaseData = 64 << 10
+// MaxCaseDataBytes is the most bytes in a case's data, a claim's content or an agent's output.
+const MaxCaseDataBytes = 64 << 10
 
 // CaseSubject returns the subject of a case's events. It is a hash, because the case id may be personal data and so may
 // appear only in erasable content.
@@ -57,17 +57,17 @@ func UpdateCase(
 	return c, Event{Type: evidence.CaseUpdated, Subject: CaseSubject(id), Data: data, Content: canon.Object{"case": c}}, err
 }
 
-// canonicalJSON returns the canonical form of a JSON value, which must fit in [MaxCaseData]. Name is used in errors.
+// canonicalJSON returns the canonical form of a JSON value, which must fit in [MaxCaseDataBytes]. Name is used in errors.
 func canonicalJSON(name string, raw []byte) ([]byte, error) {
 	v, err := canon.Parse(raw)
 	if err != nil {
 		return nil, Invalidf("%s cannot be read: %v", name, err)
 	}
 	raw = canon.Bytes(v)
-	if len(raw) > MaxCaseData {
+	if len(raw) > MaxCaseDataBytes {
 		return nil, Invalidf(
 			"%s is larger than %d KiB; store the document elsewhere, and give its digest and the fields that matter",
-			name, MaxCaseData>>10)
+			name, MaxCaseDataBytes>>10)
 	}
 	return raw, nil
 }
@@ -112,13 +112,13 @@ func diffValues(path string, before, after any) (all []api.Difference) {
 	return all
 }
 
-// NoCase returns the error for a case that does not exist, or that the caller may not know about.
-func NoCase(id string) error { return NotFoundf("there is no case %.60q", id) }
+// CaseNotFound returns the error for a case that does not exist, or that the caller may not know about.
+func CaseNotFound(id string) error { return NotFoundf("there is no case %.60q", id) }
 
 // AuthorizeCaseAccess returns an error unless the grant may work on facts.Case for the purpose.
 func AuthorizeCaseAccess(g *Grant, id, purpose string, facts Facts) error {
 	if facts.Case == nil || g.checkCase(id) != nil {
-		return NoCase(id)
+		return CaseNotFound(id)
 	}
 	if !g.allowsPurpose(purpose) {
 		return Forbiddenf("the grant is only for the purposes %q, not %q", g.Purposes, purpose)

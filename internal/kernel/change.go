@@ -16,8 +16,8 @@ import (
 // the intent and its events commit together or not at all. If the transaction is retried, it must load and call again.
 // Until the commit is acknowledged, the caller may conclude nothing from the change and must not act on it.
 //
-// A change without events must still be stored, because the intent's timers or fence may have changed. Every rule first
-// applies the timeouts that are due (see [Tick]), so the caller should read the resulting state from Intent, and not
+// A change without events must still be stored, because the intent's timers or fence may have changed. Most rules first
+// apply the timeouts that are due (see [Tick]), so the caller should read the resulting state from Intent, and not
 // assume it from the rule that it called.
 type Change struct {
 	// Before is the intent that the rule was given, unmodified. It is nil for a new intent.

@@ -30,8 +30,8 @@ type Ruling struct {
 	Events   []Event
 	// Change creates the intent, or joins an existing one. It is nil for a refusal and for a read.
 	Change *Change
-	// Told, if not nil, marks a finished intent whose outcome this refusal reports to its requestor. See [MarkTold].
-	Told *Change
+	// MarkTold, if not nil, marks a finished intent whose outcome this refusal reports to its requestor. See [MarkTold].
+	MarkTold *Change
 	// Charges is what an admitted read takes from its budgets, and Vars holds the variables for its request.
 	Charges []policy.Charge
 	Vars    expr.Vars
@@ -55,6 +55,7 @@ func Decide(c *Candidate, facts Facts, reading *Reading, params DecideParams) *R
 		return d.buildRuling()
 	}
 
+	// A duplicate joins the earlier intent, unless that has finished and its result may be out of date.
 	var earlier *Intent
 	earlier, d.reasons = c.findDuplicate(facts)
 	if c.joinNeedsCheck(earlier) {
@@ -67,7 +68,7 @@ func Decide(c *Candidate, facts Facts, reading *Reading, params DecideParams) *R
 		d.reasons = c.refuseJoin(earlier, d.joinBlocker, facts.Now)
 		requestor := c.grant.RequestorOf(earlier)
 		if hasCode(d.reasons, api.DoneBefore) && earlier.NeedsMarkTold(requestor) {
-			d.Told = MarkTold(earlier, requestor, facts.Now)
+			d.MarkTold = MarkTold(earlier, requestor, facts.Now)
 		}
 		if d.reasons != nil {
 			return d.buildRuling()
@@ -76,6 +77,7 @@ func Decide(c *Candidate, facts Facts, reading *Reading, params DecideParams) *R
 		return d.joinExisting(earlier)
 	}
 
+	// The proposal is new. Check its run, and then state and policy.
 	if why := c.checkOffered(facts.Run); why != nil {
 		d.reasons = append(d.reasons, why...)
 		return d.buildRuling()
@@ -247,10 +249,10 @@ func termsOf(action *release.Action) Terms {
 	terms := Terms{
 		Action: action.Name, Effect: action.Effect, Release: action.Release.Digest, Contract: action.Digest,
 		Connector: action.Execute.Connector(), Destinations: action.Destinations,
-		Identified: action.HasIdentity(), Verbatim: action.Verbatim(), Recovery: action.Recovery,
+		HasIdentity: action.HasIdentity(), Verbatim: action.Verbatim(), Recovery: action.Recovery,
 	}
 	if action.Resume != nil {
-		terms.Resumer = action.Resume.Connector()
+		terms.ResumeConnector = action.Resume.Connector()
 	}
 	return terms
 }

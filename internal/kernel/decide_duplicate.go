@@ -100,7 +100,7 @@ func priorUnknownReason(id string, state api.State) api.Reason {
 
 // NeedsMarkTold reports whether [MarkTold] would change anything.
 func (i *Intent) NeedsMarkTold(requestor string) bool {
-	return i.State.Done() && !i.Told && !i.Terms.Identified && i.Origin.Requestor == requestor
+	return i.State.Done() && !i.Told && !i.Terms.HasIdentity && i.Origin.Requestor == requestor
 }
 
 // MarkTold records that the requestor has been told that the intent is done. From then on an identical proposal joins

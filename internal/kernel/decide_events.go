@@ -91,8 +91,8 @@ func (d *decision) decisionEvent() Event {
 	return Event{Type: evidence.DecisionMade, Subject: i.ID, Data: data, Content: content}
 }
 
-// MaxLapsedProposal is the most bytes that are recorded of a proposal made under a revoked or expired grant.
-const MaxLapsedProposal = 4 << 10
+// MaxInactiveProposalBytes is the most bytes that are recorded of a proposal made under a revoked or expired grant.
+const MaxInactiveProposalBytes = 4 << 10
 
 // ProposalSize returns the number of bytes in the fields of a proposal that the agent controls.
 func ProposalSize(p api.Proposal) int {
@@ -109,7 +109,7 @@ func ProposalSize(p api.Proposal) int {
 // decision or replay can mistake it for real arguments.
 func TruncateProposal(p api.Proposal) api.Proposal {
 	size := ProposalSize(p)
-	if size <= MaxLapsedProposal {
+	if size <= MaxInactiveProposalBytes {
 		return p
 	}
 	cut := func(text string) string { return fmt.Sprintf("%.200s", text) }

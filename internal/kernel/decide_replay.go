@@ -35,14 +35,14 @@ type DecisionInputs struct {
 	// LastRead says, for each bound fact of the grant's last read, whether it has changed.
 	LastRead map[string]bool `json:"last_read,omitempty"`
 
-	// Outdated is true if the proposal's turn offered a different version of the contract.
-	Outdated bool     `json:"outdated,omitzero"`
-	Rejected bool     `json:"rejected,omitzero"`
-	Done     []string `json:"done,omitempty"`
+	// TurnOutdated is true if the proposal's turn offered a different version of the contract.
+	TurnOutdated bool     `json:"outdated,omitzero"`
+	Rejected     bool     `json:"rejected,omitzero"`
+	Done         []string `json:"done,omitempty"`
 
 	RecordedReading
-	// Unused is the state that was read, if stored facts then decided the proposal without it.
-	Unused *contract.State `json:"unused,omitempty"`
+	// UnusedState is the state that was read, if stored facts then decided the proposal without it.
+	UnusedState *contract.State `json:"unused,omitempty"`
 }
 
 // RecordedReading is what is recorded of a [Reading] besides its facts.
@@ -102,7 +102,7 @@ func (d *decision) inputs() *DecisionInputs {
 		in.Repeated.Same = d.sameConsequence(f.Repeated)
 	}
 	if t := f.Run.Turn; t != nil && d.Action != nil {
-		in.Outdated = t.Offered[d.Action.Name] != "" && t.Offered[d.Action.Name] != d.Action.Digest
+		in.TurnOutdated = t.Offered[d.Action.Name] != "" && t.Offered[d.Action.Name] != d.Action.Digest
 	}
 	if d.reading == nil {
 		return in
@@ -110,7 +110,7 @@ func (d *decision) inputs() *DecisionInputs {
 	in.RecordedReading = d.reading.recorded(d.resolved)
 	in.KeyedHash = d.reading.keyedHash(d.Action, d.Normal.Resources)
 	if d.assessed == nil {
-		in.Unused = &d.reading.State
+		in.UnusedState = &d.reading.State
 		return in
 	}
 	if len(f.Roles) > 0 {
@@ -204,9 +204,9 @@ func (in *DecisionInputs) RestoreLastRead(c *Candidate, r *Reading) *LastRead {
 	return last
 }
 
-// Subject returns a proposal, with these normalised arguments and facts, in the form that a contract's expressions
+// ProposalSubject returns a proposal, with these normalised arguments and facts, in the form that a contract's expressions
 // take.
-func Subject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subject {
+func ProposalSubject(g *Grant, p api.Proposal, args, facts canon.Object) contract.Subject {
 	return originOf(g, p).subject(args, facts)
 }
 

@@ -102,7 +102,8 @@ func gate(before *Intent, action *release.Action, facts Facts, reading *Reading,
 		c.doubtForgottenSend(action)
 		c.startAttempt(a, sender)
 		return c.finish()
-	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0: // the quorums would be met if approvals did not expire
+	case len(i.unmetQuorums(action.Release, facts.Roles, time.Time{})) == 0:
+		// The quorums would be met if approvals did not expire.
 		return c.refuseSend(oneReason(api.ApprovalExpired, "its approval expired before it could be sent"))
 	case i.State != api.Queued:
 		return c.refuseSend(approvalReasons(unmet))

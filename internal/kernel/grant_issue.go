@@ -19,7 +19,7 @@ import (
 
 // Limits on delegation.
 const (
-	MaxDepth = 8
+	maxDelegationDepth = 8
 	// MaxGrantsPerRoot is the most active grants that may descend from one root.
 	MaxGrantsPerRoot = 1000
 	// maxTermsBytes is the most bytes in the JSON of a grant's terms, including inherited ones. Every request loads
@@ -52,8 +52,8 @@ func NormalizeTerms(t *api.Terms) error {
 // from a contract do not pass through one.
 func validateTerms(t api.Terms) error {
 	switch {
-	case t.Depth != nil && (*t.Depth < 0 || *t.Depth > MaxDepth):
-		return Invalidf("depth must be from 0 to %d", MaxDepth)
+	case t.Depth != nil && (*t.Depth < 0 || *t.Depth > maxDelegationDepth):
+		return Invalidf("depth must be from 0 to %d", maxDelegationDepth)
 	case slices.ContainsFunc(t.Constraints, func(c api.Constraint) bool { return c.Actions != nil && len(c.Actions) == 0 }):
 		return Invalidf("a constraint's actions are empty; list some, or leave them out to constrain all")
 	}
@@ -71,7 +71,7 @@ func NewRootGrant(asked api.NewGrant, now time.Time) (*Grant, error) {
 	case asked.TTL <= 0:
 		return nil, Invalidf("ttl must be longer than zero, as in 1h")
 	}
-	asked.Depth, asked.Clearance = cmp.Or(asked.Depth, new(MaxDepth)), cmp.Or(asked.Clearance, api.Internal)
+	asked.Depth, asked.Clearance = cmp.Or(asked.Depth, new(maxDelegationDepth)), cmp.Or(asked.Clearance, api.Internal)
 	return &Grant{Grant: api.Grant{Terms: asked.Terms, CreatedAt: now, ExpiresAt: now.Add(time.Duration(asked.TTL))}}, nil
 }
 

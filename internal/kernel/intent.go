@@ -94,16 +94,16 @@ type Origin struct {
 
 // Terms identifies the contract that an intent was made under, and copies the parts that later rules need.
 type Terms struct {
-	Action       string            `json:"action"`
-	Effect       string            `json:"effect"`
-	Release      string            `json:"release"`
-	Contract     string            `json:"contract"`
-	Connector    string            `json:"connector"`
-	Resumer      string            `json:"resumer,omitempty"`
-	Destinations map[string]string `json:"destinations"`
-	Identified   bool              `json:"identified,omitzero"`
-	Verbatim     bool              `json:"verbatim,omitzero"`
-	Recovery     contract.Recovery `json:"recovery"`
+	Action          string            `json:"action"`
+	Effect          string            `json:"effect"`
+	Release         string            `json:"release"`
+	Contract        string            `json:"contract"`
+	Connector       string            `json:"connector"`
+	ResumeConnector string            `json:"resumer,omitempty"`
+	Destinations    map[string]string `json:"destinations"`
+	HasIdentity     bool              `json:"identified,omitzero"`
+	Verbatim        bool              `json:"verbatim,omitzero"`
+	Recovery        contract.Recovery `json:"recovery"`
 }
 
 // Binding is the state that an intent was decided on, and everything that was rendered from that state.
@@ -239,7 +239,7 @@ func (i *Intent) Vars(c *contract.Contract, now time.Time) expr.Vars { return c.
 // Connector returns the name of the connector for the intent's next send.
 func (i *Intent) Connector() string {
 	if i.Resume != nil {
-		return i.Terms.Resumer
+		return i.Terms.ResumeConnector
 	}
 	return i.Terms.Connector
 }

@@ -15,7 +15,7 @@ import (
 func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, error) {
 	old := before.Normal
 	next, err := action.Rekey(old.Args, before.Origin.Requestor)
-	if before.IsErased() && !before.Terms.Identified {
+	if before.IsErased() && !before.Terms.HasIdentity {
 		// Without an identity, the consequence is a digest of the erased arguments, and matters only briefly.
 		return nil, nil
 	}

@@ -45,7 +45,7 @@ func forgottenAttempt(from, deadline time.Time) Attempt {
 // until now, so it gets a stand-in attempt. It may also have been rejected, so its approvals are dropped.
 // RecoverAfterLoss returns nil for an intent that could not have been sent.
 func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time) *Change {
-	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.Resumer == "" {
+	if before.State == api.Escalated || before.State == api.Verifying && before.Terms.ResumeConnector == "" {
 		return nil
 	}
 	c := newChange(before, now)
@@ -58,14 +58,14 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	forgotten := forgottenAttempt(earliest(i.Since, now), now.Add(timeout))
 	// The intent may have been stopped, and its key reused by a proposal with the same identity and other arguments.
 	action := governing.Actions[i.Terms.Action]
-	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.Identified &&
+	forgotten.Ambiguous = len(i.Attempts) == 0 && i.Terms.HasIdentity &&
 		(!i.MatchesContract(action) || action.ReadsBackByKey() && !action.TestsArguments())
 	if i.State == api.Sending {
 		last := i.lastAttempt()
 		last.Class, last.Delivery, last.Detail = forgotten.Class, forgotten.Delivery, forgotten.Detail
 	}
 	i.ReadyAt, i.Resume, i.Approvals = time.Time{}, nil, nil
-	if i.Terms.Resumer != "" {
+	if i.Terms.ResumeConnector != "" {
 		resume := forgotten
 		resume.Resume = true
 		i.Attempts = append(i.Attempts, resume)
@@ -154,7 +154,7 @@ func (i *Intent) forgottenSendUnbounded() bool {
 // readbackChecksArgs reports whether the readback can tell the intent's effect from one with the same identity and
 // other arguments.
 func (i *Intent) readbackChecksArgs(action *release.Action) bool {
-	return !i.Terms.Identified || action.TestsArguments()
+	return !i.Terms.HasIdentity || action.TestsArguments()
 }
 
 // forgottenSendWait returns the time until which the intent must wait, because a forgotten send could still arrive and

@@ -29,10 +29,10 @@ type TurnRequest struct {
 	Release *release.Release
 	Grant   *Grant
 	Name    string
-	// Unpinned holds the reason from [CheckPins] for each action that fails it. Down lists the connectors that are not
+	// PinFailures holds the reason from [CheckPins] for each action that fails it. Down lists the connectors that are not
 	// answering.
-	Unpinned map[string]api.Reason
-	Down     []string
+	PinFailures    map[string]api.Reason
+	DownConnectors []string
 }
 
 func (req TurnRequest) origin() Origin {
@@ -66,7 +66,7 @@ func (req TurnRequest) FactQuery() FactQuery {
 // checkAvailable returns the reasons why an action would be refused whatever its arguments. A proposal of an available
 // action may still be refused.
 func (req TurnRequest) checkAvailable(action *release.Action, facts Facts) (why []api.Reason) {
-	if r, ok := req.Unpinned[action.Name]; ok {
+	if r, ok := req.PinFailures[action.Name]; ok {
 		why = append(why, r)
 	}
 	for _, g := range facts.Grants {
@@ -87,7 +87,7 @@ func (req TurnRequest) checkAvailable(action *release.Action, facts Facts) (why 
 		why = append(why, checkHalts(facts.Halts, action.Execute.Connector())...)
 	}
 	for _, name := range action.RequiredConnectors() {
-		if slices.Contains(req.Down, name) {
+		if slices.Contains(req.DownConnectors, name) {
 			why = append(why, reason(api.StateUnavailable, "the connector %s is not answering", name))
 		}
 	}
@@ -105,7 +105,7 @@ func (req TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Rea
 		return nil, nil, Event{}, nil, Conflictf("%s", why[0].Message)
 	}
 	if origin.Case != "" && (facts.Case == nil || req.Grant.checkCase(origin.Case) != nil) {
-		return nil, nil, Event{}, nil, NoCase(origin.Case)
+		return nil, nil, Event{}, nil, CaseNotFound(origin.Case)
 	}
 	run.Turns++
 	turn := &Turn{Number: run.Turns, Grant: req.Grant.ID, Versions: req.Versions, Offered: map[string]string{}}

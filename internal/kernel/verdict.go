@@ -78,15 +78,15 @@ func nextSteps(why []api.Reason) (next []string, retry string) {
 	return next, retries[strongest]
 }
 
-// Refusal returns the decision for a proposal that is refused for these reasons.
-func Refusal(why []api.Reason) api.Decision {
+// RefusalDecision returns the decision for a proposal that is refused for these reasons.
+func RefusalDecision(why []api.Reason) api.Decision {
 	return api.Decision{Decision: verdict(why), Reasons: why}
 }
 
-// Undecided returns the answer for a proposal in a batch that was not decided, because an earlier intent of the batch
+// BatchUnfinishedDecision returns the answer for a proposal in a batch that was not decided, because an earlier intent of the batch
 // has not been sent yet.
-func Undecided(ahead string) api.Decision {
-	d := Refusal(oneReason(api.BatchUnfinished,
+func BatchUnfinishedDecision(ahead string) api.Decision {
+	d := RefusalDecision(oneReason(api.BatchUnfinished,
 		"it has not been decided, because %s comes earlier in the batch and has not been sent yet", ahead))
 	d.Next, d.Retry = nextSteps(d.Reasons)
 	return d

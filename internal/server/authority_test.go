@@ -101,7 +101,7 @@ func TestCaseLifecycleOverHTTP(t *testing.T) {
 
 		claim := api.NewClaim{ID: "a", Kind: "k", Source: "s", Content: []byte(`"private"`), ValidUntil: time.Now().Add(time.Hour), Purposes: []string{"*"}}
 		digest := Must(s.Admin.AddClaim(ctx, id, claim))(t).Digest
-		claim.ID, claim.Content = "large", fmt.Appendf(nil, "%q", strings.Repeat("x", kernel.MaxCaseData))
+		claim.ID, claim.Content = "large", fmt.Appendf(nil, "%q", strings.Repeat("x", kernel.MaxCaseDataBytes))
 		Want(t, "400", Status(s.Admin.AddClaim(ctx, id, claim)))
 		p := Pay("a", "a", 1)
 		p.Case, p.Claims = id, []string{"a"}

@@ -132,7 +132,7 @@ func (d *decision) rule() (err error) {
 		return err
 	}
 	means := kernel.DecideParams{Candidate: ids.New("cand"), Intent: ids.New("int"), Key: ids.Key(), Batch: d.proposal.Data.Batch}
-	if !d.assessed() && d.grounds.Unused == nil {
+	if !d.assessed() && d.grounds.UnusedState == nil {
 		d.ruling = kernel.Decide(c, d.facts, nil, means)
 		if d.ruling != nil {
 			return nil
@@ -190,8 +190,8 @@ func (d *decision) read() (*kernel.Reading, error) {
 	d.look.Redacted = d.event.Data.Redacted
 	switch joined := d.intent(d.was.Joins); {
 	case d.assessed():
-	case d.grounds.Unused != nil:
-		d.look.Args, d.look.Resources, d.look.State = c.Normal.Args, c.Normal.Resources, *d.grounds.Unused
+	case d.grounds.UnusedState != nil:
+		d.look.Args, d.look.Resources, d.look.State = c.Normal.Args, c.Normal.Resources, *d.grounds.UnusedState
 	case joined != nil && joined.Look != nil && joined.apart(): // nothing was read for a duplicate, and the branch has not had that effect
 		d.look, d.follows = joined.Look, adding(d.follows, joined.ID)
 	default: // which does for an action that reads nothing

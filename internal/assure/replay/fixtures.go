@@ -203,7 +203,7 @@ func (t *telling) calls(action *release.Action, answer canon.Object) (all []*cal
 // patterns runs something twice, with other ids and times, and gives what its requests have in common.
 func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls []*call) {
 	made, g := t.decided.made, t.Grants[0]
-	subject := kernel.Subject(g, t.candidate.proposal, made.Args, made.Facts)
+	subject := kernel.ProposalSubject(g, t.candidate.proposal, made.Args, made.Facts)
 	for round, id := range []string{"a", "b"} {
 		subject.Intent, subject.Key, subject.Grant = id, id, id
 		subject.Now = t.decided.Time.AddDate(1001*round, 0, 0)

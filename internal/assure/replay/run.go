@@ -81,7 +81,7 @@ func (d *decision) gatherRun(w *kernel.RunQuery) error {
 	}
 	if placed.Offered != nil {
 		f.Turn = &kernel.Turn{Number: placed.Turn, Versions: placed.Versions, Offered: map[string]string{}}
-		if d.grounds.Outdated {
+		if d.grounds.TurnOutdated {
 			f.Turn.Offered[w.Action] = "another"
 		} else if action != nil && (*placed.Offered || d.under == nil) {
 			f.Turn.Offered[w.Action] = action.Digest

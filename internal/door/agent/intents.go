@@ -43,7 +43,7 @@ func (r routes) actions(ctx context.Context, grant *kernel.Grant, in *ToolFormat
 func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {
 	snapshot, why, err := r.engine.ReadState(ctx, grant, in.Body)
 	if why != nil && err == nil {
-		err = door.ReasonsProblem(kernel.Refusal(why).Status(), why)
+		err = door.ReasonsProblem(kernel.RefusalDecision(why).Status(), why)
 	}
 	return door.OK(snapshot, err)
 }

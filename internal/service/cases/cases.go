@@ -83,7 +83,7 @@ func (s *Service) AddClaim(ctx context.Context, p api.Person, id string, request
 			return err
 		}
 		if facts.Case == nil {
-			return kernel.NoCase(id)
+			return kernel.CaseNotFound(id)
 		}
 		if err := kernel.Authorize(p, kernel.PermUpdateCase, kernel.OwnedBy(facts.Case.Owner)); err != nil {
 			return err
@@ -125,7 +125,7 @@ func loadClaimSource(tx *store.ReadTx, id string) (kernel.ClaimSource, error) {
 func checkReadable(tx *store.ReadTx, p api.Person, id string) error {
 	c, err := tx.Case(id)
 	if err == nil && !canRead(p, c) {
-		return kernel.NoCase(id)
+		return kernel.CaseNotFound(id)
 	}
 	return err
 }
@@ -138,7 +138,7 @@ func (s *Service) Get(ctx context.Context, p api.Person, id string) (f api.CaseF
 			return err
 		}
 		if !canRead(p, facts.Case) {
-			return kernel.NoCase(id)
+			return kernel.CaseNotFound(id)
 		}
 		intents, err := tx.CaseIntents(id, maxRecentItems)
 		if err != nil {

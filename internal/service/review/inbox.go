@@ -24,7 +24,7 @@ type Inbox struct {
 // Item is an intent, with what one person may do with it.
 type Item struct {
 	*api.Intent
-	kernel.Permissions
+	kernel.IntentPermissions
 }
 
 func (s *Service) newItem(tx *store.ReadTx, i *kernel.Intent, p api.Person) (Item, error) {
@@ -33,7 +33,7 @@ func (s *Service) newItem(tx *store.ReadTx, i *kernel.Intent, p api.Person) (Ite
 		return Item{}, err
 	}
 	permissions := kernel.PermissionsFor(i, p, s.releases.Snapshot().ForIntent(i), facts)
-	return Item{Intent: kernel.ReviewerView(i, tx.Now()), Permissions: permissions}, nil
+	return Item{Intent: kernel.ReviewerView(i, tx.Now()), IntentPermissions: permissions}, nil
 }
 
 // oldestItems returns one page of the intents in a state, and the cursor of the next page.
