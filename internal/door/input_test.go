@@ -23,7 +23,7 @@ func TestMalformedRequestsAreRejected(t *testing.T) {
 		{d.post(`null`), 400, "object"},
 		{d.post(`[]`), 400, "object"},
 		{d.post(`{"action":"note"`), 400, ""},
-		{d.post(`{"action":"look"} {}`), 400, "more after"},
+		{d.post(`{"action":"look"} {}`), 400, "data after the JSON value"},
 		{d.post("\ufeff" + `{"action":"look"}`), 400, ""},
 		{d.post(`{"action":"look","action":"note"}`), 400, "duplicate"},
 		{d.note(`"text":"a","t\u0065xt":"b"`), 400, "duplicate"},

@@ -37,7 +37,7 @@ func (r routes) propose(ctx context.Context, c caller, in *struct {
 }
 
 func (r routes) actions(ctx context.Context, grant *kernel.Grant, in *ToolFormat) (*door.Reply[api.Catalogue], error) {
-	return door.OK(provider.Offer(in.Format, r.engine.Catalogue(ctx, grant)), nil)
+	return door.OK(provider.WithTools(in.Format, r.engine.Catalogue(ctx, grant)), nil)
 }
 
 func (r routes) readState(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.StateQuery }) (*door.Reply[api.Snapshot], error) {

@@ -37,7 +37,7 @@ func (r routes) openTurn(ctx context.Context, grant *kernel.Grant, in *struct {
 },
 ) (*door.Reply[api.Turn], error) {
 	t, err := r.engine.OpenTurn(ctx, grant, in.Run, *cmp.Or(in.Body, new(api.NewTurn)))
-	t.Catalogue = provider.Offer(in.Format, t.Catalogue)
+	t.Catalogue = provider.WithTools(in.Format, t.Catalogue)
 	return door.OK(t, err)
 }
 

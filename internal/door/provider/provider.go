@@ -107,7 +107,7 @@ type tool struct {
 }
 
 // WithTools adds the tool definitions in a format to a catalogue. With no format, it returns the catalogue unchanged.
-func Offer(name api.Format, catalogue api.Catalogue) api.Catalogue {
+func WithTools(name api.Format, catalogue api.Catalogue) api.Catalogue {
 	if name == "" {
 		return catalogue
 	}
