@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MaxPageBytes is the size after which a page of an agent's intents is cut short.
-	MaxPageBytes = 2 << 20
+	// maxPageBytes is the size after which a page of an agent's intents is cut short.
+	maxPageBytes = 2 << 20
 	// intentLoadBatch is how many intents are loaded at a time for such a page.
 	intentLoadBatch = 16
 )
@@ -46,7 +46,9 @@ func (e *Engine) WaitForIntent(ctx context.Context, grant *kernel.Grant, id stri
 // awaitIntent returns the agent's view of an intent when isReady accepts it, r.Wait is over, or the
 // engine has stopped. If this process is sending the intent, sent delivers the result of that send,
 // which saves a query.
-func (e *Engine) awaitIntent(ctx context.Context, r Request, id string, sent <-chan *kernel.Intent, isReady func(*kernel.Intent) bool) (*api.Intent, error) {
+func (e *Engine) awaitIntent(
+	ctx context.Context, r Request, id string, sent <-chan *kernel.Intent, isReady func(*kernel.Intent) bool,
+) (*api.Intent, error) {
 	reply := func(i *kernel.Intent) (*api.Intent, error) {
 		return kernel.View(i, kernel.VisibilityTo(r.Grant, i)), e.markTold(ctx, i, r.Grant.RequestorOf(i))
 	}
@@ -107,7 +109,7 @@ func (e *Engine) ListOpenIntents(ctx context.Context, grant *kernel.Grant, curso
 	err = e.readWithSlot(ctx, func(tx *store.ReadTx) (err error) {
 		page = []api.Intent{}
 		next = cursor
-		for size := 0; len(page) < limit && size < MaxPageBytes; {
+		for size := 0; len(page) < limit && size < maxPageBytes; {
 			var intents []*kernel.Intent
 			intents, next, err = tx.Intents(open, next, min(limit-len(page), intentLoadBatch))
 			if err != nil {
@@ -136,10 +138,11 @@ func (e *Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id stri
 	if err != nil {
 		return nil, err
 	}
+	cancel := func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
+		return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+	}
 	err = e.WithDBSlot(ctx, func() (err error) {
-		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
-			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
-		})
+		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", cancel)
 		return err
 	})
 	if err != nil {
@@ -153,9 +156,10 @@ func (e *Engine) AbandonIntent(ctx context.Context, grant *kernel.Grant, id, why
 	if _, _, err := e.loadOwnIntent(ctx, grant, id); err != nil {
 		return err
 	}
-	_, err := e.applyTransition(ctx, id, kernel.InProcess, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
+	abandon := func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
 		return kernel.Abandon(i, why, tx.Now()), nil
-	})
+	}
+	_, err := e.applyTransition(ctx, id, kernel.InProcess, "cancel", abandon)
 	return err
 }
 

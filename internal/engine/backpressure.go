@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	// DBSlots is how many agent requests may use the database at once. However many more are
+	// dbSlotCount is how many agent requests may use the database at once. However many more are
 	// waiting, admitted work queues behind at most this many, and so does each other agent.
-	DBSlots = 32
+	dbSlotCount = 32
 	// MaxDBWaiters is how many of one credential's requests may hold or wait for a database slot.
 	MaxDBWaiters = 1024
 
-	// RefusedByteRate is how many bytes per second one credential may add to the record with
+	// refusedByteRate is how many bytes per second one credential may add to the record with
 	// refused or duplicate proposals, which no budget counts. Within this rate limit they are
 	// stored in full, because replay decides them again.
-	RefusedByteRate = 32 << 10
+	refusedByteRate = 32 << 10
 	// RefusedByteBurst is the burst size of that rate limit.
 	RefusedByteBurst = 8 << 20
 	// freeRefusedBytes is how much of each such proposal is not counted.
@@ -33,7 +33,8 @@ func (e *Engine) ShedLoad(ctx context.Context) error {
 	if e.dbSlots.Users(ratelimit.CallerName(ctx)) < MaxDBWaiters {
 		return nil
 	}
-	return kernel.Overloadedf("%d requests of this credential are waiting for the database, which is the limit; this one was not processed", MaxDBWaiters)
+	return kernel.Overloadedf("%d requests of this credential are waiting for the database, which is the limit; "+
+		"this one was not processed", MaxDBWaiters)
 }
 
 // WithDBSlot runs one step of an agent's request while holding a database slot. Credentials get
@@ -67,17 +68,15 @@ func (e *Engine) writeWithSlot(ctx context.Context, op func(*store.WriteTx) erro
 	return e.WithDBSlot(ctx, func() error { return e.store.Write(ctx, op) })
 }
 
-var refusedBytes ratelimit.Limiters
-
-// limitRefusals enforces [RefusedByteRate] on a ruling that admits nothing new. A retry over the
+// limitRefusals enforces refusedByteRate on a ruling that admits nothing new. A retry over the
 // limit must still learn its outcome, so it is recorded without its arguments instead of failing.
-func limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
+func (e *Engine) limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
 	admitted := ruling.Vars != nil || ruling.Change != nil && !ruling.Decision.Duplicate
 	size := min(kernel.ProposalSize(p)-freeRefusedBytes, RefusedByteBurst)
 	if caller == "" || admitted || size <= 0 {
 		return nil
 	}
-	allowed := refusedBytes.Limiter(caller, RefusedByteRate, RefusedByteBurst).AllowN(time.Now(), size)
+	allowed := e.refusedBytes.Limiter(caller, refusedByteRate, RefusedByteBurst).AllowN(time.Now(), size)
 	if allowed {
 		return nil
 	}
@@ -85,6 +84,6 @@ func limitRefusals(caller string, p api.Proposal, ruling *kernel.Ruling) error {
 		ruling.OmitProposal(kernel.ProposalSize(p))
 		return nil
 	}
-	return kernel.TooManyRequestsf("this proposal would be refused, and one credential may add only %d KiB a second of refused proposals to the record; "+
-		"it was not recorded, and nothing was sent for it", RefusedByteRate>>10)
+	return kernel.TooManyRequestsf("this proposal would be refused, and one credential may add only "+
+		"%d KiB a second of refused proposals to the record; it was not recorded, and nothing was sent for it", refusedByteRate>>10)
 }

@@ -46,7 +46,10 @@ func (e *Engine) proposalCaller(ctx context.Context, action *release.Action) (ca
 }
 
 // call makes one read. queueFull reports that it was not made because maxWaiting others were waiting.
-func (e *Engine) call(ctx context.Context, action *release.Action, destinations map[string]string, name string, request canon.Object, maxWaiting int64) (outcome connector.Outcome, queueFull bool) {
+func (e *Engine) call(
+	ctx context.Context, action *release.Action, destinations map[string]string,
+	name string, request canon.Object, maxWaiting int64,
+) (outcome connector.Outcome, queueFull bool) {
 	destination, ok := destinations[name]
 	if !ok { // a policy service, which belongs to the current policy and not to a contract
 		destination = action.Release.Connectors[name].Destination

@@ -77,7 +77,8 @@ func (e *Engine) fetchDefinitions(ctx context.Context, r *release.Release, grant
 	all := contract.Definitions{}
 	for name, action := range actionUsing {
 		wg.Go(func() {
-			definitions, _ := outbound.Run(contract.ReadDefinitions(pins[name], true), e.caller(ctx, action, action.Destinations)).Result()
+			call := e.caller(ctx, action, action.Destinations)
+			definitions, _ := outbound.Run(contract.ReadDefinitions(pins[name], true), call).Result()
 			mu.Lock()
 			defer mu.Unlock()
 			maps.Copy(all, definitions)

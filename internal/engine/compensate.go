@@ -27,7 +27,10 @@ func (e *Engine) Compensate(ctx context.Context, r Request, id string) (api.Deci
 // ProposeUndo proposes the undo of an intent for a person. A revision that is not empty must be the
 // intent's current one. The proposal is made under the grant that issueGrant returns for the
 // compensating action.
-func (e *Engine) ProposeUndo(ctx context.Context, p api.Person, id, revision string, issueGrant func(ctx context.Context, p api.Person, action string) (*kernel.Grant, error)) (api.Decision, error) {
+func (e *Engine) ProposeUndo(
+	ctx context.Context, p api.Person, id, revision string,
+	issueGrant func(ctx context.Context, p api.Person, action string) (*kernel.Grant, error),
+) (api.Decision, error) {
 	original, now, err := e.loadIntent(ctx, id)
 	if err != nil {
 		return api.Decision{}, err
@@ -64,7 +67,9 @@ func (e *Engine) checkUndo(p api.Person, original *kernel.Intent, action *releas
 }
 
 // compensate submits the undo of original, which was made under the given action.
-func (e *Engine) compensate(ctx context.Context, r Request, original *kernel.Intent, action *release.Action, now time.Time) (d api.Decision, err error) {
+func (e *Engine) compensate(
+	ctx context.Context, r Request, original *kernel.Intent, action *release.Action, now time.Time,
+) (d api.Decision, err error) {
 	err = e.releases.WithSnapshot(ctx, func(snapshot *active.Snapshot) error {
 		current := snapshot.ForRequestor(r.Grant.Requestor)
 		c, err := kernel.PrepareCompensation(current, r.Grant, original, action.Contract, traceOrigin(ctx), now)

@@ -12,6 +12,10 @@
 // scheduler.go starts the last three steps when the store says that they are due. lease.go and
 // report.go replace send.go when a worker makes the call. agent.go and operator.go have the
 // requests that agents and people make about an existing intent.
+//
+// Every read of a target goes through calls.go. The limits are in backpressure.go (on agents),
+// throttle.go and semaphore.go (a connector's configured limits), ratelimit.go (a target's
+// Retry-After) and memory.go (the size of answers).
 package engine
 
 import (
@@ -59,6 +63,8 @@ type Engine struct {
 	dbSlots   *ratelimit.Semaphore
 	throttles throttles
 	health    callLog
+	// refusedBytes has a rate limiter for each credential. See limitRefusals.
+	refusedBytes ratelimit.Limiters
 
 	claimReads *claimReads
 	// leasingReads has the ids of the worker reads that a claim is trying to lease, so that the
@@ -76,7 +82,7 @@ func New(config Config) *Engine {
 		keys:       config.Keys,
 		delegator:  config.Delegator,
 		shadow:     config.Shadow,
-		dbSlots:    ratelimit.NewSemaphore(DBSlots, DBSlots),
+		dbSlots:    ratelimit.NewSemaphore(dbSlotCount, dbSlotCount),
 		throttles:  throttles{byConnector: map[string]*throttle{}},
 		health:     callLog{byConnector: map[string]Calls{}},
 		claimReads: newClaimReads(),

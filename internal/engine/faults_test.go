@@ -14,10 +14,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// stallAfterNextRead has the write after the next state read wait, while the invoice is cancelled.
+// stallAfterNextRead delays the first write after the next state read, and cancels the invoice meanwhile.
 func (r *rig) stallAfterNextRead() {
 	var read, stalled atomic.Bool
-	r.on("erp GET", func(context.Context) *connector.Outcome { read.Store(true); return nil })
+	r.beforeCall("erp GET", func(context.Context) *connector.Outcome { read.Store(true); return nil })
 	r.locked(func() {
 		r.onWrite = func() error {
 			if read.Load() && !stalled.Swap(true) {
@@ -32,28 +32,28 @@ func (r *rig) stallAfterNextRead() {
 func TestStaleStateIsReadAgain(t *testing.T) {
 	for name, propose := range map[string]func(*rig) string{
 		"at the gate":     func(r *rig) string { return r.queue("pay", 1, r.stallAfterNextRead)[0] },
-		"at the decision": func(r *rig) string { r.stallAfterNextRead(); return r.begin("pay", "A") },
+		"at the decision": func(r *rig) string { r.stallAfterNextRead(); return r.admit("pay", "A") },
 		"at a claim": func(r *rig) string {
-			id, worker := r.begin("ship", "A"), r.worker()
+			id, worker := r.admit("ship", "A"), r.worker()
 			r.stallAfterNextRead()
-			Want(r, "<nil>", Must(r.Claim(r.Context(), engine.Claim{Worker: worker, Wait: 20 * time.Second}))(r))
+			Want(r, "<nil>", Must(r.engine.Claim(r.Context(), engine.Claim{Worker: worker, Wait: 20 * time.Second}))(r))
 			return id
 		},
 		"after a wait for a slot": func(r *rig) string {
-			r.on("bank POST slow", func(context.Context) *connector.Outcome {
+			r.beforeCall("bank POST slow", func(context.Context) *connector.Outcome {
 				time.Sleep(3 * time.Second)
 				r.locked(func() { r.status = "cancelled" })
 				return &connector.Outcome{Detail: "timeout"}
 			})
-			r.begin("refund", "slow 1")
-			r.begin("refund", "slow 2")
-			return r.begin("pay", "A")
+			r.admit("refund", "slow 1")
+			r.admit("refund", "slow 2")
+			return r.admit("pay", "A")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
 				id := propose(r)
-				r.pass(time.Minute)
+				r.sleep(time.Minute)
 				Want(r, "stopped []", r.state(id), r.paid())
 			})
 		})
@@ -66,11 +66,11 @@ func TestSeveralSlowReadsStillPassGate(t *testing.T) {
       invoice: {`
 	withRig(t, func(r *rig) {
 		r.queue("pay", 3, func() {
-			r.on("erp GET", func(context.Context) *connector.Outcome { time.Sleep(25 * time.Second); return nil })
+			r.beforeCall("erp GET", func(context.Context) *connector.Outcome { time.Sleep(25 * time.Second); return nil })
 		})
-		r.pass(151 * time.Second)
+		r.sleep(151 * time.Second)
 		Want(r, "3", len(r.paid()))
-		id := r.begin("ship", "A")
+		id := r.admit("ship", "A")
 		Want(r, id, r.claim(r.worker()).WorkOrder.Intent)
 	}, "      invoice: {", reads)
 }
@@ -79,16 +79,16 @@ func TestOutcomeWriteIsRetriedThroughDatabaseOutage(t *testing.T) {
 	for action, want := range map[string]string{"refund": "reported [A]", "pay": "verified [A]"} {
 		t.Run(action, func(t *testing.T) {
 			withRig(t, func(r *rig) {
-				r.on("bank POST", func(context.Context) *connector.Outcome {
+				r.beforeCall("bank POST", func(context.Context) *connector.Outcome {
 					r.failWrites(90 * time.Second) // which is past the deadline
-					r.on("", hang)
-					if action == "pay" { // it must not need another readback
-						r.on("bank GET", func(context.Context) *connector.Outcome { r.on("", hang); return nil })
+					r.beforeCall("", hang)
+					if action == "pay" { // allow only one readback
+						r.beforeCall("bank GET", func(context.Context) *connector.Outcome { r.beforeCall("", hang); return nil })
 					}
 					return nil
 				})
-				id := r.begin(action, "A")
-				r.pass(100 * time.Second)
+				id := r.admit(action, "A")
+				r.sleep(100 * time.Second)
 				Want(r, want, r.state(id), r.paid())
 			})
 		})
@@ -97,9 +97,9 @@ func TestOutcomeWriteIsRetriedThroughDatabaseOutage(t *testing.T) {
 
 func TestOutcomeWriteIsRetriedDuringShutdown(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.on("bank POST", func(context.Context) *connector.Outcome { r.failWrites(5 * time.Second); return nil })
-		id := r.begin("refund", "A")
-		r.Stop(r.Context())
+		r.beforeCall("bank POST", func(context.Context) *connector.Outcome { r.failWrites(5 * time.Second); return nil })
+		id := r.admit("refund", "A")
+		r.engine.Stop(r.Context())
 		Want(r, "reported [A]", r.state(id), r.paid())
 	})
 }
@@ -107,20 +107,24 @@ func TestOutcomeWriteIsRetriedDuringShutdown(t *testing.T) {
 func TestReadbackWriteIsRetriedThroughDatabaseOutage(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.delayFirstSend(time.Second)
-		id := r.begin("pay", "A")
-		r.on("bank GET", func(context.Context) *connector.Outcome { r.failWrites(time.Minute); r.on("", hang); return nil })
-		r.pass(100 * time.Second)
+		id := r.admit("pay", "A")
+		r.beforeCall("bank GET", func(context.Context) *connector.Outcome {
+			r.failWrites(time.Minute)
+			r.beforeCall("", hang)
+			return nil
+		})
+		r.sleep(100 * time.Second)
 		Want(r, "verified [A]", r.state(id), r.paid())
 	})
 }
 
 func TestWorkerReportIsRetriedThroughDatabaseOutage(t *testing.T) {
 	withRig(t, func(r *rig) {
-		id, worker := r.begin("stamp", "A"), r.worker()
+		id, worker := r.admit("stamp", "A"), r.worker()
 		lease := r.claim(worker)
 		r.failWrites(3 * time.Second)
 		report := api.Outcome{Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok": true}`)}
-		Must(r.Report(r.Context(), worker, report))(r)
+		Must(r.engine.Report(r.Context(), worker, report))(r)
 		Want(r, "reported", r.state(id))
 	})
 }
@@ -138,10 +142,10 @@ func TestOutcomeOfLostIntentIsLogged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(r *rig) {
-				r.on("bank POST", func(context.Context) *connector.Outcome { time.Sleep(time.Second); return nil })
-				id := r.begin("refund", "A")
+				r.beforeCall("bank POST", func(context.Context) *connector.Outcome { time.Sleep(time.Second); return nil })
+				id := r.admit("refund", "A")
 				r.exec(loss)
-				r.pass(2 * time.Second)
+				r.sleep(2 * time.Second)
 				r.locked(func() {
 					log := r.log.String()
 					Want(r, "true false", strings.Contains(log, "intent="+id+" attempt=1 outcome=ok"), strings.Contains(log, "panic"))
@@ -154,13 +158,15 @@ func TestOutcomeOfLostIntentIsLogged(t *testing.T) {
 func TestFailingIntentsDoNotBlockOthers(t *testing.T) {
 	for name, fault := range map[string]func(*rig){
 		"an error": func(r *rig) { r.exec(`UPDATE intents SET body = CAST('[' AS BLOB)`) },
-		"a panic":  func(r *rig) { r.on("erp GET /invoices/", func(context.Context) *connector.Outcome { panic("bug") }) },
-		"a hang":   func(r *rig) { r.on("erp GET /invoices/", hang) },
+		"a panic": func(r *rig) {
+			r.beforeCall("erp GET /invoices/", func(context.Context) *connector.Outcome { panic("bug") })
+		},
+		"a hang": func(r *rig) { r.beforeCall("erp GET /invoices/", hang) },
 	} {
 		t.Run(name+" in the scheduler", func(t *testing.T) {
 			withRig(t, func(r *rig) {
-				r.queue("pay", 20, func() { fault(r); r.begin("refund", "behind") })
-				r.pass(time.Second)
+				r.queue("pay", 20, func() { fault(r); r.admit("refund", "behind") })
+				r.sleep(time.Second)
 				Want(r, "[behind]", r.paid())
 			})
 		})
@@ -168,15 +174,15 @@ func TestFailingIntentsDoNotBlockOthers(t *testing.T) {
 			withRig(t, func(r *rig) {
 				worker, count := r.worker(), 3
 				if name == "a hang" {
-					count = 260 // more than a claim looks at
+					count = 260 // more than claimLookAhead
 				}
 				for n := range count {
-					r.decide("ship", n)
+					r.propose("ship", n)
 				}
 				fault(r)
-				id, began := r.begin("stamp", "behind"), time.Now()
+				id, began := r.admit("stamp", "behind"), time.Now()
 				Want(r, id+" true", r.claim(worker).WorkOrder.Intent, time.Since(began) < time.Second)
-				r.pass(time.Minute) // for the reads to end
+				r.sleep(time.Minute) // for the reads to end
 			})
 		})
 	}
@@ -184,8 +190,8 @@ func TestFailingIntentsDoNotBlockOthers(t *testing.T) {
 
 func TestHangingReadbacksDoNotBlockOthers(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.queue("book", 6, func() { r.on("erp GET", hang) })
-		r.pass(100 * time.Second) // all have been sent, and their readbacks are due
+		r.queue("book", 6, func() { r.beforeCall("erp GET", hang) })
+		r.sleep(100 * time.Second) // all have been sent, and their readbacks are due
 		var sent atomic.Bool
 		r.locked(func() {
 			r.onCall = func(ctx context.Context, call string) *connector.Outcome {
@@ -199,32 +205,32 @@ func TestHangingReadbacksDoNotBlockOthers(t *testing.T) {
 				return nil
 			}
 		})
-		r.begin("book", "one")
-		r.begin("book", "two")
-		id := r.begin("pay", "A")
-		r.pass(time.Second)
+		r.admit("book", "one")
+		r.admit("book", "two")
+		id := r.admit("pay", "A")
+		r.sleep(time.Second)
 		Want(r, "verified 9", r.state(id), len(r.paid()))
 	})
 }
 
 func TestConcurrencyAndRateLimitApplyAcrossActions(t *testing.T) {
 	withRig(t, func(r *rig) {
-		var underWay, peak atomic.Int64
+		var inFlight, peak atomic.Int64
 		r.queue("refund", 6, func() {
 			for n := range 6 {
-				r.begin("book", n)
+				r.admit("book", n)
 			}
-			r.on("bank POST", func(context.Context) *connector.Outcome {
-				n := underWay.Add(1)
+			r.beforeCall("bank POST", func(context.Context) *connector.Outcome {
+				n := inFlight.Add(1)
 				r.locked(func() { peak.Store(max(peak.Load(), n)) })
 				time.Sleep(3 * time.Second)
-				underWay.Add(-1)
+				inFlight.Add(-1)
 				return nil
 			})
 		})
-		r.pass(3500 * time.Millisecond)
+		r.sleep(3500 * time.Millisecond)
 		Want(r, "1", len(r.paid()))
-		r.pass(20 * time.Second)
+		r.sleep(20 * time.Second)
 		Want(r, "2 12", peak.Load(), len(r.paid()))
 	}, "concurrency: 2", "concurrency: 2, rate: 1/s")
 }

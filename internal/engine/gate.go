@@ -71,12 +71,9 @@ type gateInputs struct {
 
 func (e *Engine) loadGateInputs(ctx context.Context, snapshot *active.Snapshot, id string) (in gateInputs, err error) {
 	err = e.store.Read(ctx, func(tx *store.ReadTx) error {
-		i, err := tx.Intent(id)
+		i, err := requireIntent(tx.Intent(id))
 		if err != nil {
 			return err
-		}
-		if i == nil {
-			return ErrIntentLost
 		}
 		in = gateInputs{intent: i}
 		in.facts, err = tx.Facts(i.GateQuery(nil, nil))
@@ -164,12 +161,9 @@ func (e *Engine) commitGate(ctx context.Context, id string, sender kernel.Sender
 	startedAt := time.Now()
 	err := e.store.Write(ctx, func(tx *store.WriteTx) error {
 		passed = nil
-		i, err := tx.Intent(id)
+		i, err := requireIntent(tx.Intent(id))
 		if err != nil {
 			return err
-		}
-		if i == nil {
-			return ErrIntentLost
 		}
 		r := read.snapshot.ForIntent(i)
 		action := r.Actions[i.Terms.Action]
@@ -192,6 +186,7 @@ func (e *Engine) commitGate(ctx context.Context, id string, sender kernel.Sender
 		}
 
 		change := kernel.Gate(i, action, facts, reading, sender)
+		// Unless the kernel has stopped or delayed the intent anyway, a target's rate limit delays it.
 		if change == nil || change.Order != nil {
 			until, err := e.notBefore(tx.ReadTx, r.Connectors[i.Connector()])
 			if err != nil {

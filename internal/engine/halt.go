@@ -36,7 +36,11 @@ func (e *Engine) Halt(ctx context.Context, by api.Person, r api.HaltRequest) (ap
 // RecordHalt stores a halt and its event. The transaction must be exclusive.
 func RecordHalt(tx *store.WriteTx, h api.Halt) {
 	tx.PutHalt(h)
-	tx.Record(kernel.Event{Type: evidence.SendingHalted, Subject: h.Connector, Data: canon.Object{"by": h.By}, Content: canon.Object{"note": h.Note}})
+	tx.Record(haltEvent(evidence.SendingHalted, h.Connector, h.By, h.Note))
+}
+
+func haltEvent(kind evidence.Type, connector, by, note string) kernel.Event {
+	return kernel.Event{Type: kind, Subject: connector, Data: canon.Object{"by": by}, Content: canon.Object{"note": note}}
 }
 
 // Resume lifts one halt. Lifting the halt on everything leaves those on single connectors in force.
@@ -61,13 +65,15 @@ func (e *Engine) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (
 			tx.CloseLoss()
 		}
 		tx.RequeueAll()
-		tx.Record(kernel.Event{Type: evidence.SendingResumed, Subject: name, Data: canon.Object{"by": by.ID}, Content: canon.Object{"note": r.Note}})
+		tx.Record(haltEvent(evidence.SendingResumed, name, by.ID, r.Note))
 		return nil
 	})
 }
 
 // changeHalts checks the person's permission, commits the change, and returns the halts in force.
-func (e *Engine) changeHalts(ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.WriteTx) error) (all api.Halts, err error) {
+func (e *Engine) changeHalts(
+	ctx context.Context, by api.Person, permission kernel.Permission, change func(*store.WriteTx) error,
+) (all api.Halts, err error) {
 	if err := e.store.RequirePermission(ctx, by, permission); err != nil {
 		return all, err
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// RecentCallLimit is how many calls are remembered for each connector.
-	RecentCallLimit = 50
+	// recentCallLimit is how many calls are remembered for each connector.
+	recentCallLimit = 50
 	// downAfter is how many consecutive calls must fail for a connector to count as down.
 	downAfter = 3
 )
@@ -67,8 +67,9 @@ func (e *Engine) RecordCall(name string, outcome connector.Outcome, took time.Du
 	failed := outcome.Delivery != connector.Answered || outcome.TargetUnhealthy
 	e.health.mu.Lock()
 	defer e.health.mu.Unlock()
-	calls := append(e.health.byConnector[name], Call{At: time.Now(), Took: took, Failed: failed, Detail: outcome.Detail}) //nolint:gocritic // stored below
-	e.health.byConnector[name] = calls[max(len(calls)-RecentCallLimit, 0):]
+	calls := e.health.byConnector[name]
+	calls = append(calls, Call{At: time.Now(), Took: took, Failed: failed, Detail: outcome.Detail})
+	e.health.byConnector[name] = calls[max(len(calls)-recentCallLimit, 0):]
 }
 
 // RecentCalls returns the latest calls that this process made through a connector.

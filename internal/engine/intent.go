@@ -39,16 +39,21 @@ func (e *Engine) loadIntent(ctx context.Context, id string) (*kernel.Intent, tim
 	return i, now, err
 }
 
-// updateIntent returns a transaction that applies a change to an intent that is known to have been
-// committed. It fails with [ErrIntentLost] if the intent is gone.
+// requireIntent checks the result of loading an intent that is known to have been committed. It
+// returns [ErrIntentLost] if the intent is gone.
+func requireIntent(i *kernel.Intent, err error) (*kernel.Intent, error) {
+	if err == nil && i == nil {
+		err = ErrIntentLost
+	}
+	return i, err
+}
+
+// updateIntent returns a transaction that applies a transition to a committed intent.
 func updateIntent(id string, step transition) func(*store.WriteTx) error {
 	return func(tx *store.WriteTx) error {
-		i, err := tx.Intent(id)
+		i, err := requireIntent(tx.Intent(id))
 		if err != nil {
 			return err
-		}
-		if i == nil {
-			return ErrIntentLost
 		}
 		change, err := step(tx, i)
 		if err != nil {
@@ -66,7 +71,7 @@ type transition func(*store.WriteTx, *kernel.Intent) (*kernel.Change, error)
 // the refusal is recorded under the given principal and request name.
 func (e *Engine) applyTransition(ctx context.Context, id, by, request string, step transition) (*kernel.Intent, error) {
 	var change *kernel.Change
-	err := e.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+	err := e.store.Write(ctx, func(tx *store.WriteTx) error {
 		i, err := tx.Intent(id)
 		if err != nil {
 			return err

@@ -78,6 +78,7 @@ type submission struct {
 	cache     readCache
 
 	// These are set by decide.
+	digest     string                   // of the candidate, if the request has an idempotency key
 	ruling     *kernel.Ruling           // nil if the idempotency key was used before
 	result     *store.IdempotencyRecord // nil until the candidate is decided
 	written    store.IntentSnapshot
@@ -246,7 +247,7 @@ func (s *submission) decide(ctx context.Context) error {
 
 	startedAt := time.Now()
 	err := e.store.Write(ctx, func(tx *store.WriteTx) error { return s.commit(tx, params, ratelimit.CallerName(ctx)) })
-	if err != nil {
+	if err != nil { // an attempt may not be on disk, so it must not be sent
 		return err
 	}
 	if r := s.ruling; r != nil && r.Change != nil && r.Change.Order != nil {
@@ -259,32 +260,12 @@ func (s *submission) decide(ctx context.Context) error {
 // commit is the transaction of the decision, and may run more than once. It leaves s.result nil if
 // the kernel needs reads that have not been made.
 func (s *submission) commit(tx *store.WriteTx, params kernel.DecideParams, caller string) (err error) {
-	c, r := s.candidate, &s.request
-	s.ruling, s.result, s.needsFetch = nil, nil, false
-
-	// A grant that is no longer valid may not see the result that is stored under its key.
-	if r.Key != "" {
-		grant, err := tx.Grant(r.Grant.ID)
-		if err != nil {
-			return err
-		}
-		if grant.CheckActive(tx.Now()) != nil {
-			r.Key = ""
-		}
-	}
-	var digest string
-	if r.Key != "" {
-		digest = c.Digest()
-		s.result, err = tx.IdempotencyRecord(r.Grant.ID, r.Key)
-		if err != nil {
-			return err
-		}
-	}
-	if s.result != nil {
-		if s.result.Request != digest {
-			return kernel.Mismatchf("this Idempotency-Key or batch id was used for another request; use a new one")
-		}
-		return nil
+	c := s.candidate
+	s.ruling = nil
+	s.needsFetch = false
+	s.result, err = s.earlierResult(tx)
+	if err != nil || s.result != nil {
+		return err
 	}
 
 	facts, err := tx.Facts(c.FactQuery(s.reading))
@@ -301,12 +282,12 @@ func (s *submission) commit(tx *store.WriteTx, params kernel.DecideParams, calle
 	if s.ruling == nil {
 		return nil
 	}
-	if err := limitRefusals(caller, c.Proposal, s.ruling); err != nil {
+	if err := s.engine.limitRefusals(caller, c.Proposal, s.ruling); err != nil {
 		return err
 	}
 	s.comparison.RecordInputs(facts, s.reading, params)
 
-	s.result = &store.IdempotencyRecord{Request: digest, Decision: s.ruling.Decision}
+	s.result = &store.IdempotencyRecord{Request: s.digest, Decision: s.ruling.Decision}
 	tx.Record(s.ruling.Events...)
 	tx.ChargeRead(params.Candidate, s.ruling.Charges)
 	if s.ruling.Step != nil {
@@ -327,6 +308,29 @@ func (s *submission) commit(tx *store.WriteTx, params kernel.DecideParams, calle
 	}
 	s.saveResult(tx)
 	return nil
+}
+
+// earlierResult returns the result that is stored under the request's idempotency key, or nil. A
+// grant that is no longer valid may not see that, so its request continues without the key.
+func (s *submission) earlierResult(tx *store.WriteTx) (*store.IdempotencyRecord, error) {
+	r := &s.request
+	if r.Key == "" {
+		return nil, nil
+	}
+	grant, err := tx.Grant(r.Grant.ID)
+	if err != nil {
+		return nil, err
+	}
+	if grant.CheckActive(tx.Now()) != nil {
+		r.Key = ""
+		return nil, nil
+	}
+	s.digest = s.candidate.Digest()
+	earlier, err := tx.IdempotencyRecord(r.Grant.ID, r.Key)
+	if earlier != nil && earlier.Request != s.digest {
+		return nil, kernel.Mismatchf("this Idempotency-Key or batch id was used for another request; use a new one")
+	}
+	return earlier, err
 }
 
 // saveResult stores the result under the request's idempotency key, if it has one.

@@ -26,7 +26,9 @@ func (e *Engine) readBackNow(ctx context.Context, id string) error {
 
 // readBackOrTick makes a readback and commits the kernel's judgement of it. If shouldRead returns
 // false, it only applies the intent's expired timers.
-func (e *Engine) readBackOrTick(ctx context.Context, id string, retryLimit time.Duration, shouldRead func(*kernel.Intent, time.Time) bool) error {
+func (e *Engine) readBackOrTick(
+	ctx context.Context, id string, retryLimit time.Duration, shouldRead func(*kernel.Intent, time.Time) bool,
+) error {
 	i, now, err := e.findIntent(ctx, id)
 	if err != nil {
 		return err
@@ -65,7 +67,9 @@ func (e *Engine) readBackOrTick(ctx context.Context, id string, retryLimit time.
 }
 
 // observe makes the calls of one readback. The time now must not be later than the first call.
-func (e *Engine) observe(ctx context.Context, i *kernel.Intent, action *release.Action, answer canon.Object, now time.Time) kernel.Observation {
+func (e *Engine) observe(
+	ctx context.Context, i *kernel.Intent, action *release.Action, answer canon.Object, now time.Time,
+) kernel.Observation {
 	ctx, span := startIntentSpan(ctx, "readback", i)
 	call := e.caller(ctx, action, i.Terms.Destinations)
 	// Confirm first, or the effect could arrive between the readback and the confirmation.

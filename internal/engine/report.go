@@ -36,7 +36,8 @@ func (e *Engine) Report(ctx context.Context, worker api.Worker, report api.Outco
 		return api.Acknowledgement{}, err
 	}
 	if !isLeased(i) {
-		e.log.Error("a worker reported on a lease that is not on record", "worker", worker.ID, "lease", fmt.Sprintf("%.64s", report.Lease), "delivery", report.Delivery)
+		e.log.Error("a worker reported on a lease that is not on record",
+			"worker", worker.ID, "lease", fmt.Sprintf("%.64s", report.Lease), "delivery", report.Delivery)
 		return api.Acknowledgement{}, errNotLeased
 	}
 	action, err := e.releases.ActionFor(ctx, i)

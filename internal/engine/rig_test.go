@@ -64,10 +64,11 @@ policy:
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
 
-// rig is a server without doors on a fake clock. Its database's clock can step, and its writes can stall or fail.
+// rig is an engine with a fake target, in a synctest bubble. A test can step its database's clock, and make its
+// writes and calls stall or fail.
 type rig struct {
 	*testing.T
-	*engine.Engine
+	engine  *engine.Engine
 	config  engine.Config
 	release string
 	path    string
@@ -75,8 +76,9 @@ type rig struct {
 	grant   *kernel.Grant
 	offset  atomic.Int64 // of the database's clock
 
+	// mu guards the remaining fields.
 	mu sync.Mutex
-	// onCall, onWrite and the rest need the mutex. A call to which onCall gives an outcome does not reach the target.
+	// onCall runs before each call. If it returns an outcome, the call does not reach the target.
 	onCall  func(ctx context.Context, call string) *connector.Outcome
 	onWrite func() error
 	ledger  []string
@@ -84,15 +86,16 @@ type rig struct {
 	log     bytes.Buffer
 }
 
-// withRig runs a test under the release in which each old text is replaced by the new one after it.
+// withRig runs a test with a new rig. oldnew has pairs of an old text in rigRelease and its replacement.
 func withRig(t *testing.T, test func(*rig), oldnew ...string) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, release: strings.NewReplacer(oldnew...).Replace(rigRelease), path: filepath.Join(t.TempDir(), "db"), status: "open"}
+		text := strings.NewReplacer(oldnew...).Replace(rigRelease)
+		r := &rig{T: t, release: text, path: filepath.Join(t.TempDir(), "db"), status: "open"}
 		r.start()
-		defer r.kill()
-		r.grant = r.issue(100 * time.Hour)
-		r.pass(10 * time.Minute) // or the wait after a start would hide what a step does
+		defer r.crash()
+		r.grant = r.issueGrant(100 * time.Hour)
+		r.sleep(10 * time.Minute) // otherwise the wait that follows a start would mask the effect of a clock step
 		test(r)
 	})
 }
@@ -103,7 +106,8 @@ func (r *rig) start() {
 	kind := *httpconnector.Kind
 	kind.Open = func(settings *yamlfile.Node) connector.Opened {
 		url := settings.Get("url").Text()
-		return connector.Opened{Connector: port{r, strings.TrimSuffix(strings.TrimPrefix(url, "http://"), ".test")}, Destination: url}
+		name := strings.TrimSuffix(strings.TrimPrefix(url, "http://"), ".test")
+		return connector.Opened{Connector: fakeConnector{r, name}, Destination: url}
 	}
 	d := &active.Releases{
 		Store: r.db.WithClock(time.Now).WithInterceptor(r.transact), Log: slog.New(slog.NewTextHandler(r, nil)),
@@ -112,19 +116,19 @@ func (r *rig) start() {
 	Must(d.Store.SyncClock(r.Context()))(r)
 	Check(r, d.Activate(r.Context(), Must(release.Parse("doorsill.yaml", []byte(r.release), d.Options))(r)))
 	r.config = engine.Config{Store: d.Store, Releases: d, Log: d.Log, Keys: signing.Keys(nil).Rotated}
-	r.Engine = engine.New(r.config)
-	r.Start()
+	r.engine = engine.New(r.config)
+	r.engine.Start()
 }
 
-// kill closes the store first, so that nothing under way gets to record its end.
-func (r *rig) kill() {
+// crash closes the store before it stops the engine, so that no job in flight can record its outcome.
+func (r *rig) crash() {
 	Check(r, r.db.Close())
 	over, cancel := context.WithCancel(context.Background())
 	cancel()
-	r.Stop(over)
+	r.engine.Stop(over)
 }
 
-// Write takes the server's log.
+// Write collects the engine's log.
 func (r *rig) Write(line []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -150,21 +154,22 @@ func (r *rig) transact(_ context.Context, write bool, run func() error) func() e
 	}
 }
 
-// failWrites has every write fail for some time from now.
+// failWrites makes every write fail for the given time.
 func (r *rig) failWrites(lasts time.Duration) {
 	until := time.Now().Add(lasts)
 	r.locked(func() {
 		r.onWrite = func() error {
 			if time.Now().Before(until) {
-				return errors.New("the database is away")
+				return errors.New("the database is down")
 			}
 			return nil
 		}
 	})
 }
 
-// on runs a fault before each call that starts with a prefix, such as "erp GET /invoices/".
-func (r *rig) on(prefix string, fault func(ctx context.Context) *connector.Outcome) {
+// beforeCall runs fault before each call that starts with prefix, such as "erp GET /invoices/". It replaces any
+// earlier fault.
+func (r *rig) beforeCall(prefix string, fault func(ctx context.Context) *connector.Outcome) {
 	r.locked(func() {
 		r.onCall = func(ctx context.Context, call string) *connector.Outcome {
 			if strings.HasPrefix(call, prefix) {
@@ -180,15 +185,15 @@ func hang(ctx context.Context) *connector.Outcome {
 	return &connector.Outcome{Detail: "timeout"}
 }
 
-// port is one connector's way to the target, which acts twice if it is asked twice.
-type port struct {
+// fakeConnector reaches the rig's target, which does not deduplicate requests.
+type fakeConnector struct {
 	*rig
 	name string
 }
 
-func (port) Close() {}
+func (fakeConnector) Close() {}
 
-func (p port) Do(ctx context.Context, request canon.Object) connector.Outcome {
+func (p fakeConnector) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	path, isRead := request["get"].(string)
 	call := p.name + " GET " + path
 	if !isRead {
@@ -219,67 +224,70 @@ func (r *rig) paid() (names []string) {
 	return names
 }
 
-func (r *rig) pass(d time.Duration) {
+func (r *rig) sleep(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
-func (r *rig) step(by time.Duration) { r.offset.Add(int64(by)) }
+func (r *rig) stepClock(by time.Duration) { r.offset.Add(int64(by)) }
 
-func (r *rig) authority() *auth.Service {
+func (r *rig) authService() *auth.Service {
 	return auth.New(r.config.Store, r.config.Releases, r.config.Log)
 }
 
-func (r *rig) issue(ttl time.Duration) *kernel.Grant {
+func (r *rig) issueGrant(ttl time.Duration) *kernel.Grant {
 	terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"*"}}
-	issued := Must(r.authority().IssueGrant(r.Context(), admin, api.NewGrant{Terms: terms, TTL: api.Duration(ttl)}))(r)
-	grant, _, err := r.authority().GrantByToken(r.Context(), issued.Token)
+	issued := Must(r.authService().IssueGrant(r.Context(), admin, api.NewGrant{Terms: terms, TTL: api.Duration(ttl)}))(r)
+	grant, _, err := r.authService().GrantByToken(r.Context(), issued.Token)
 	Check(r, err)
 	return grant
 }
 
-func (r *rig) decide(action string, text any) api.Decision {
+func (r *rig) propose(action string, text any) api.Decision {
 	r.Helper()
-	return Must(r.Propose(r.Context(), engine.Request{Grant: r.grant}, Do(action, text)))(r)
+	return Must(r.engine.Propose(r.Context(), engine.Request{Grant: r.grant}, Do(action, text)))(r)
 }
 
-// begin proposes, lets all happen that can at once, and gives the intent's id.
-func (r *rig) begin(action string, text any) string {
+// admit proposes an action, lets the engine do all that it can without waiting, and returns the intent's id.
+func (r *rig) admit(action string, text any) string {
 	r.Helper()
-	d := r.decide(action, text)
+	d := r.propose(action, text)
 	if d.Intent == nil {
-		r.Fatal("it was not taken on:", d.Reasons)
+		r.Fatal("the proposal was not admitted:", d.Reasons)
 	}
-	r.pass(time.Millisecond)
+	r.sleep(time.Millisecond)
 	return d.Intent.ID
 }
 
-// queue makes intents that wait for the scheduler, which starts on them once prepare has run.
+// queue creates intents while the scheduler is stopped, calls prepare, and then starts a new engine.
 func (r *rig) queue(action string, count int, prepare func()) (ids []string) {
-	r.kill()
+	r.crash()
 	r.start()
-	r.Stop(r.Context())
+	r.engine.Stop(r.Context())
 	for n := range count {
-		ids = append(ids, r.begin(action, n))
+		ids = append(ids, r.admit(action, n))
 	}
 	prepare()
-	r.Engine = engine.New(r.config)
-	r.Start()
+	r.engine = engine.New(r.config)
+	r.engine.Start()
 	return ids
 }
 
-func (r *rig) state(id string) api.State { return Must(r.ShowIntent(r.Context(), admin, id))(r).State }
+func (r *rig) state(id string) api.State {
+	return Must(r.engine.ShowIntent(r.Context(), admin, id))(r).State
+}
 
 func (r *rig) worker() api.Worker {
-	token := Must(r.authority().EnrolWorker(r.Context(), admin, api.Worker{ID: "workload:one", Connectors: []string{"teller"}}))(r).Token
-	return *Must(r.authority().Worker(r.Context(), token))(r)
+	worker := api.Worker{ID: "workload:one", Connectors: []string{"teller"}}
+	token := Must(r.authService().EnrolWorker(r.Context(), admin, worker))(r).Token
+	return *Must(r.authService().Worker(r.Context(), token))(r)
 }
 
 func (r *rig) claim(w api.Worker) *api.Lease {
 	r.Helper()
-	lease := Must(r.Claim(r.Context(), engine.Claim{Worker: w, Wait: 2 * time.Second}))(r)
+	lease := Must(r.engine.Claim(r.Context(), engine.Claim{Worker: w, Wait: 2 * time.Second}))(r)
 	if lease == nil {
-		r.Fatal("the claim got nothing")
+		r.Fatal("the claim returned no lease")
 	}
 	return lease
 }

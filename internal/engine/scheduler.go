@@ -168,7 +168,8 @@ func (e *Engine) syncClock(ctx context.Context) {
 	case err != nil && ctx.Err() == nil:
 		e.log.Error("the database's clock could not be checked for steps", "error", err)
 	case max(steps.Forward, steps.Back) >= time.Second:
-		e.log.Warn("the database's clock has stepped, or this machine has slept; the waits of open intents are corrected", "forward", steps.Forward, "back", steps.Back)
+		e.log.Warn("the database's clock has stepped, or this machine has slept; the waits of open intents are corrected",
+			"forward", steps.Forward, "back", steps.Back)
 	}
 }
 

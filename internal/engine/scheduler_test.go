@@ -17,14 +17,14 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func propose(s *Site, action string, count int) (ids []string) {
+func proposeMany(s *Site, action string, count int) (ids []string) {
 	for n := range count {
 		ids = append(ids, s.Propose(Do(action, n), 0).Intent.ID)
 	}
 	return ids
 }
 
-func finish(t *testing.T, s *Site, ids []string) {
+func awaitReported(t *testing.T, s *Site, ids []string) {
 	for _, id := range ids {
 		Want(t, "reported", Must(s.Agent.Intent(t.Context(), id, Patience))(t).State)
 	}
@@ -33,7 +33,7 @@ func finish(t *testing.T, s *Site, ids []string) {
 func TestSlowTargetDoesNotStarveOtherConnectors(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("narrow")
-	ids := propose(s, "narrow", 9)
+	ids := proposeMany(s, "narrow", 9)
 	Receive(t, s.Target.Arrived)
 	Receive(t, s.Target.Arrived)
 	// The second payment queues behind the first, so the scheduler has to start it.
@@ -43,35 +43,35 @@ func TestSlowTargetDoesNotStarveOtherConnectors(t *testing.T) {
 	open()
 	Want(t, "queued verified [first second]", second.State, Must(s.Agent.Intent(t.Context(), second.ID, Patience))(t).State, s.Target.Effects())
 	release()
-	finish(t, s, ids)
+	awaitReported(t, s, ids)
 	Want(t, "2 11", s.Target.Peak("narrow"), len(s.Target.Effects()))
 }
 
-// A slow machine only makes the calls later, so it cannot fail this.
+// A slow machine only delays the calls, so it cannot make this test fail.
 func TestConnectorRateLimitIsEnforced(t *testing.T) {
 	const perSecond, count = 10, 25
 	s, began := Start(t, server.Config{}), time.Now()
-	ids := Later(func() []string { return propose(s, "paced", count) })
+	ids := Later(func() []string { return proposeMany(s, "paced", count) })
 	for n := 1; n <= count; n++ {
 		Receive(t, s.Target.Arrived)
-		if allowed := perSecond * (1 + time.Since(began).Seconds()); float64(n) > allowed { // a second's worth may go at once
+		if allowed := perSecond * (1 + time.Since(began).Seconds()); float64(n) > allowed { // the burst is one second's calls
 			t.Fatalf("%d calls when %.1f were allowed", n, allowed)
 		}
 	}
-	finish(t, s, Receive(t, ids))
+	awaitReported(t, s, Receive(t, ids))
 }
 
 func TestRestartResumesQueuedIntents(t *testing.T) {
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("narrow")
-	ids := propose(s, "narrow", 5)
+	ids := proposeMany(s, "narrow", 5)
 	Must(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "narrow"}))(t)
 	release()
 	Check(t, s.Stop(t.Context()))
 	Want(t, "[0 1]", s.Target.Effects())
 	s = s.Replica()
 	Must(s.Admin.Resume(t.Context(), api.HaltRequest{Connector: "narrow"}))(t)
-	finish(t, s, ids)
+	awaitReported(t, s, ids)
 	Want(t, "[0 1 2 3 4]", s.Target.Effects())
 }
 
@@ -79,12 +79,12 @@ func TestFullQueueRejectsNewProposals(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(Release, "concurrency: 2", "concurrency: 2\n    queue: 3")
 	release := s.Target.Hold("narrow")
-	ids := propose(s, "narrow", 5)
+	ids := proposeMany(s, "narrow", 5)
 	Want(t, "503", Status(s.Agent.Propose(t.Context(), Do("narrow", "more"), client.Options{})))
 	Want(t, "true", s.Propose(Do("narrow", 4), 0).Duplicate)
 	Want(t, "200 verified", Outcome(s.Propose(Pay("elsewhere", "a", 1), Patience)))
 	release()
-	finish(t, s, ids)
+	awaitReported(t, s, ids)
 	Want(t, "200 reported 7", Outcome(s.Propose(Do("narrow", "more"), Patience)), len(s.Target.Effects()))
 }
 
@@ -92,7 +92,7 @@ func TestTooManyWaitingReadsRejectNewProposals(t *testing.T) {
 	s := Start(t, server.Config{})
 	s.Serve(Release, `{connector: bank, post: /echo, json: "${{ args.account }}",`, "{connector: narrow, get: /effects/none,", "/narrow\n", "/narrow\n      timeout: 5m\n")
 	release := s.Target.Hold(Readbacks)
-	const asked = engine.MaxWaitingReads + 2 + 1 // two have the connector's places
+	const asked = engine.MaxWaitingReads + 2 + 1 // two hold the connector's read slots
 	statuses := make(chan int, asked)
 	for n := range asked {
 		go func() { statuses <- Status(s.Agent.Propose(t.Context(), Pay(fmt.Sprint(n), "a", 1), client.Options{})) }()
@@ -113,7 +113,7 @@ func TestStalledDatabaseShedsAgentLoadButServesOperators(t *testing.T) {
 	s := Start(t, server.Config{Database: pgtest.Start(t).Database(t)})
 	stall := Must(s.SQL().Begin())(t)
 	Must(stall.Exec(`LOCK TABLE stories IN SHARE MODE`))(t)
-	ctx, leave := context.WithCancel(t.Context())
+	ctx, disconnect := context.WithCancel(t.Context())
 	answers, asked := make(chan error, door.MaxRequests), 0
 	for ; len(answers) == 0 && asked < door.MaxRequests; asked++ {
 		p := Do("note", asked)
@@ -126,10 +126,10 @@ func TestStalledDatabaseShedsAgentLoadButServesOperators(t *testing.T) {
 	Want(t, "true 503 true", asked > engine.MaxDBWaiters, Status(0, first), strings.Contains(first.Error(), "waiting for the database"))
 	Must(s.Admin.Intents(t.Context(), "", client.Page{}))(t)
 	Want(t, "[]", s.Target.Effects())
-	leave()
+	disconnect()
 	Check(t, stall.Rollback())
 	for Status(s.Agent.Propose(t.Context(), Do("note", "after"), client.Options{Wait: Patience})) == 503 {
-		time.Sleep(5 * time.Millisecond) // until the server has seen them leave
+		time.Sleep(5 * time.Millisecond) // until the server has seen the disconnects
 	}
 	Want(t, "true", slices.Contains(s.Target.Effects(), "after"))
 }

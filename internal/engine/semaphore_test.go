@@ -7,9 +7,9 @@ import (
 
 func TestSendSemaphoreIsFIFO(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		all := newSendSemaphore(func(string) int { return 1 })
-		claim := func() *sendSlot { return all.newSlot("bank") }
-		holder, first, second, fresh := claim(), claim(), claim(), claim()
+		semaphore := newSendSemaphore(func(string) int { return 1 })
+		newSlot := func() *sendSlot { return semaphore.newSlot("bank") }
+		holder, first, second, fresh := newSlot(), newSlot(), newSlot(), newSlot()
 		if !holder.tryAcquire() {
 			t.Fatal("a free slot was refused")
 		}
@@ -23,13 +23,13 @@ func TestSendSemaphoreIsFIFO(t *testing.T) {
 			holder.release()
 			synctest.Wait()
 			if fresh.tryAcquire() || len(got) != 1 || <-got != next {
-				t.Fatal("the slot did not go to the one that had waited longest, and to no other")
+				t.Fatal("the slot did not go to the longest waiter alone")
 			}
 			holder = next
 		}
 		holder.release()
 		if !fresh.tryAcquire() {
-			t.Fatal("with nobody waiting, a new proposal has no slot")
+			t.Fatal("a slot was refused although nobody was waiting")
 		}
 	})
 }

@@ -53,7 +53,9 @@ func (e *Engine) send(ctx context.Context, a *attempt, slot *sendSlot) error {
 		if err != nil {
 			return err
 		}
-		if current == nil || len(current.Attempts) < report.Attempt || !current.Attempts[report.Attempt-1].GatedAt.Equal(gatedAt) {
+		// After a loss of commits, a different attempt may have this one's number.
+		n := report.Attempt - 1
+		if current == nil || n >= len(current.Attempts) || !current.Attempts[n].GatedAt.Equal(gatedAt) {
 			return ErrIntentLost
 		}
 		// This changes nothing if the report is already recorded.
@@ -83,7 +85,8 @@ func (e *Engine) send(ctx context.Context, a *attempt, slot *sendSlot) error {
 		}
 	}
 	if err := e.writeWithRetry(ctx, backgroundRetryLimit, record); err != nil {
-		e.log.Error("the outcome of a send could not be recorded", "intent", i.ID, "attempt", report.Attempt, "outcome", class, "error", err)
+		e.log.Error("the outcome of a send could not be recorded",
+			"intent", i.ID, "attempt", report.Attempt, "outcome", class, "error", err)
 		return err
 	}
 	recorded = updated

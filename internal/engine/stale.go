@@ -64,12 +64,9 @@ func (e *Engine) stopIfStale(ctx context.Context, id string, timeout time.Durati
 			return nil // the usual case, which needs no write
 		}
 		return e.store.Write(ctx, func(tx *store.WriteTx) error {
-			i, err := tx.Intent(id)
+			i, err := requireIntent(tx.Intent(id))
 			if err != nil {
 				return err
-			}
-			if i == nil {
-				return ErrIntentLost
 			}
 			facts, err := tx.Facts(i.GateQuery(action, reading))
 			if err != nil {

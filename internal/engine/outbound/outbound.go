@@ -40,7 +40,8 @@ func RunWithUndo[R contract.Reader](reader R, caller, undoCaller Caller) R {
 // the unredacted answer, and lists the secrets in it.
 func Do(ctx context.Context, c *release.Connector, request canon.Object) connector.Outcome {
 	if !c.IsLocal() {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the connector " + c.Name + " is not available in this process", LocalFailure: true}
+		detail := "the connector " + c.Name + " is not available in this process"
+		return connector.Outcome{Delivery: connector.NotSent, Detail: detail, LocalFailure: true}
 	}
 	ctx, releaseMemory := ratelimit.TrackAnswers(ratelimit.WithConnector(ctx, c.Name))
 	defer releaseMemory()
@@ -48,7 +49,8 @@ func Do(ctx context.Context, c *release.Connector, request canon.Object) connect
 	defer cancel()
 	ctx, stop := deadline.WithWallClock(ctx)
 	defer stop()
-	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name, "doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
+	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name,
+		"doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
 	began := time.Now()
 	outcome := c.Transport.Do(ctx, request)
 	span.Note("doorsill.delivery", outcome.Delivery.String())
