@@ -22,9 +22,11 @@ func TestReplicasChargeChildGrantUsesToParent(t *testing.T) {
 	all := startReplicas(t, pgtest.Database(t))
 	all.setToken(all[0].Grant(api.Terms{Uses: new(int64(7))}).Token)
 	for n, s := range all {
-		s.Agent.Token = Must(s.Agent.Delegate(t.Context(), api.NewGrant{Terms: api.Terms{Agent: fmt.Sprint("agent:", n)}}))(t).Token
+		s.Agent.Token = Must(s.Agent.Delegate(t.Context(),
+			api.NewGrant{Terms: api.Terms{Agent: fmt.Sprint("agent:", n)}}))(t).Token
 	}
-	Want(t, "map[200 reported:7 403 grant_used_up:23]", countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
+	Want(t, "map[200 reported:7 403 grant_used_up:23]",
+		countOutcomes(all.proposeConcurrently(30, func(n int) api.Proposal { return Do("note", n) })))
 	Want(t, "7", len(all[0].Target.Effects()))
 }
 
@@ -97,23 +99,28 @@ func TestCaseLifecycleOverHTTP(t *testing.T) {
 		}
 		Want(t, `{"from":1,"to":2,"changes":[{"field":"data.limit","before":9007199254740993,"after":9007199254740992},`+
 			`{"field":"data.new","after":null},{"field":"data.old","before":true}]}`, string(Must(json.Marshal(Must(s.Admin.CompareCase(ctx, id, 0, 0))(t)))(t)))
-		Want(t, "404 404 404", Status(s.Admin.CompareCase(ctx, id, 3, 0)), Status(s.Admin.CaseHistory(ctx, "none", client.Page{})), Status(s.Agent.Case(ctx, "none", "")))
+		Want(t, "404 404 404", Status(s.Admin.CompareCase(ctx, id, 3, 0)),
+			Status(s.Admin.CaseHistory(ctx, "none", client.Page{})), Status(s.Agent.Case(ctx, "none", "")))
 
-		claim := api.NewClaim{ID: "a", Kind: "k", Source: "s", Content: []byte(`"private"`), ValidUntil: time.Now().Add(time.Hour), Purposes: []string{"*"}}
+		claim := api.NewClaim{
+			ID: "a", Kind: "k", Source: "s", Content: []byte(`"private"`), ValidUntil: time.Now().Add(time.Hour),
+			Purposes: []string{"*"},
+		}
 		digest := Must(s.Admin.AddClaim(ctx, id, claim))(t).Digest
 		claim.ID, claim.Content = "large", fmt.Appendf(nil, "%q", strings.Repeat("x", kernel.MaxCaseDataBytes))
 		Want(t, "400", Status(s.Admin.AddClaim(ctx, id, claim)))
 		p := Pay("a", "a", 1)
 		p.Case, p.Claims = id, []string{"a"}
 		paid := s.Propose(p, Patience).Intent.ID
-		told := Must(s.Admin.Envelope(ctx, paid))(t).Context
-		Want(t, "2 [{a k s "+digest+" []}]", told.CaseVersion, told.Citations)
+		recorded := Must(s.Admin.Envelope(ctx, paid))(t).Context
+		Want(t, "2 [{a k s "+digest+" []}]", recorded.CaseVersion, recorded.Citations)
 		file := Must(s.Agent.Case(ctx, id, ""))(t)
 		Want(t, paid+" 1 <nil>", file.Effects[0].ID, len(file.Claims), file.Effects[0].Review)
 		Want(t, id, Must(s.Admin.Cases(ctx, client.Page{}))(t).Cases[0].ID)
 
 		Want(t, "["+paid+" "+id+"]", Must(s.Admin.Erase(ctx, api.Erasure{Case: id}))(t).Erased)
 		tables := string(s.Dump())
-		Want(t, "false false false", strings.Contains(tables, "private"), strings.Contains(tables, id), strings.Contains(tables, "9007199254740993"))
+		Want(t, "false false false", strings.Contains(tables, "private"), strings.Contains(tables, id),
+			strings.Contains(tables, "9007199254740993"))
 	})
 }
