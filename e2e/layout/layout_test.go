@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,25 @@ func TestKernelHasNoIODependency(t *testing.T) {
 		for _, banned := range []string{"net/http", "database/sql", "os/exec"} {
 			if slices.Contains(p.Deps, banned) {
 				t.Errorf("%s depends on %s, directly or through another package", p.ImportPath, banned)
+			}
+		}
+	}
+}
+
+// A connector.Interpretation bypasses a contract's conditions, so only scenarios may create one.
+func TestOnlyScenariosSupplyInterpretedAnswers(t *testing.T) {
+	allowed := []string{"internal/assure", "internal/release"} // the second only consumes them
+	for _, p := range listPackages(t, "./internal/...", "./worker/...") {
+		if within(strings.TrimPrefix(p.ImportPath, module), allowed...) {
+			continue
+		}
+		for _, name := range p.GoFiles {
+			source, err := os.ReadFile(filepath.Join(p.Dir, name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if bytes.Contains(source, []byte("connector.Interpretation")) {
+				t.Errorf("%s/%s uses connector.Interpretation, which is only for scenarios", p.ImportPath, name)
 			}
 		}
 	}

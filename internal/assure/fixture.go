@@ -26,7 +26,7 @@ type fixture struct {
 	when           *expr.Expr
 	effect, result *expr.Template
 	set            patch
-	means          *connector.Meaning
+	means          *connector.Interpretation
 	delivery       string
 }
 
@@ -45,7 +45,7 @@ func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
 	}
 	f.delivery = n.Get("delivery").Choice(api.DeliveryUnanswered, api.DeliveryNotSent)
 	if means := n.Get("means").AllowKeys("state", "finding", "advice", "returns"); means.Exists() {
-		f.means = &connector.Meaning{
+		f.means = &connector.Interpretation{
 			State: canon.Object{}, Returns: means.Get("returns").Value(), Advice: means.Get("advice").Choice(policy.Allow, policy.Approve, policy.Pause, policy.Block),
 			Finding: means.Get("finding").Choice(names(contract.Absent, contract.Pending, contract.Rejected, contract.Applied, contract.Diverged, contract.Unavailable)...),
 		}

@@ -89,7 +89,7 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 	} else if r.result["ok"] == true {
 		detail = "an ok answer"
 	}
-	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Means: r.of.means}
+	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Interpreted: r.of.means}
 }
 
 // react asks the connector's fixtures in order.

@@ -76,8 +76,9 @@ type Outcome struct {
 	// Secrets lists the connector's credentials that occur in Result. Result is not redacted, so the caller must remove
 	// them before it shows, logs or records any of it.
 	Secrets []string
-	// Means stands in place of the answer to a read. Only a simulated world sets it.
-	Means *Meaning
+	// Interpreted replaces the answer to a read, so that the contract does not evaluate one. It implements the
+	// `means` key of a scenario's fixture. No real connector sets it, which a test in e2e/layout checks.
+	Interpreted *Interpretation
 }
 
 // MaxRetryAfter is the longest that one answer can pause a connector.
@@ -92,11 +93,12 @@ func (o Outcome) RateLimit() time.Duration {
 	return min(max(o.RetryAfter, 0), MaxRetryAfter)
 }
 
-// Meaning is what was made of an answer, which is all that the record keeps of a read.
-type Meaning struct {
-	// State has the facts of each state read, by name. One that it lacks is unavailable.
+// Interpretation is the result of a read after the contract has evaluated the answer. The record keeps only this
+// and not the answer, so it is all that a scenario generated from the record can supply.
+type Interpretation struct {
+	// State has the facts of each state read, by name. A read that is missing counts as unavailable.
 	State canon.Object
-	// Finding is a readback's, and Advice a policy service's verdict.
+	// Finding is a readback's finding, and Advice is a policy service's verdict.
 	Finding, Advice string
 	// Returns is what the agent gets.
 	Returns any

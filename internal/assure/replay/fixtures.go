@@ -216,7 +216,7 @@ func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls [
 				calls[n].request = common(calls[n].request, canon.Value(request))
 			}
 			n++
-			return connector.Outcome{Means: &connector.Meaning{State: made.Facts}}
+			return connector.Outcome{Interpreted: &connector.Interpretation{State: made.Facts}}
 		})
 	}
 	return calls

@@ -122,7 +122,7 @@ type rejectedError struct{ error }
 func (rejectedError) Is(target error) bool { return target == ErrArguments }
 
 // fixtureResult is returned as an error when a fixture gives the meaning of a call in place of an answer.
-type fixtureResult struct{ *connector.Meaning }
+type fixtureResult struct{ *connector.Interpretation }
 
 func (fixtureResult) Error() string { return "the fixture does not say what this call means" }
 
@@ -226,8 +226,8 @@ func (r *fetchReader) usableResult() (fetched, error) {
 
 // interpret evaluates the outcome of one call. It also returns the raw result, if there is one.
 func (f *fetch) interpret(vars expr.Vars, outcome connector.Outcome) (fetched, canon.Object, error) {
-	if outcome.Means != nil {
-		return fetched{}, nil, fixtureResult{outcome.Means}
+	if outcome.Interpreted != nil {
+		return fetched{}, nil, fixtureResult{outcome.Interpreted}
 	}
 	if f.partial && outcome.Partial {
 		return fetched{vars: vars.With("result", outcome.Result), ok: true, cutOff: outcome.Detail}, outcome.Result, nil

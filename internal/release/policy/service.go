@@ -91,7 +91,7 @@ func (s Service) Ask(question canon.Object) *contract.Call {
 
 // ParseAnswer interprets the outcome of the call that [Service.Ask] returned for this question.
 func (s Service) ParseAnswer(question canon.Object, outcome connector.Outcome) (Advice, error) {
-	if m := outcome.Means; m != nil && m.Advice != "" {
+	if m := outcome.Interpreted; m != nil && m.Advice != "" {
 		return Advice{Then: m.Advice}, nil
 	}
 	if outcome.Delivery != connector.Answered || outcome.Result["ok"] != true {
