@@ -76,7 +76,7 @@ func (served orderExecutor) execute(ctx context.Context, order api.WorkOrder) wo
 		return worker.NotSent("the work order is for a read, but its request is not a read")
 	}
 	ctx = connector.WithIntent(ctx, order.Intent)
-	o := outbound.Do(tracing.Under(ctx, order.Traceparent, order.Tracestate), c, request)
+	o := outbound.Do(tracing.WithParent(ctx, order.Traceparent, order.Tracestate), c, request)
 	outcome := worker.Outcome{Delivery: o.Delivery.String(), Detail: o.Detail, RetryAfter: o.RetryAfter}
 	if o.Delivery == connector.Answered || o.Partial {
 		outcome.Result = o.Result

@@ -105,7 +105,7 @@ func (d *Door[P]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Header.Set("Content-Type", "application/json") // curl -d sends a form content type by default
 	ctx := context.WithValue(req.context(), callerKey{}, caller)
-	ctx = tracing.Under(ctx, r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
+	ctx = tracing.WithParent(ctx, r.Header.Get(tracing.Parent), strings.Join(r.Header.Values(tracing.State), ","))
 	d.mux.ServeHTTP(req, req.request.WithContext(ctx))
 }
 

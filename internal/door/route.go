@@ -49,7 +49,7 @@ func Handle[P, I, O any](d *Door[P], route Route, handler func(ctx context.Conte
 		}
 	}
 	huma.Register(d.api, op, func(ctx context.Context, in *I) (reply *Reply[O], err error) {
-		ctx, span := tracing.Start(ctx, tracing.Request, route.Pattern, "http.request.method", op.Method, "http.route", op.Path)
+		ctx, span := tracing.Start(ctx, tracing.KindServer, route.Pattern, "http.request.method", op.Method, "http.route", op.Path)
 		defer func() { span.End(err != nil && d.problem(err).Status >= http.StatusInternalServerError) }()
 		if route.SyncRelease {
 			if err := d.SyncRelease(ctx); err != nil {

@@ -44,10 +44,10 @@ type Request struct {
 // not an error. After an error the caller cannot tell whether the proposal was admitted. It can
 // safely propose again, which finds the intent if there is one.
 func (e *Engine) Propose(ctx context.Context, r Request, p api.Proposal) (d api.Decision, err error) {
-	ctx = tracing.Under(ctx, p.Traceparent, p.Tracestate)
-	ctx, span := tracing.Start(ctx, tracing.Step, "propose", "doorsill.grant", r.Grant.ID)
+	ctx = tracing.WithParent(ctx, p.Traceparent, p.Tracestate)
+	ctx, span := tracing.Start(ctx, tracing.KindInternal, "propose", "doorsill.grant", r.Grant.ID)
 	defer func() { endProposeSpan(span, d, err) }()
-	p.Traceparent, p.Tracestate = tracing.Of(ctx)
+	p.Traceparent, p.Tracestate = tracing.Current(ctx)
 	if caller := ratelimit.CallerFrom(ctx); caller != nil && caller.Inactive {
 		p = kernel.TruncateProposal(p)
 	}
@@ -55,7 +55,7 @@ func (e *Engine) Propose(ctx context.Context, r Request, p api.Proposal) (d api.
 		current := snapshot.ForRequestor(r.Grant.Requestor)
 		// An unknown action name is text that an agent wrote, which must stay out of spans.
 		if current.Actions[p.Action] != nil {
-			span.Note("doorsill.action", p.Action)
+			span.SetAttributes("doorsill.action", p.Action)
 		}
 		d, err = e.submit(ctx, r, snapshot, kernel.Prepare(current, r.Grant, p))
 		return err

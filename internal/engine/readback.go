@@ -79,7 +79,7 @@ func (e *Engine) observe(
 		result.Finding = contract.Unavailable
 		result.Detail = "nothing was found, but " + unconfirmed.Error()
 	}
-	span.Note("doorsill.finding", string(result.Finding))
+	span.SetAttributes("doorsill.finding", string(result.Finding))
 	span.End(result.Finding == contract.Unavailable)
 
 	observation := newObservation(i, result, now)

@@ -108,7 +108,7 @@ func (e *Engine) callTarget(ctx context.Context, a *attempt) (kernel.Report, con
 
 	report := kernel.Report{Attempt: a.order.Attempt, Outcome: outcome, InTime: true}
 	class, _ := i.Classify(a.action.Contract, report, i.Since)
-	span.Note("doorsill.outcome", string(class))
+	span.SetAttributes("doorsill.outcome", string(class))
 	span.End(class == contract.InDoubt)
 	report.ReadingBack = i.ReadsBackAfter(a.action.Contract, report, class)
 	return report, class

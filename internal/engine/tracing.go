@@ -14,20 +14,20 @@ import (
 func startIntentSpan(ctx context.Context, step string, i *kernel.Intent) (context.Context, tracing.Span) {
 	ctx = connector.WithIntent(ctx, i.ID)
 	ctx = connector.WithGrant(ctx, i.Origin.Grant)
-	ctx = tracing.Under(ctx, i.Origin.Traceparent, i.Origin.Tracestate)
-	return tracing.Start(ctx, tracing.Step, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
+	ctx = tracing.WithParent(ctx, i.Origin.Traceparent, i.Origin.Tracestate)
+	return tracing.Start(ctx, tracing.KindInternal, step, "doorsill.intent", i.ID, "doorsill.action", i.Terms.Action)
 }
 
 func endProposeSpan(span tracing.Span, d api.Decision, err error) {
-	span.Note("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision))
+	span.SetAttributes("doorsill.candidate", d.Candidate, "doorsill.decision", string(d.Decision))
 	if d.Intent != nil {
-		span.Note("doorsill.intent", d.Intent.ID, "doorsill.state", string(d.Intent.State))
+		span.SetAttributes("doorsill.intent", d.Intent.ID, "doorsill.state", string(d.Intent.State))
 	}
 	span.End(err != nil)
 }
 
 // traceOrigin returns an origin that has only the trace context of ctx.
 func traceOrigin(ctx context.Context) (o kernel.Origin) {
-	o.Traceparent, o.Tracestate = tracing.Of(ctx)
+	o.Traceparent, o.Tracestate = tracing.Current(ctx)
 	return o
 }

@@ -29,7 +29,7 @@ func (e *Engine) readThroughWorker(ctx context.Context, action string, c *releas
 	defer stop()
 	err := e.store.Write(ctx, func(tx *store.WriteTx) error {
 		order := kernel.ReadOrder(action, c, request, tx.Now())
-		order.Traceparent, order.Tracestate = tracing.Of(ctx)
+		order.Traceparent, order.Tracestate = tracing.Current(ctx)
 		tx.AddWorkerRead(store.WorkerRead{ID: id, Order: order})
 		return nil
 	})

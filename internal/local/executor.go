@@ -55,7 +55,7 @@ func (e *executor) execute(stream net.Conn) {
 		return
 	}
 	// The call does not depend on the connection, so losing the server does not interrupt a send.
-	ctx := tracing.Under(context.Background(), call.Traceparent, call.Tracestate)
+	ctx := tracing.WithParent(context.Background(), call.Traceparent, call.Tracestate)
 	ctx, cancel := context.WithDeadline(ctx, call.Deadline)
 	defer cancel()
 	outcome := outbound.Do(ctx, e.connector.Load(), call.Request)

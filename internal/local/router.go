@@ -97,7 +97,7 @@ func callPeer(ctx context.Context, p *peer, name string, request canon.Object) (
 	}
 	call := upstreamCall{Request: request}
 	call.Deadline, _ = ctx.Deadline()
-	call.Traceparent, call.Tracestate = tracing.Of(ctx)
+	call.Traceparent, call.Tracestate = tracing.Current(ctx)
 	body := canon.Encode(call)
 	answers := make(chan []byte, 1)
 	go func() { answers <- p.roundTrip(body) }() // even the write blocks while a wrap is suspended

@@ -18,9 +18,9 @@ const (
 	State  = "tracestate"
 )
 
-// Under returns a context that continues the trace with this traceparent and tracestate. As W3C requires, it ignores
+// WithParent returns a context that continues the trace with this traceparent and tracestate. As W3C requires, it ignores
 // values that cannot be parsed.
-func Under(ctx context.Context, parent, state string) context.Context {
+func WithParent(ctx context.Context, parent, state string) context.Context {
 	const maxStateLength = 512
 	if parent == "" {
 		return ctx
@@ -31,14 +31,14 @@ func Under(ctx context.Context, parent, state string) context.Context {
 	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{Parent: parent, State: state})
 }
 
-// Outside returns ctx without its trace.
-func Outside(ctx context.Context) context.Context {
+// WithoutTrace returns ctx without its trace.
+func WithoutTrace(ctx context.Context) context.Context {
 	return trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 }
 
-// Of returns the traceparent and tracestate to pass on from ctx. If no spans are exported, they are the ones that were
+// Current returns the traceparent and tracestate to pass on from ctx. If no spans are exported, they are the ones that were
 // received.
-func Of(ctx context.Context) (parent, state string) {
+func Current(ctx context.Context) (parent, state string) {
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return "", ""
 	}
@@ -52,20 +52,20 @@ type Span struct{ span trace.Span }
 
 // These are the kinds of span: internal work, an incoming request and an outgoing call.
 const (
-	Step    = trace.SpanKindInternal
-	Request = trace.SpanKindServer
-	Call    = trace.SpanKindClient
+	KindInternal = trace.SpanKindInternal
+	KindServer   = trace.SpanKindServer
+	KindClient   = trace.SpanKindClient
 )
 
 // Start begins a span. The attributes alternate between names and values.
 func Start(ctx context.Context, kind trace.SpanKind, name string, attributes ...string) (context.Context, Span) {
 	ctx, span := otel.Tracer("github.com/doorsill/doorsill").Start(ctx, name, trace.WithSpanKind(kind))
-	Span{span}.Note(attributes...)
+	Span{span}.SetAttributes(attributes...)
 	return ctx, Span{span}
 }
 
-// Note sets attributes, given as for [Start]. It skips those with empty values.
-func (s Span) Note(attributes ...string) {
+// SetAttributes sets attributes, given as for [Start]. It skips those with empty values.
+func (s Span) SetAttributes(attributes ...string) {
 	for n := 0; s.span.IsRecording() && n+1 < len(attributes); n += 2 {
 		if attributes[n+1] != "" {
 			s.span.SetAttributes(attribute.String(attributes[n], attributes[n+1]))

@@ -84,7 +84,7 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 
 // propagateTrace adds the trace context of ctx, unless the headers already have one.
 func propagateTrace(ctx context.Context, header nethttp.Header) {
-	if parent, state := tracing.Of(ctx); parent != "" && header.Get(tracing.Parent) == "" {
+	if parent, state := tracing.Current(ctx); parent != "" && header.Get(tracing.Parent) == "" {
 		header.Set(tracing.Parent, parent)
 		if state != "" {
 			header.Set(tracing.State, state)

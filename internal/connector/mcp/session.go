@@ -113,7 +113,7 @@ func (s *session) newRequest(method string, params canon.Object) *jsonrpc.Reques
 func (s *session) roundTrip(ctx context.Context, method string, params canon.Object, header nethttp.Header) rpcResult {
 	done := s.hang.enter()
 	defer done()
-	if parent, state := tracing.Of(ctx); parent != "" {
+	if parent, state := tracing.Current(ctx); parent != "" {
 		meta := canon.Object{tracing.Parent: parent}
 		params["_meta"] = meta
 		if state != "" {

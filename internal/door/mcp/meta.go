@@ -66,5 +66,5 @@ func proposalFromMeta(meta map[string]any, modelContext json.RawMessage) (api.Pr
 // request that opened the session.
 func withTrace(ctx context.Context, request sdk.Request) context.Context {
 	header := cmp.Or(request.GetExtra(), new(sdk.RequestExtra)).Header
-	return tracing.Under(tracing.Outside(ctx), header.Get(tracing.Parent), header.Get(tracing.State))
+	return tracing.WithParent(tracing.WithoutTrace(ctx), header.Get(tracing.Parent), header.Get(tracing.State))
 }

@@ -49,11 +49,11 @@ func Do(ctx context.Context, c *release.Connector, request canon.Object) connect
 	defer cancel()
 	ctx, stop := deadline.WithWallClock(ctx)
 	defer stop()
-	ctx, span := tracing.Start(ctx, tracing.Call, "call "+c.Name,
+	ctx, span := tracing.Start(ctx, tracing.KindClient, "call "+c.Name,
 		"doorsill.connector", c.Name, "doorsill.connector.kind", c.Kind.Name)
 	began := time.Now()
 	outcome := c.Transport.Do(ctx, request)
-	span.Note("doorsill.delivery", outcome.Delivery.String())
+	span.SetAttributes("doorsill.delivery", outcome.Delivery.String())
 	span.End(outcome.Delivery != connector.Answered)
 	outcome = c.FindSecrets(outcome)
 	if c.OnCall != nil {
