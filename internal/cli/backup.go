@@ -43,7 +43,7 @@ overwritten.`,
 
 // recordCopy adds an event which says that the named command has copied the database.
 func recordCopy(ctx context.Context, db *store.Store, command string) error {
-	return db.Write(ctx, func(tx *store.Tx) error {
+	return db.Write(ctx, func(tx *store.WriteTx) error {
 		tx.Record(kernel.RecordCopiedEvent(kernel.InProcess, command))
 		return nil
 	})

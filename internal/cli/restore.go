@@ -53,8 +53,12 @@ func (a *app) markRestored(ctx context.Context) error {
 		return err
 	}
 	return a.withExistingDatabase(ctx, a.databaseURL(), func(db *store.Store) error {
-		return db.WriteExclusive(ctx, func(tx *store.Tx) error {
-			tx.MarkBackup(tx.LastEventTime())
+		return db.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+			last, err := tx.LastEventTime()
+			if err != nil {
+				return err
+			}
+			tx.MarkBackup(last)
 			return nil
 		})
 	})

@@ -39,6 +39,18 @@ type FactQuery struct {
 	Sequence       *Sequence
 }
 
+// AllCharges returns the charges whose meters belong in [Facts.Used]: those of the query, and one use of each of these
+// grants whose uses are limited.
+func (q FactQuery) AllCharges(grants []*Grant) []policy.Charge {
+	all := slices.Clip(q.Charges)
+	for _, grant := range grants {
+		if grant.Uses != nil {
+			all = append(all, grant.UseCharge())
+		}
+	}
+	return all
+}
+
 // Facts is the stored data that a rule depends on, as of one moment. The store loads it for a [FactQuery]. Without a
 // database, [DryRunFacts] makes it, or replay rebuilds it from the record.
 type Facts struct {

@@ -28,11 +28,26 @@ func (i *Intent) Sequence() *Sequence {
 	return sequenceOf(i.Origin.Requestor, i.Terms.Connector, i.Terms.Recovery, len(i.Quorums) > 0)
 }
 
-// WaitsFor reports whether an earlier intent in the sequence must go first. One that is waiting for approval blocks
-// nothing.
-func (s *Sequence) WaitsFor(earlier *Intent) bool {
-	ordered := s.InOrder || earlier.Terms.Recovery.InOrder
-	return ordered && (earlier.State == api.Queued || earlier.State == api.Sending && s.Reviewed)
+// Predecessors returns those of the earlier intents in the sequence that must go first. One that is waiting for
+// approval blocks nothing.
+func (s *Sequence) Predecessors(earlier []*Intent) (rivals []Rival) {
+	for _, i := range earlier {
+		ordered := s.InOrder || i.Terms.Recovery.InOrder
+		if ordered && (i.State == api.Queued || i.State == api.Sending && s.Reviewed) {
+			rivals = append(rivals, Rival{ID: i.ID, State: i.State, Fencing: i.Fencing, Since: i.Since, Predecessor: true, ProposedFirst: true})
+		}
+	}
+	return rivals
+}
+
+// WakesSuccessors reports whether the intent has left a state in which it can be a predecessor. The next intents in its
+// sequence should then try the gate.
+func (c *Change) WakesSuccessors() bool {
+	if c.Before == nil || !c.Intent.Terms.Recovery.Stateful {
+		return false
+	}
+	was := c.Before.State
+	return (was == api.Queued || was == api.Sending) && was != c.Intent.State
 }
 
 // checkOrder refuses a waiting intent that would now be sent after a change that was proposed later.

@@ -46,6 +46,8 @@ func (g *Grant) Offers(action string) bool { return glob.Any(g.Actions, action) 
 // CheckActive returns a reason if the grant is revoked or expired, and otherwise nil.
 func (g *Grant) CheckActive(now time.Time) []api.Reason {
 	switch {
+	case g == nil: // it was lost in a failover, after its token had been accepted
+		return oneReason(api.GrantRevoked, "the grant does not exist")
 	case !g.RevokedAt.IsZero():
 		return oneReason(api.GrantRevoked, "the grant was revoked at %s", formatTime(g.RevokedAt))
 	case isDue(now, g.ExpiresAt):

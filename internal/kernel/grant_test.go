@@ -2,6 +2,7 @@ package kernel_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -26,5 +27,12 @@ func TestTermsThatWouldDisableALimitAreInvalid(t *testing.T) {
 		if kernel.NormalizeTerms(&terms) == nil {
 			t.Errorf("%s is accepted", name)
 		}
+	}
+}
+
+func TestMissingGrantIsNotActive(t *testing.T) {
+	var lost *kernel.Grant
+	if reasons := lost.CheckActive(time.Now()); len(reasons) != 1 || reasons[0].Code != api.GrantRevoked {
+		t.Errorf("got %v, want the reason %s", reasons, api.GrantRevoked)
 	}
 }

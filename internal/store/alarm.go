@@ -6,18 +6,18 @@ import (
 	"time"
 )
 
-// Alarm rings when the first of the work that this process has committed is
-// ready or due. It has one listener, who then looks in the store.
+// Alarm fires when the earliest work that this process has committed becomes ready or due. It has one listener, the
+// scheduler, which then looks in the queues.
 type Alarm struct {
 	mu      sync.Mutex
 	at      time.Time
 	changed chan struct{}
 }
 
-// Alarm is the store's alarm.
+// Alarm returns the store's alarm. Only one goroutine may wait on it.
 func (s *Store) Alarm() *Alarm { return s.alarm }
 
-// Set has the alarm ring after so long, unless it would ring sooner.
+// Set makes the alarm fire after a delay, unless it is set to fire sooner.
 func (a *Alarm) Set(after time.Duration) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -27,15 +27,15 @@ func (a *Alarm) Set(after time.Duration) {
 	}
 }
 
-// Wait returns true when the alarm rings, and false when ctx ends.
+// Wait returns true when the alarm fires, and false when ctx ends.
 func (a *Alarm) Wait(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		var rings <-chan time.Time
+		var timer <-chan time.Time
 		a.mu.Lock()
 		switch left := time.Until(a.at); {
 		case a.at.IsZero():
 		case left > 0:
-			rings = time.After(left)
+			timer = time.After(left)
 		default:
 			a.at = time.Time{}
 			a.mu.Unlock()
@@ -43,7 +43,7 @@ func (a *Alarm) Wait(ctx context.Context) bool {
 		}
 		a.mu.Unlock()
 		select {
-		case <-rings:
+		case <-timer:
 		case <-a.changed:
 		case <-ctx.Done():
 		}
@@ -51,8 +51,8 @@ func (a *Alarm) Wait(ctx context.Context) bool {
 	return false
 }
 
-// setAlarm has the alarm ring at a time of the database's, if the transaction commits.
-func (tx *txn) setAlarm(at time.Time) {
+// setAlarm makes the alarm fire at a time by the database's clock, if the transaction commits. It ignores a zero time.
+func (tx *WriteTx) setAlarm(at time.Time) {
 	if !at.IsZero() && (tx.wakeAt.IsZero() || at.Before(tx.wakeAt)) {
 		tx.wakeAt, tx.wakeFrom = at, tx.Now()
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// ClockTolerance is the largest step of the database's clock that goes unnoticed.
+	// ClockTolerance is the largest step of the database's clock that is not detected.
 	ClockTolerance = 50 * time.Millisecond
 	// driftRatio lets two clocks drift apart by 500 parts in a million, which is the most that NTP slews.
 	driftRatio = 2000
@@ -22,18 +22,19 @@ type clockSteppedError struct{}
 func (clockSteppedError) Error() string { return "the database's clock was set during the transaction" }
 func (clockSteppedError) Unwrap() error { return ErrBusy }
 
-// clockMonitor finds steps of the database's clock, by comparing each time that it gives with this process's monotonic clock.
+// clockMonitor detects steps of the database's clock, by comparing each time that the database gives with this
+// process's monotonic clock.
 type clockMonitor struct {
-	// uptime is the monotonic time since the monitor was made.
+	// uptime returns the monotonic time since the monitor was created.
 	uptime func() time.Duration
 
 	mu sync.Mutex
-	// started is the database's time less uptime, and zero until the first sample.
+	// started is the database's time minus the uptime. It is zero until the first sample.
 	started time.Time
-	// sampled and stepped are the uptime of the last sample, and of the last that showed a step.
+	// sampled is the uptime of the last sample, and stepped that of the last sample that showed a step.
 	sampled, stepped time.Duration
 	steps            kernel.ClockSteps
-	// stored is what the database had of the steps, at the uptime synced.
+	// stored is the count of steps that the database had at the uptime synced.
 	stored kernel.ClockSteps
 	synced time.Duration
 }
@@ -46,8 +47,8 @@ func newClockMonitor(monotonic func() time.Time) *clockMonitor {
 // clockSyncInterval is how often a busy process compares its count of the steps with the stored one.
 const clockSyncInterval = time.Second
 
-// sample takes in a time that the database gave after the uptime asked, and reports whether it shows a step.
-// A slow answer shows none: any time from the asking until now is right.
+// sample checks a time from the database, which was requested at the uptime asked, and reports whether it shows a step.
+// A slow answer is not a step, because any time between the request and now is plausible.
 func (m *clockMonitor) sample(now time.Time, asked time.Duration) (clock kernel.Clock, stepped bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -73,14 +74,15 @@ func (m *clockMonitor) sample(now time.Time, asked time.Duration) (clock kernel.
 	return kernel.Clock{Now: now, Steps: m.steps, Started: m.started}, stepped, nil
 }
 
-// merge takes in another process's count. Take a sample first, or a step that both have met is counted twice.
+// merge adds the steps that another process has counted. Take a sample first, or a step that both processes have seen
+// is counted twice.
 func (m *clockMonitor) merge(steps kernel.ClockSteps) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.steps = m.steps.Max(steps)
 }
 
-// isSyncDue reports whether it has steps to store, or should look for those of other processes.
+// isSyncDue reports whether there are steps to store, or it is time to look for those of other processes.
 func (m *clockMonitor) isSyncDue() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()

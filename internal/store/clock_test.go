@@ -46,7 +46,7 @@ func TestOpenDetectsBackwardClockStep(t *testing.T) {
 		if err != nil || added.Back.Round(10*time.Minute) != want {
 			t.Errorf("start %d: got %+v, %v", start, added, err)
 		}
-		err = s.txWrite(ctx, func(tx *txn) error {
+		err = s.Write(ctx, func(tx *WriteTx) error {
 			tx.exec(`INSERT INTO intents (seq, id, action, grant_id, requestor, consequence, state, since, phase, connector, body)
 				VALUES (1, 'a', '', '', '', '', 'queued', $1, 2, '', $2) ON CONFLICT DO NOTHING`, micros(tx.Now().Add(time.Hour)), []byte("{}"))
 			return nil

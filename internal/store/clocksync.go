@@ -5,154 +5,175 @@ import (
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 // clockSetting holds the [kernel.ClockSteps] that any process has seen.
 const clockSetting = "clock_steps"
 
-// clockSample is a transaction's sample of the clock.
+// clockSample is a transaction's sample of the database's clock.
 type clockSample struct {
 	kernel.Clock
-	asked time.Duration // the uptime before the time was last asked for
-	taken bool          // Clock is of that asking
+	requestedAt time.Duration // the uptime just before the time was last requested
+	taken       bool          // Clock holds the answer to that request
 }
 
-// WithClock is the same store for a simulated process that starts now. It has its own monotonic clock, and its own count of steps.
+// WithClock returns a view of the same store for a simulated process that starts now. It has its own monotonic clock
+// and its own count of steps.
 func (s *Store) WithClock(monotonic func() time.Time) *Store {
-	with := *s
-	with.clock = newClockMonitor(monotonic)
-	return &with
+	view := *s
+	view.clock = newClockMonitor(monotonic)
+	return &view
 }
 
-// SetDatabaseClock replaces the system's clock as the time of a SQLite database, for a simulation. No transaction may be under way.
+// SetDatabaseClock replaces the system clock as the time of a SQLite database, for a simulation. No transaction may be
+// running.
 func (s *Store) SetDatabaseClock(clock func() time.Time) {
-	e := s.backend.(*sqliteBackend)
-	e.clock = clock
-	e.last.Store(0)
+	b := s.backend.(*sqliteBackend)
+	b.clock = clock
+	b.lastTime.Store(0)
 }
 
-// startSample comes before each request for the database's time.
-func (tx *txn) startSample() {
+// startSample must be called before each request for the database's time.
+func (tx *ReadTx) startSample() {
 	if m := tx.store.clock; m != nil {
-		tx.clock.asked, tx.clock.taken = m.uptime(), false
+		tx.clock.requestedAt, tx.clock.taken = m.uptime(), false
 	}
 }
 
-// sampleClock checks the database's time for a step, if that has arrived. It reports whether tx.clock is set.
-func (tx *txn) sampleClock() bool {
+// sampleClock checks the database's time for a step, if the time has arrived. Afterwards tx.clock.taken says whether
+// tx.clock is set.
+func (tx *ReadTx) sampleClock() {
 	m := tx.store.clock
-	if m == nil || tx.err != nil || tx.now == nil || *tx.now == 0 {
-		return false
+	if m == nil || tx.err != nil || tx.now == nil || *tx.now == 0 || tx.clock.taken {
+		return
 	}
-	if tx.clock.taken {
-		return true
-	}
-	clock, stepped, err := m.sample(time.UnixMicro(*tx.now).UTC(), tx.clock.asked)
+	clock, stepped, err := m.sample(time.UnixMicro(*tx.now).UTC(), tx.clock.requestedAt)
 	if stepped {
-		tx.store.alarm.Set(0) // whose listener stores it
+		tx.store.alarm.Set(0) // the scheduler then calls SyncClock
 	}
 	if err == nil && !tx.clock.Now.IsZero() && clock.Steps != tx.clock.Steps {
-		err = errClockStepped // what it has loaded was adjusted for other steps
+		err = errClockStepped // the records that were loaded so far were adjusted for other steps
 	}
 	tx.clock.Clock, tx.clock.taken, tx.err = clock, true, err
-	return err == nil
 }
 
-// clockSteps is the steps up to the transaction's time.
-func (tx *txn) clockSteps() kernel.ClockSteps {
+// hasClock reports whether tx.clock holds a valid sample of the transaction's current time.
+func (tx *ReadTx) hasClock() bool {
+	tx.sampleClock()
+	return tx.err == nil && tx.clock.taken && *tx.now != 0
+}
+
+// clockSteps returns the steps up to the transaction's time.
+func (tx *ReadTx) clockSteps() kernel.ClockSteps {
 	tx.Now()
 	return tx.clock.Steps
 }
 
-// adjustForClockSteps corrects a record that has just been read for steps of the clock. It does
-// nothing unless the time was asked for first, as it is wherever a rule is applied.
-func (tx *txn) adjustForClockSteps(record any) {
+// adjustForClockSteps corrects a record that has just been read for steps of the clock. It does nothing unless the time
+// was requested first, which every read does whose result is given to a rule.
+func (tx *ReadTx) adjustForClockSteps(record any) {
 	switch r := record.(type) {
 	case *kernel.Intent:
-		if tx.sampleClock() {
+		if tx.hasClock() {
 			tx.mergeSteps(r.Clock.Steps)
 			*r = r.Adjusted(tx.clock.Clock)
 		}
 	case *kernel.Grant:
-		if tx.sampleClock() {
+		if tx.hasClock() {
 			*r = r.Adjusted(tx.clock.Steps)
 		}
 	}
 }
 
-func (tx *txn) mergeSteps(steps kernel.ClockSteps) {
+func (tx *ReadTx) mergeSteps(steps kernel.ClockSteps) {
 	if merged := tx.clock.Steps.Max(steps); merged != tx.clock.Steps {
 		tx.clock.Steps = merged
 		tx.store.clock.merge(merged)
 	}
 }
 
-// loadSteps takes in the stored count of steps, and returns it.
-func (tx *txn) loadSteps() (stored kernel.ClockSteps) {
+// loadSteps returns the stored count of steps, and merges it into this process's count.
+func (tx *ReadTx) loadSteps() (kernel.ClockSteps, error) {
 	tx.queueNow()
-	text := tx.setting(clockSetting)
-	if !tx.sampleClock() || text == "" {
-		return stored
+	stored, err := jsonSetting[kernel.ClockSteps](tx, clockSetting)
+	if tx.hasClock() {
+		tx.mergeSteps(stored)
 	}
-	tx.err = canon.Decode([]byte(text), &stored)
-	tx.mergeSteps(stored)
-	return stored
+	return stored, tx.result(err)
 }
 
-// initClock takes in the steps from before this process. If an open intent
-// is from the future, the clock has been set back by at least that much.
-func (tx *txn) initClock() {
-	newest := first(queryColumn[int64](tx, `SELECT coalesce(max(since), 0) FROM intents WHERE phase = 2`))
-	stored := tx.loadSteps()
-	if ahead := time.UnixMicro(newest).Sub(tx.Now()); ahead > ClockTolerance && tx.err == nil {
+// initClock loads the steps from before this process started. If an open intent is dated in the future, the clock has
+// been set back by at least that much.
+func (tx *ReadTx) initClock() error {
+	newest, err := queryValue[int64](tx, `SELECT coalesce(max(since), 0) FROM intents WHERE phase = 2`)
+	if err != nil {
+		return err
+	}
+	stored, err := tx.loadSteps()
+	if err != nil {
+		return err
+	}
+	if ahead := time.UnixMicro(newest).Sub(tx.Now()); ahead > ClockTolerance {
 		tx.mergeSteps(kernel.ClockSteps{Back: stored.Back + ahead})
 	}
+	return nil
 }
 
-// SyncClock stores the steps of the database's clock that this process has seen, and takes in those that others have.
-// It returns the ones that it stored. It costs nothing if it is called again within a second, with no step between.
+// SyncClock stores the steps of the database's clock that this process has seen, and loads those that others have seen.
+// It returns the steps that it stored. Call it whenever the alarm fires: a repeat within a second makes no query,
+// unless there has been a step.
 func (s *Store) SyncClock(ctx context.Context) (added kernel.ClockSteps, err error) {
 	if s.clock == nil || !s.clock.isSyncDue() {
 		return added, nil
 	}
-	var stored kernel.ClockSteps
-	compare := func(tx *txn) {
-		stored = tx.loadSteps()
+	var merged kernel.ClockSteps
+	compare := func(tx *ReadTx) error {
+		stored, err := tx.loadSteps()
+		if err != nil {
+			return err
+		}
 		added = tx.clock.Steps.Since(stored)
-		stored = stored.Max(tx.clock.Steps)
+		merged = stored.Max(tx.clock.Steps)
+		return nil
 	}
-	err = s.txReadNoSnapshot(ctx, func(tx *txn) error { compare(tx); return nil })
+	err = s.ReadNoSnapshot(ctx, compare)
 	if err == nil && added != (kernel.ClockSteps{}) {
-		err = s.txWriteExclusive(ctx, func(tx *txn) error {
-			compare(tx)
-			tx.putSetting(clockSetting, string(canon.Encode(stored)))
-			tx.shiftQueuesBack(added.Back)
-			return nil
+		err = s.WriteExclusive(ctx, func(tx *WriteTx) error {
+			if err := compare(tx.ReadTx); err != nil {
+				return err
+			}
+			tx.putJSONSetting(clockSetting, merged)
+			return tx.shiftQueuesBack(added.Back)
 		})
 	}
 	if err != nil {
 		return kernel.ClockSteps{}, err
 	}
-	s.clock.markSynced(stored)
+	s.clock.markSynced(merged)
 	return added, nil
 }
 
-// shiftQueuesBack does to the columns that order work what [kernel.Intent.Adjusted] does to each intent as it is read.
-func (tx *txn) shiftQueuesBack(by time.Duration) {
+// shiftQueuesBack corrects the columns that order work, as [kernel.Intent.Adjusted] corrects each intent that is read.
+func (tx *WriteTx) shiftQueuesBack(by time.Duration) error {
 	if by == 0 {
-		return
+		return nil
 	}
 	tx.exec(`UPDATE intents SET ready_at = ready_at - $1 WHERE ready_at IS NOT NULL`, by.Microseconds())
 	tx.exec(`UPDATE intents SET due_at = due_at - $1 WHERE due_at IS NOT NULL`, by.Microseconds())
 	tx.exec(`UPDATE intents SET since = since - $1 WHERE phase > 1`, by.Microseconds())
 	tx.exec(`UPDATE places SET since = since - $1 WHERE standing = 1`, by.Microseconds())
-	for _, name := range queryColumn[string](tx, `SELECT name FROM settings WHERE name LIKE $1`, notBeforeSetting+"%") {
-		until := tx.NotBefore(strings.TrimPrefix(name, notBeforeSetting))
+	names, err := queryColumn[string](tx.ReadTx, `SELECT name FROM settings WHERE name LIKE $1`, notBeforeSetting+"%")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		until, err := tx.NotBefore(strings.TrimPrefix(name, notBeforeSetting))
+		if err != nil {
+			return err
+		}
 		tx.putSetting(name, until.Add(-by).Format(sortableTime))
 	}
-	for _, connector := range tx.QueuedConnectors(Ready) {
-		tx.signalReady(connector, tx.Now())
-	}
+	tx.signalAllReady()
+	return nil
 }

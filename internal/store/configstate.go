@@ -1,34 +1,27 @@
 package store
 
-import (
-	"time"
-
-	"github.com/doorsill/doorsill/internal/base/canon"
-)
+import "time"
 
 // ConfigState is what the servers of one database tell each other about their --config files.
 type ConfigState struct {
-	// Reader names the process that read its file last. Any other that runs sets Answered.
+	// Reader identifies the process that read its file last. Any other running process sets Answered.
 	Reader   string `json:"reader"`
 	Answered bool   `json:"answered,omitzero"`
-	// Replicated says that two servers have run at once under the active release.
+	// Replicated is true if two servers have run at once under the active release.
 	Replicated bool `json:"replicated,omitzero"`
-	// Modified is the time of the files that the active release came from, if that is known.
+	// Modified is the modification time of the active release's files, if that is known.
 	Modified time.Time `json:"modified,omitzero"`
-	// Unpinned says that the next file to be read is activated, however old it is.
+	// Unpinned is true if the next file to be read is activated, however old it is.
 	Unpinned bool `json:"unpinned,omitzero"`
 }
 
 const configSetting = "config"
 
-// ConfigState is the stored one, or the zero value. In a write, nobody else can change it.
-func (tx *txn) ConfigState() ConfigState {
+// ConfigState returns the stored state, or the zero value, and locks it.
+func (tx *ReadTx) ConfigState() (ConfigState, error) {
 	tx.lock(configSetting)
-	if text := tx.setting(configSetting); text != "" {
-		return *decode[ConfigState](tx, []byte(text))
-	}
-	return ConfigState{}
+	return jsonSetting[ConfigState](tx, configSetting)
 }
 
-// SetConfigState replaces it.
-func (tx *txn) SetConfigState(s ConfigState) { tx.putSetting(configSetting, string(canon.Encode(s))) }
+// SetConfigState replaces the state. Lock it first, with [ReadTx.ConfigState].
+func (tx *WriteTx) SetConfigState(s ConfigState) { tx.putJSONSetting(configSetting, s) }

@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// copiedTables has the columns of all that is worth keeping. Errands are not, and a copy must let nobody in by a pass.
+// copiedTables lists the tables and columns that a backup or a move copies. Add every new table and column here. Worker
+// reads are left out because they are short-lived, and sessions so that a copy signs nobody in.
 var copiedTables = [][2]string{
 	{"settings", "name, value"},
 	{"releases", "digest, source"},
@@ -49,26 +50,31 @@ var copiedTables = [][2]string{
 	{"events", "seq, subject, body, salt, content"},
 }
 
-// ErrNotEmpty refuses a copy that would overwrite a record.
+// ErrNotEmpty refuses a copy into a database that already has events.
 var ErrNotEmpty = errors.New("it already holds a record; give an empty one")
 
-// Backup copies one snapshot of s into an empty store, marked as a backup, and
-// says how many events it holds. The server may be running.
+// Backup copies one snapshot of s into an empty store, marks that as a backup, and returns the number of events. A
+// server may be running on s.
 func (s *Store) Backup(ctx context.Context, to *Store) (events int64, err error) {
-	return s.copy(ctx, to, func(from, into *txn) {
-		if from.setting(backupSetting) == "" { // a copy of a backup is as old as that
+	return s.copy(ctx, to, func(from *ReadTx, into *WriteTx) error {
+		mark, err := from.BackupMark()
+		if mark == "" { // a copy of a backup keeps that backup's time
 			into.MarkBackup(from.Now())
 		}
+		return err
 	})
 }
 
-// Move copies the SQLite database s into an empty store, and retires s. A
-// server that still runs on s can record nothing from then on, so it sends nothing.
+// movedSetting marks a SQLite database that has been retired by [Store.Move].
+const movedSetting = "moved"
+
+// Move copies the SQLite database s into an empty store, and retires s. A server that still runs on s can record
+// nothing from then on, so it sends nothing. If the copy is known to have failed, s is usable again.
 func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
-	if err := to.txRead(ctx, (*txn).checkEmpty); err != nil {
+	if err := to.Read(ctx, (*ReadTx).checkEmpty); err != nil {
 		return 0, err
 	}
-	err = s.txWriteExclusive(ctx, func(tx *txn) error {
+	err = s.WriteExclusive(ctx, func(tx *WriteTx) error {
 		tx.putSetting(movedSetting, "true")
 		tx.exec(`CREATE TRIGGER moved BEFORE INSERT ON events BEGIN SELECT raise(ABORT, 'this database has moved to PostgreSQL'); END`)
 		return nil
@@ -76,69 +82,85 @@ func (s *Store) Move(ctx context.Context, to *Store) (events int64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	events, err = s.copy(ctx, to, func(_, into *txn) { into.exec(`DELETE FROM settings WHERE name = $1`, movedSetting) })
-	// Only one of the two may be live, so s comes back only if the copy is known not to have committed.
-	if ctx := context.WithoutCancel(ctx); errors.Is(err, ErrNotEmpty) || err != nil && to.txWriteExclusive(ctx, (*txn).checkEmpty) == nil {
-		err = errors.Join(err, s.txWriteExclusive(ctx, func(tx *txn) error {
-			tx.exec(`DROP TRIGGER moved`)
-			tx.exec(`DELETE FROM settings WHERE name = $1`, movedSetting)
-			return nil
-		}))
+	events, err = s.copy(ctx, to, func(_ *ReadTx, into *WriteTx) error {
+		into.deleteSetting(movedSetting)
+		return nil
+	})
+	if err == nil {
+		return events, nil
 	}
-	return events, err
+
+	// Only one of the two may be live, so s is restored only if the copy is known not to have committed.
+	ctx = context.WithoutCancel(ctx)
+	if !errors.Is(err, ErrNotEmpty) {
+		if checkErr := to.WriteExclusive(ctx, func(tx *WriteTx) error { return tx.checkEmpty() }); checkErr != nil {
+			return events, err
+		}
+	}
+	return events, errors.Join(err, s.WriteExclusive(ctx, func(tx *WriteTx) error {
+		tx.exec(`DROP TRIGGER moved`)
+		tx.deleteSetting(movedSetting)
+		return nil
+	}))
 }
 
-func (tx *txn) checkEmpty() error {
-	if len(queryColumn[int64](tx, `SELECT seq FROM events LIMIT 1`)) > 0 {
+func (tx *ReadTx) checkEmpty() error {
+	events, err := queryColumn[int64](tx, `SELECT seq FROM events LIMIT 1`)
+	if len(events) > 0 {
 		return ErrNotEmpty
 	}
-	return nil
+	return err
 }
 
-func (s *Store) copy(ctx context.Context, to *Store, finish func(from, into *txn)) (events int64, err error) {
-	err = s.txRead(ctx, func(from *txn) error {
+func (s *Store) copy(ctx context.Context, to *Store, finish func(from *ReadTx, into *WriteTx) error) (events int64, err error) {
+	err = s.Read(ctx, func(from *ReadTx) error {
 		from.allowSlow(timeouts.maintenance)
-		from.Now()
-		return to.txWriteExclusive(ctx, func(into *txn) error {
+		from.Now() // fixes the time at the start of the snapshot
+		return to.WriteExclusive(ctx, func(into *WriteTx) (err error) {
 			if err := into.checkEmpty(); err != nil {
 				return err
 			}
 			into.allowSlow(timeouts.maintenance)
 			into.exec(`DELETE FROM settings`)
 			for _, table := range copiedTables {
-				events = copyTable(ctx, from, into, table[0], table[1]) // the last is events
+				events, err = copyTable(ctx, from, into, table[0], table[1]) // the last table is events
+				if err != nil {
+					return err
+				}
 			}
-			finish(from, into)
-			return errors.Join(from.err, ctx.Err())
+			return finish(from, into)
 		})
 	})
 	return events, err
 }
 
-func copyTable(ctx context.Context, from, into *txn, table, columns string) (rows int64) {
+func copyTable(ctx context.Context, from *ReadTx, into *WriteTx, table, columns string) (rows int64, err error) {
 	const batch = 64
 	width := strings.Count(columns, ",") + 1
-	values, places := make([]any, width), make([]any, width)
+	values, dest := make([]any, width), make([]any, width)
 	for n := range values {
-		places[n] = &values[n]
+		dest[n] = &values[n]
 	}
 	var pending []any
 	flush := func() {
-		if ctx.Err() == nil {
-			into.insert(table, columns, pending)
-			into.flush()
-		}
+		into.fail(ctx.Err())
+		into.insert(table, columns, pending)
+		into.fail(into.flush())
 		pending = nil
 	}
-	from.query(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, places, func() {
-		pending, rows = append(pending, values...), rows+1
+	err = from.query(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, dest, func() {
+		pending = append(pending, values...)
+		rows++
 		if rows%batch == 0 {
 			flush()
 		}
 	})
+	if err != nil {
+		return 0, err
+	}
 	flush()
-	if into.store.shared && strings.HasPrefix(columns, "seq") && table != "intents" {
+	if into.store.shared && strings.HasPrefix(columns, "seq") && table != "intents" { // an intent has its search entry's number
 		into.exec(fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%s', 'seq'), max(seq)) FROM %[1]s`, table))
 	}
-	return rows
+	return rows, into.err
 }

@@ -28,14 +28,14 @@ func (r testStore) schema() []string {
 // fillRows is more than one batch of a copy.
 const fillRows = 60
 
-// fill gives every column of every table values of its own.
+// fill puts distinct values in every column of every table.
 func (r testStore) fill() {
 	columns, kinds := map[string][]string{}, map[string][]string{}
 	for _, c := range r.schema() {
 		words := strings.Fields(c)
 		columns[words[0]], kinds[words[0]] = append(columns[words[0]], words[1]), append(kinds[words[0]], words[2])
 	}
-	r.write(func(tx *txn) {
+	r.write(func(tx *WriteTx) {
 		for table, names := range columns {
 			var values []any
 			for n := range fillRows * len(names) {
@@ -47,12 +47,12 @@ func (r testStore) fill() {
 	r.putIntents(newIntent("with nulls", api.Failed))
 }
 
-// dump has every value that is worth keeping, by column. Errands die with their askers, and passes stay behind.
+// dump returns every value that a copy must have, by column. Worker reads and sessions are not copied.
 func (r testStore) dump() map[string][]string {
 	all := map[string][]string{}
 	for _, c := range r.schema() {
 		if words := strings.Fields(c); words[0] != "errands" && words[0] != "passes" {
-			for _, value := range read(r, func(tx *txn) []any { return queryColumn[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
+			for _, value := range read(r, func(tx *ReadTx) ([]any, error) { return queryColumn[any](tx, `SELECT `+words[1]+` FROM `+words[0]) }) {
 				all[c] = append(all[c], fmt.Sprintf("%#v", value))
 			}
 			slices.Sort(all[c])
@@ -69,8 +69,8 @@ func (r testStore) checkCopy(want map[string][]string) {
 			r.t.Errorf("%s was not copied: got %.3q…, want %.3q…", c, got[c], want[c])
 		}
 	}
-	checkString(r.t, "passes", r.queryStrings(`SELECT hash FROM passes`), "[]")
-	must(r.t, r.txWrite(r.t.Context(), addIntent("next", succeed)))
+	checkString(r.t, "sessions", r.queryStrings(`SELECT hash FROM passes`), "[]")
+	must(r.t, r.Write(r.t.Context(), addIntent("next", succeed)))
 	checkString(r.t, "new rows come last", r.queryStrings(`SELECT i.id FROM intents i WHERE seq = (SELECT max(seq) FROM stories)`), "[next]")
 	checkString(r.t, "new events too", r.queryStrings(`SELECT subject FROM events ORDER BY seq DESC LIMIT 1`), "[next]")
 }
@@ -89,11 +89,13 @@ func TestBackupCopiesEveryColumn(t *testing.T) {
 		events, err := live.Backup(t.Context(), file.Store)
 		must(t, err)
 		equal(t, "events", events, fillRows)
-		file.write(func(tx *txn) { equal(t, "marked", tx.BackupMark() != "", true); tx.MarkBackup(farFuture) })
+		file.write(func(tx *WriteTx) { equal(t, "marked", mustRead(tx.BackupMark()) != "", true); tx.MarkBackup(farFuture) })
 		_, err = file.Backup(t.Context(), restored.Store)
 		must(t, err)
-		restored.write(func(tx *txn) { equal(t, "a copy of a backup is as old", tx.BackupMark(), "2200-01-01T00:00:00Z") })
-		restored.write((*txn).DeleteBackupMark)
+		restored.write(func(tx *WriteTx) {
+			equal(t, "a copy of a backup is as old", mustRead(tx.BackupMark()), "2200-01-01T00:00:00Z")
+		})
+		restored.write((*WriteTx).DeleteBackupMark)
 		restored.checkCopy(live.dump())
 		_, err = live.Backup(t.Context(), file.Store)
 		equal(t, "a record is not overwritten", errors.Is(err, ErrNotEmpty), true)
@@ -110,28 +112,28 @@ func TestMoveCopiesEveryColumnAndRetiresTheFile(t *testing.T) {
 	to.checkCopy(want)
 	equal(t, "the installation keeps its name", openTestStore(t, to.where).origin, from.origin)
 	_, reopened := Open(t.Context(), from.where)
-	for _, err := range []error{reopened, running.txWrite(t.Context(), addIntent("late", succeed))} {
+	for _, err := range []error{reopened, running.Write(t.Context(), addIntent("late", succeed))} {
 		equal(t, fmt.Sprint(err), strings.Contains(fmt.Sprint(err), "moved to PostgreSQL"), true)
 	}
 }
 
 func TestFailedMoveLeavesSourceUsable(t *testing.T) {
-	for name, spoil := range map[string]func(*txn) error{
-		"the copy fails":              func(tx *txn) error { tx.exec(`DROP TABLE charges`); return nil },
+	for name, sabotage := range map[string]func(*WriteTx) error{
+		"the copy fails":              func(tx *WriteTx) error { tx.exec(`DROP TABLE charges`); return nil },
 		"a server starts on it first": addIntent("theirs", succeed),
 	} {
 		t.Run(name, func(t *testing.T) {
 			from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 			from.fill()
-			spoiled := sync.OnceFunc(func() { must(t, to.txWrite(t.Context(), spoil)) })
+			sabotageOnce := sync.OnceFunc(func() { must(t, to.Write(t.Context(), sabotage)) })
 			_, err := from.Move(t.Context(), to.WithInterceptor(func(_ context.Context, write bool, run func() error) func() error {
 				if write {
-					spoiled()
+					sabotageOnce()
 				}
 				return run
 			}))
 			equal(t, "refused", err != nil, true)
-			must(t, openTestStore(t, from.where).txWrite(t.Context(), addIntent("next", succeed)))
+			must(t, openTestStore(t, from.where).Write(t.Context(), addIntent("next", succeed)))
 		})
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// encryptedBody is the body of a row whose record holds a secret.
+// encryptedBody is the stored form of a record that holds a secret.
 type encryptedBody struct {
 	Encrypted []byte `json:"encrypted"`
 	// Redacted is the record without its secrets, which is all that is left if the data key is lost.
@@ -18,7 +18,7 @@ type encryptedBody struct {
 
 var errLocked = errors.New("a record is encrypted, and this command has not read the signing key")
 
-func (tx *txn) encrypt(record, redacted any) []byte {
+func (tx *ReadTx) encrypt(record, redacted any) []byte {
 	body := encryptedBody{Encrypted: tx.dataKey().Encrypt(canon.Encode(record))}
 	if redacted != nil {
 		body.Redacted = canon.Encode(redacted)
@@ -26,8 +26,8 @@ func (tx *txn) encrypt(record, redacted any) []byte {
 	return canon.Encode(body)
 }
 
-// decrypt gives any other body as it is.
-func (tx *txn) decrypt(body []byte) ([]byte, error) {
+// decrypt returns a body that is not encrypted unchanged.
+func (tx *ReadTx) decrypt(body []byte) ([]byte, error) {
 	if !bytes.HasPrefix(body, []byte(`{"encrypted":`)) {
 		return body, nil
 	}
@@ -47,24 +47,27 @@ func (tx *txn) decrypt(body []byte) ([]byte, error) {
 	return stored.Redacted, nil
 }
 
-// encodeIntent encrypts an intent that holds secrets, and an erased one, whose digests would confirm a guess at what was erased.
-func (tx *txn) encodeIntent(i *kernel.Intent) []byte {
+// encodeIntent encrypts an intent that holds secrets. It also encrypts an erased one, whose digests would confirm a
+// guess at what was erased.
+func (tx *ReadTx) encodeIntent(i *kernel.Intent) []byte {
 	if len(i.Binding.Secrets) == 0 && !i.IsErased() {
 		return canon.Encode(i)
 	}
 	return tx.encrypt(i, i.Redacted())
 }
 
-// consequenceColumn is an intent's as its column has it.
-func (tx *txn) consequenceColumn(i *kernel.Intent) string {
+// consequenceColumn returns an intent's consequence as it is stored, which is hashed with the data key if its arguments
+// are secret or erased.
+func (tx *ReadTx) consequenceColumn(i *kernel.Intent) string {
 	if i.HidesArgs() {
 		return tx.dataKey().Digest(i.Normal.Consequence)
 	}
 	return i.Normal.Consequence
 }
 
-// hashStep is a step as it is stored. Erasure does not reach it, so its digests must confirm no guess.
-func (tx *txn) hashStep(s *kernel.Step) *kernel.Step {
+// hashStep returns a step as it is stored. Steps are never erased, so their digests are hashed with the data key, and
+// cannot confirm a guess.
+func (tx *ReadTx) hashStep(s *kernel.Step) *kernel.Step {
 	keyed := *s
 	keyed.Key, keyed.Basis = tx.dataKey().Digest(s.Key), tx.dataKey().Digest(s.Basis)
 	return &keyed

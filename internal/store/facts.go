@@ -8,136 +8,166 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Facts gathers what the kernel wants. Meters are among them only in a write,
-// since only a write can rely on them.
-func (tx *txn) Facts(w kernel.FactQuery) kernel.Facts {
-	f := kernel.Facts{Key: tx.dataKey(), Roles: map[string][]string{}, FenceVersions: map[string]int64{}, Used: map[string]int64{}}
-	if w.Run != nil {
-		f.Run = tx.runFacts(w.Run)
-	}
-	if w.Consequence != "" {
-		tx.lock(append([]string{w.Consequence, w.Undoes, sequenceLock(w.Sequence)}, w.Fences...)...)
-	}
-	if w.Case != "" {
-		f.Case = tx.Case(w.Case)
-		if w.Claims {
-			f.Claims = tx.claims(w.Case)
+// Facts loads the facts that the kernel asks for. In a write it also locks them, so a decision that rests on them is
+// still right at the commit. Outside a write they may serve only to choose what to read from a target or to show to a
+// person, and they lack the meters' usage, the failed intent and the losses.
+func (tx *ReadTx) Facts(q kernel.FactQuery) (f kernel.Facts, err error) {
+	f = kernel.Facts{Key: tx.dataKey(), Roles: map[string][]string{}, FenceVersions: map[string]int64{}, Used: map[string]int64{}}
+	// The steps are in the order of their locks.
+	for _, load := range []func(kernel.FactQuery, *kernel.Facts) error{
+		tx.loadRunFacts, tx.lockAndLoadCase, tx.loadCommonFacts, tx.loadUsage, tx.loadApproverRoles,
+		tx.loadRelatedIntents, tx.loadSequenceFacts, tx.loadHistory, tx.loadLastRead,
+	} {
+		if err := load(q, &f); err != nil {
+			return kernel.Facts{}, err
 		}
 	}
-	tx.ShareAuthority(append([]string{w.Grant}, w.People...)...)
-	tx.queueCommonFacts(w, &f)
-	f.Grants = tx.grantChain(w.Grant)
-	tx.flush()
+	return f, nil
+}
+
+// lockAndLoadCase locks the intent's consequence, fences and links, and then locks and loads its case.
+func (tx *ReadTx) lockAndLoadCase(q kernel.FactQuery, f *kernel.Facts) (err error) {
+	if q.Consequence != "" {
+		tx.lock(append([]string{q.Consequence, q.Undoes, sequenceLock(q.Sequence)}, q.Fences...)...)
+	}
+	if q.Case == "" {
+		return nil
+	}
+	f.Case, err = tx.Case(q.Case)
+	if err == nil && q.Claims {
+		f.Claims, err = tx.claims(q.Case)
+	}
+	return err
+}
+
+// loadCommonFacts loads the facts that nearly every change needs. They are queued, so that they share a round trip.
+func (tx *ReadTx) loadCommonFacts(q kernel.FactQuery, f *kernel.Facts) (err error) {
+	tx.shareAuthority(append([]string{q.Grant}, q.People...)...)
+	tx.queueNow()
+	if tx.inWrite {
+		tx.queueRolloutVersion() // the caller checks it next
+	}
+	for _, fence := range q.Fences {
+		var version int64
+		f.FenceVersions[fence] = 0
+		tx.queueRivals(fence, q.Intent, &f.Rivals)
+		tx.queueQuery(`SELECT effects FROM fences WHERE name = $1`, []any{tx.fenceKey(fence)}, []any{&version}, func() {
+			f.FenceVersions[fence] = version
+		})
+	}
+	for _, id := range q.People {
+		tx.queueRoles(id, f.Roles)
+	}
+	if q.Halts {
+		tx.queueHalts(&f.Halts)
+	}
+	if q.FormerConsequence != "" {
+		tx.queueEarlier(q.FormerConsequence, q.Intent, f)
+	}
+	if q.Consequence != "" { // a match replaces that of the former consequence
+		tx.queueEarlier(q.Consequence, q.Intent, f)
+	}
+	if q.Consequence != "" && q.Intent == "" && tx.inWrite {
+		queueRecords(tx, func(i *kernel.Intent) { f.Failed = i },
+			`SELECT body FROM intents WHERE consequence IN ($1, $2) AND phase = 0 AND state = 'failed' ORDER BY seq DESC LIMIT 1`,
+			q.Consequence, tx.dataKey().Digest(q.Consequence))
+		queueSetting(tx, lossesSetting, func(l *Losses) { f.Losses = l.Found })
+	}
+	f.Grants, err = tx.grantChain(q.Grant)
+	if err != nil {
+		return err
+	}
 	f.Now = tx.Now()
-	if w.PreApprovalKey != "" {
-		tx.queuePreApprovals(w.PreApprovalKey, &f.PreApprovals)
+	if err := tx.flush(); err != nil {
+		return err
 	}
-	for _, grant := range f.Grants {
-		if grant.Uses != nil {
-			w.Charges = append(slices.Clip(w.Charges), grant.UseCharge())
-		}
-	}
-	for _, charge := range w.Charges {
-		if tx.writes {
-			f.Used[charge.Meter] = tx.MeterUsage(charge)
-		}
-	}
-	tx.flush()
-	for _, a := range f.PreApprovals {
-		tx.ShareAuthority(a.By)
-		tx.queueRoles(a.By, f.Roles)
-	}
-	tx.flush()
 	for n, loss := range f.Losses {
 		f.Losses[n] = loss.Adjusted(tx.clock.Clock)
 	}
-	tx.loadRelatedIntents(w, &f)
-	if w.Sequence != nil {
-		tx.sequenceFacts(w.Sequence, w.Intent, &f)
+	if q.PreApprovalKey != "" { // this shares the round trip of the meters
+		tx.queuePreApprovals(q.PreApprovalKey, &f.PreApprovals)
 	}
-	if w.History {
-		f.History = tx.history(w)
-	}
-	if w.StateHash != "" {
-		f.Seen = first(queryRecords[kernel.RecordedState](tx, `SELECT e.content FROM marks m JOIN stories s ON s.seq = m.story JOIN events e ON e.subject = s.id
-			WHERE m.mark = $1 AND e.content IS NOT NULL ORDER BY m.story DESC LIMIT 1`, hashName(kernel.ByStateHash, w.StateHash)))
-	}
-	if w.LastRead != nil {
-		f.LastRead = tx.lastRead(w.Grant, w.LastRead)
-	}
-	return f
+	return nil
 }
 
-// queueCommonFacts asks for the facts that nearly every change needs, so that they share a round trip.
-func (tx *txn) queueCommonFacts(w kernel.FactQuery, f *kernel.Facts) {
-	tx.queueNow()
-	if tx.writes {
-		tx.queueRolloutVersion()
-	}
-	for _, fence := range w.Fences {
-		var effects int64
-		f.FenceVersions[fence] = 0
-		tx.queueRivals(fence, w.Intent, &f.Rivals)
-		tx.queueQuery(`SELECT effects FROM fences WHERE name = $1`, []any{tx.fenceKey(fence)}, []any{&effects}, func() { f.FenceVersions[fence] = effects })
-	}
-	for _, id := range w.People {
-		tx.queueRoles(id, f.Roles)
-	}
-	if w.Halts {
-		tx.queueHalts(&f.Halts)
-	}
-	if w.FormerConsequence != "" {
-		tx.queueEarlier(w.FormerConsequence, w.Intent, f)
-	}
-	if w.Consequence != "" { // what this finds replaces the former one's
-		tx.queueEarlier(w.Consequence, w.Intent, f)
-	}
-	if w.Consequence != "" && w.Intent == "" && tx.writes {
-		queueRecords(tx, func(i *kernel.Intent) { f.Failed = i },
-			`SELECT body FROM intents WHERE consequence IN ($1, $2) AND phase = 0 AND state = 'failed' ORDER BY seq DESC LIMIT 1`,
-			w.Consequence, tx.dataKey().Digest(w.Consequence))
-		queueSetting(tx, lossesSetting, func(l *Losses) { f.Losses = l.Found })
-	}
-}
-
-func (tx *txn) queueEarlier(consequence, except string, f *kernel.Facts) {
+func (tx *ReadTx) queueEarlier(consequence, except string, f *kernel.Facts) {
 	queueRecords(tx, func(i *kernel.Intent) { f.Earlier = &kernel.Earlier{Intent: i} },
 		`SELECT body FROM intents WHERE consequence IN ($1, $3) AND phase > 0 AND id <> $2 ORDER BY phase DESC, seq DESC LIMIT 1`,
 		consequence, except, tx.dataKey().Digest(consequence))
 }
 
-func (tx *txn) queueRoles(id string, roles map[string][]string) {
+func (tx *ReadTx) queueRoles(id string, roles map[string][]string) {
 	queueRecords(tx, func(p *api.Person) { roles[id] = p.Roles }, `SELECT body FROM people WHERE id = $1`, id)
 }
 
-func (tx *txn) loadRelatedIntents(w kernel.FactQuery, f *kernel.Facts) {
-	if f.Earlier != nil {
-		named := *f.Earlier.Intent
-		if named.IsErased() { // it has forgotten its resources, which are those of its consequence
-			named.Normal.Resources = w.Fences
-		}
-		f.Earlier.FollowUps = tx.Sequel(&named)
-		if named.Fencing {
-			f.Earlier.ProposedFirst = first(queryColumn[bool](tx, `SELECT a.seq < b.seq FROM intents a, intents b WHERE a.id = $1 AND b.id = $2`, named.ID, w.Intent))
+func (tx *ReadTx) loadUsage(q kernel.FactQuery, f *kernel.Facts) (err error) {
+	if tx.inWrite {
+		for _, charge := range q.AllCharges(f.Grants) {
+			f.Used[charge.Meter], err = tx.MeterUsage(charge)
+			if err != nil {
+				return err
+			}
 		}
 	}
-	if w.RepeatOf != "" {
-		f.Repeated = tx.PeekIntent(w.RepeatOf)
-		f.Successor = first(queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, w.RepeatOf))
-	}
-	if w.Undoes != "" {
-		f.Original = first(queryColumn[api.State](tx, `SELECT state FROM intents WHERE id = $1`, w.Undoes))
-		f.Compensation = first(queryRecords[kernel.Intent](tx, `SELECT body FROM intents WHERE undoes = $1 AND phase > 0`, w.Undoes))
-	}
+	return tx.flush()
 }
 
-func (tx *txn) history(w kernel.FactQuery) []*kernel.Intent {
-	var rows []seqRow[kernel.Intent]
-	for _, fence := range w.Fences {
-		rows = append(rows, queryRows[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent
-			WHERE p.fence = `+fenceSeqSQL+` AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, tx.fenceKey(fence), w.Intent, kernel.MaxHistory)...)
+// loadApproverRoles loads the roles of the people who gave the pre-approvals.
+func (tx *ReadTx) loadApproverRoles(_ kernel.FactQuery, f *kernel.Facts) error {
+	for _, a := range f.PreApprovals {
+		tx.shareAuthority(a.By)
+		tx.queueRoles(a.By, f.Roles)
 	}
-	slices.SortFunc(rows, func(a, b seqRow[kernel.Intent]) int { return cmp.Compare(b.seq, a.seq) })
-	history, _ := cutPage(slices.CompactFunc(rows, func(a, b seqRow[kernel.Intent]) bool { return a.seq == b.seq }), kernel.MaxHistory)
-	return history
+	return tx.flush()
+}
+
+func (tx *ReadTx) loadRelatedIntents(q kernel.FactQuery, f *kernel.Facts) (err error) {
+	if f.Earlier != nil {
+		earlier := *f.Earlier.Intent
+		if earlier.IsErased() { // its resources are erased, but the same consequence has the same ones
+			earlier.Normal.Resources = q.Fences
+		}
+		f.Earlier.FollowUps, err = tx.Sequel(&earlier)
+		if err != nil {
+			return err
+		}
+		if earlier.Fencing {
+			tx.queueQuery(`SELECT a.seq < b.seq FROM intents a, intents b WHERE a.id = $1 AND b.id = $2`,
+				[]any{earlier.ID, q.Intent}, []any{&f.Earlier.ProposedFirst}, nil)
+		}
+	}
+	if q.RepeatOf != "" {
+		queueRecords(tx, func(i *kernel.Intent) { f.Repeated = i }, `SELECT body FROM intents WHERE id = $1`, q.RepeatOf)
+		queueRecords(tx, func(i *kernel.Intent) { f.Successor = cmp.Or(f.Successor, i) },
+			`SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, q.RepeatOf)
+	}
+	if q.Undoes != "" {
+		tx.queueQuery(`SELECT state FROM intents WHERE id = $1`, []any{q.Undoes}, []any{&f.Original}, nil)
+		queueRecords(tx, func(i *kernel.Intent) { f.Compensation = cmp.Or(f.Compensation, i) },
+			`SELECT body FROM intents WHERE undoes = $1 AND phase > 0`, q.Undoes)
+	}
+	return tx.flush()
+}
+
+// loadHistory loads the latest intents on the same fences, and the state that the agent says it has seen.
+func (tx *ReadTx) loadHistory(q kernel.FactQuery, f *kernel.Facts) (err error) {
+	if q.History {
+		var all []seqRow[kernel.Intent]
+		for _, fence := range q.Fences {
+			rows, err := queryRows[kernel.Intent](tx, `SELECT i.seq, i.body FROM places p JOIN intents i ON i.seq = p.intent
+			WHERE p.fence = `+fenceSeqSQL+` AND i.id <> $2 ORDER BY p.intent DESC LIMIT $3`, tx.fenceKey(fence), q.Intent, kernel.MaxHistory)
+			if err != nil {
+				return err
+			}
+			all = append(all, rows...)
+		}
+		slices.SortFunc(all, newestFirst)
+		all = slices.CompactFunc(all, func(a, b seqRow[kernel.Intent]) bool { return a.seq == b.seq })
+		f.History, _ = cutPage(all, kernel.MaxHistory)
+	}
+	if q.StateHash != "" {
+		f.Seen, err = queryRecord[kernel.RecordedState](tx, `SELECT e.content FROM marks m JOIN stories s ON s.seq = m.story JOIN events e ON e.subject = s.id
+			WHERE m.mark = $1 AND e.content IS NOT NULL ORDER BY m.story DESC LIMIT 1`, hashName(kernel.ByStateHash, q.StateHash))
+	}
+	return err
 }

@@ -1,95 +1,57 @@
 package store
 
 import (
-	"slices"
 	"time"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// The values of places.standing.
-const (
-	fenceNone = iota
-	fenceWaiting
-	fenceHeld
-	fenceHeldShared
-)
+// The fences table has a row for each fence, whose effects column is its version. The places table has a row for each
+// intent at each of its fences, whose standing column is a [kernel.FenceState].
 
-func fenceStatus(i *kernel.Intent) int {
-	switch {
-	case i == nil:
-		return fenceNone
-	case i.Fencing && i.Shared:
-		return fenceHeldShared
-	case i.Fencing:
-		return fenceHeld
-	case i.State == api.Queued:
-		return fenceWaiting
-	}
-	return fenceNone
-}
+// fenceKey returns a fence's name as it is stored. The name may be personal data and outlasts erasure, so it is hashed.
+func (tx *ReadTx) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }
 
-func (tx *txn) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }
-
-// fenceSeqSQL is the number of the one that $1 names.
+// fenceSeqSQL selects the number of the fence whose key is $1.
 const fenceSeqSQL = `(SELECT seq FROM fences WHERE name = $1)`
 
-// updateFences keeps an intent's standing at its fences, counts each taking and
-// lifting of them, and wakes the next in line when the intent steps away.
-func (tx *txn) updateFences(before, i *kernel.Intent) {
-	was, is, fences := fenceStatus(before), fenceStatus(i), i.Normal.Fences()
-	if before != nil && !slices.Equal(before.Normal.Fences(), fences) {
-		for _, fence := range before.Normal.Fences() {
-			tx.exec(`DELETE FROM places WHERE fence = `+fenceSeqSQL+` AND intent = (SELECT seq FROM intents WHERE id = $2)`, tx.fenceKey(fence), i.ID)
-		}
-		was = fenceNone
-	} else if before != nil && was == is {
-		if is >= fenceHeld && i.State == api.Queued && before.State != api.Queued { // it no longer holds up an earlier holder
-			for _, fence := range fences {
-				tx.wakeNextWaiter(fence, i.ID)
-			}
-		}
-		return
+// updateFences stores the [kernel.FenceUpdate] of a change.
+func (tx *WriteTx) updateFences(c *kernel.Change) {
+	i, update := c.Intent, c.FenceUpdate()
+	for _, fence := range update.Leave {
+		tx.exec(`DELETE FROM places WHERE fence = `+fenceSeqSQL+` AND intent = (SELECT seq FROM intents WHERE id = $2)`, tx.fenceKey(fence), i.ID)
 	}
-	for _, fence := range fences {
-		tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + $2`,
-			tx.fenceKey(fence), boolToInt(was >= fenceHeld != (is >= fenceHeld)))
-		tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES (`+fenceSeqSQL+`, (SELECT seq FROM intents WHERE id = $2), $3, $4)
-			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, tx.fenceKey(fence), i.ID, is, micros(i.Since))
-		if was != fenceNone && is == fenceNone {
+	for _, fence := range i.Normal.Fences() {
+		if update.Changed {
+			tx.exec(`INSERT INTO fences (name, effects) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET effects = fences.effects + $2`,
+				tx.fenceKey(fence), boolToInt(update.NewVersion))
+			tx.exec(`INSERT INTO places (fence, intent, standing, since) VALUES (`+fenceSeqSQL+`, (SELECT seq FROM intents WHERE id = $2), $3, $4)
+			ON CONFLICT (fence, intent) DO UPDATE SET standing = $3, since = $4`, tx.fenceKey(fence), i.ID, int(update.State), micros(i.Since))
+		}
+		if update.WakeNext {
 			tx.wakeNextWaiter(fence, i.ID)
 		}
 	}
 }
 
-// holdersSQL selects those who hold the fence that $1 names. SQLite uses the partial index only if a query repeats its "standing > 0".
+// holdersSQL selects the holders of the fence whose key is $1. SQLite uses the partial index only if the query repeats
+// its condition, "standing > 0".
 const holdersSQL = `FROM places p JOIN intents i ON i.seq = p.intent WHERE p.fence = ` + fenceSeqSQL + ` AND p.standing > 1 AND p.standing > 0`
 
-// holderOrderSQL puts first any that are not queued, since they hold up all the others. The rest follow as they were proposed.
+// holderOrderSQL puts first the holders that are not queued, since they block all the others. The rest follow in the
+// order that they were proposed.
 const holderOrderSQL = ` ORDER BY i.state = 'queued', p.intent`
 
-// wakeNextWaiter has the first in line for a fence try the gate now, if that is another intent and is queued.
-func (tx *txn) wakeNextWaiter(fence, except string) {
-	var connector string
-	now := tx.Now()
-	tx.queueQuery(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
+// wakeNextWaiter makes the first intent in line for a fence ready for the gate now, if it is queued and is not except.
+func (tx *WriteTx) wakeNextWaiter(fence, except string) {
+	tx.queueWakeUp(`UPDATE intents SET ready_at = $2 WHERE ready_at > $2 AND seq = COALESCE(
 			(SELECT CASE WHEN i.state = 'queued' AND i.id <> $3 THEN p.intent ELSE 0 END `+holdersSQL+holderOrderSQL+` LIMIT 1),
 			(SELECT intent FROM places WHERE fence = `+fenceSeqSQL+` AND standing = 1 AND standing > 0 ORDER BY since LIMIT 1)
-		) RETURNING connector`, []any{tx.fenceKey(fence), micros(now), except}, []any{&connector}, func() {
-		tx.wakeAt, tx.wakeFrom = now, now
-		tx.Signal(ReadyTopic(connector))
-	})
+		) RETURNING connector`, tx.fenceKey(fence), micros(tx.Now()), except)
 }
 
-// rivals lists those who hold a fence, then the first who queue for it.
-func (tx *txn) rivals(fence, except string) (all []kernel.Rival) {
-	tx.queueRivals(fence, except, &all)
-	tx.flush()
-	return all
-}
-
-func (tx *txn) queueRivals(fence, except string, all *[]kernel.Rival) {
+// queueRivals requests the first holders of a fence, and then the first intents that are queued for it.
+func (tx *ReadTx) queueRivals(fence, except string, all *[]kernel.Rival) {
 	var r kernel.Rival
 	var since int64
 	for _, query := range []string{
@@ -103,4 +65,24 @@ func (tx *txn) queueRivals(fence, except string, all *[]kernel.Rival) {
 			*all = append(*all, r)
 		})
 	}
+}
+
+// FenceNeighbors returns the other intents that hold an intent's fences, and the first that are queued for them.
+func (tx *ReadTx) FenceNeighbors(i *kernel.Intent) (all []*kernel.Intent, err error) {
+	var rivals []kernel.Rival
+	for _, fence := range i.Normal.Fences() {
+		tx.queueRivals(fence, i.ID, &rivals)
+	}
+	if err := tx.flush(); err != nil {
+		return nil, err
+	}
+	seen := map[string]bool{}
+	for _, rival := range rivals {
+		if !seen[rival.ID] {
+			seen[rival.ID] = true
+			queueRecords(tx, func(other *kernel.Intent) { all = append(all, other) }, `SELECT body FROM intents WHERE id = $1`, rival.ID)
+		}
+	}
+	err = tx.flush()
+	return all, err
 }

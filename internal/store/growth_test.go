@@ -13,7 +13,7 @@ import (
 
 // vmSteps counts the instructions that SQLite's writer has run since it was last asked.
 func (r testStore) vmSteps() (count int) {
-	r.write(func(tx *txn) {
+	r.write(func(tx *WriteTx) {
 		for _, s := range tx.conn.(*sqliteConn).statements {
 			count += s.Status(sqlite3.STMTSTATUS_VM_STEP, true)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"testing"
 	"time"
 
@@ -40,24 +41,63 @@ func onBothDatabases(t *testing.T, test func(*testing.T, testStore)) {
 	pgtest.Each(t, func(t *testing.T, url string) { test(t, openTestStore(t, url)) })
 }
 
-func (r testStore) tryWrite(op func(*txn)) error {
-	return r.txWrite(r.t.Context(), func(tx *txn) error { op(tx); return nil })
+func (r testStore) tryWrite(op func(*WriteTx)) error {
+	return r.Write(r.t.Context(), func(tx *WriteTx) error { op(tx); return nil })
 }
 
-func (r testStore) write(op func(*txn)) {
+func (r testStore) write(op func(*WriteTx)) {
 	r.t.Helper()
 	must(r.t, r.tryWrite(op))
 }
 
-func read[T any](r testStore, op func(*txn) T) (value T) {
+// writeAsync starts a write. On SQLite it returns once that is queued, so the writer must be busy.
+func (r testStore) writeAsync(op func(*WriteTx) error) (wait func() error) {
+	return r.start(func() error { return r.Write(r.t.Context(), op) })
+}
+
+// start is writeAsync for any kind of write. It reports a panic as an error.
+func (r testStore) start(write func() error) (wait func() error) {
+	b, isSQLite := r.backend.(*sqliteBackend)
+	queued := func() int { return len(b.queue) + len(b.urgent) }
+	var before int
+	if isSQLite {
+		before = queued()
+	}
+	done := make(chan error, 1)
+	go func() { done <- panicToError(write) }()
+	for isSQLite && queued() == before && len(done) == 0 {
+		runtime.Gosched()
+	}
+	return func() error { return <-done }
+}
+
+func panicToError(f func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	return f()
+}
+
+func read[T any](r testStore, op func(*ReadTx) (T, error)) T {
 	r.t.Helper()
-	must(r.t, r.txRead(r.t.Context(), func(tx *txn) error { value = op(tx); return nil }))
+	value, err := Get(r.t.Context(), r.Store, op)
+	must(r.t, err)
+	return value
+}
+
+// mustRead unwraps the result of a read that is not expected to fail.
+func mustRead[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
 	return value
 }
 
 func (r testStore) queryStrings(query string) (all []string) {
 	r.t.Helper()
-	for _, value := range read(r, func(tx *txn) []any { return queryColumn[any](tx, query) }) {
+	for _, value := range read(r, func(tx *ReadTx) ([]any, error) { return queryColumn[any](tx, query) }) {
 		all = append(all, fmt.Sprintf("%s", value))
 	}
 	return all
@@ -65,17 +105,17 @@ func (r testStore) queryStrings(query string) (all []string) {
 
 func (r testStore) facts(w kernel.FactQuery) (f kernel.Facts) {
 	r.t.Helper()
-	r.write(func(tx *txn) { f = tx.Facts(w) })
+	r.write(func(tx *WriteTx) { f = mustRead(tx.Facts(w)) })
 	return f
 }
 
-// tryPutIntent writes an intent as it is, in place of any with its id. No rule of the kernel stands in the way.
+// tryPutIntent writes an intent as it is, in place of any with its id. It bypasses the kernel.
 func (r testStore) tryPutIntent(i kernel.Intent) error {
-	return r.tryWrite(func(tx *txn) {
-		tx.Facts(kernel.FactQuery{Charges: i.Charges})
+	return r.tryWrite(func(tx *WriteTx) {
+		mustRead(tx.Facts(kernel.FactQuery{Charges: i.Charges})) // a meter is read before it is charged
 		i.Since = cmp.Or(i.Since, tx.Now())
 		tx.indexEvent(kernel.Event{Subject: i.ID, Search: &kernel.SearchEntry{}})
-		tx.Apply(&kernel.Change{Before: tx.Intent(i.ID), Intent: &i})
+		tx.Apply(&kernel.Change{Before: mustRead(tx.Intent(i.ID)), Intent: &i})
 	})
 }
 

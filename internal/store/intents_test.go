@@ -15,10 +15,10 @@ func TestIntentRoundTrip(t *testing.T) {
 		i := newIntent("a", api.Queued, "acct:é")
 		i.Since, i.Normal.Args = farFuture, canon.Object{"n": canon.Number("9007199254740993"), "text": "nul\x00 <&>"}
 		r.putIntents(i)
-		got := read(r, func(tx *txn) *kernel.Intent { return tx.Intent("a") })
+		got := read(r, func(tx *ReadTx) (*kernel.Intent, error) { return tx.Intent("a") })
 		equal(t, "the intent", string(canon.Encode(got)), string(canon.Encode(i)))
 		equal(t, "its arguments", got.Normal.Args, i.Normal.Args)
-		equal(t, "another", read(r, func(tx *txn) *kernel.Intent { return tx.Intent("A") }), nil)
+		equal(t, "another", read(r, func(tx *ReadTx) (*kernel.Intent, error) { return tx.Intent("A") }), nil)
 	})
 }
 
@@ -31,10 +31,10 @@ func TestOneOpenIntentPerConsequence(t *testing.T) {
 		first.State = api.Failed
 		r.putIntents(first, second)
 		first.State = api.Escalated
-		equal(t, "a return is refused", r.tryPutIntent(first) != nil, true)
-		first.Shared = true // late news reopens it, whoever has come since
+		equal(t, "reopening is refused", r.tryPutIntent(first) != nil, true)
+		first.Shared = true // a late report reopens it, even though another intent is open
 		r.putIntents(first)
-		checkString(t, "open", idsOf(read(r, (*txn).OpenIntents)), "[a b]")
+		checkString(t, "open", idsOf(read(r, (*ReadTx).OpenIntents)), "[a b]")
 	})
 }
 
@@ -43,7 +43,7 @@ func TestOneHolderPerFence(t *testing.T) {
 		r.putIntents(newIntent("a", api.Sending, "x", "y"))
 		equal(t, "a second is refused", r.tryPutIntent(newIntent("b", api.Sending, "z", "y")) != nil, true)
 		r.putIntents(newIntent("a", api.Verified, "x", "y"), newIntent("b", api.Sending, "z", "y"))
-		checkString(t, "takings and liftings", r.facts(kernel.FactQuery{Fences: []string{"x", "y", "z", "w"}}).FenceVersions, "map[w:0 x:2 y:3 z:1]")
+		checkString(t, "fence versions", r.facts(kernel.FactQuery{Fences: []string{"x", "y", "z", "w"}}).FenceVersions, "map[w:0 x:2 y:3 z:1]")
 	})
 }
 
@@ -56,14 +56,15 @@ func TestReleasingFenceWakesNextWaiter(t *testing.T) {
 		for _, rival := range r.facts(kernel.FactQuery{Fences: []string{"x"}, Intent: "new"}).Rivals {
 			line = append(line, fmt.Sprint(rival.ID, " ", rival.Fencing))
 		}
-		checkString(t, "the line", line, "[a true b false c false]")
-		r.putIntents(newIntent("a", api.Verified, "x"), b) // a later write of b must not put it back to sleep
-		ready := read(r, func(tx *txn) []QueueEntry { return tx.QueueEntries(Ready, "bank", 9) })
+		checkString(t, "rivals", line, "[a true b false c false]")
+		r.putIntents(newIntent("a", api.Verified, "x"), b) // a later write of b must not postpone it again
+		ready := read(r, func(tx *ReadTx) ([]QueueEntry, error) { return tx.QueueEntries(Ready, "bank", 9) })
 		equal(t, "b is ready", ready[0].ID == "b" && ready[0].At.Before(farFuture), true)
 		equal(t, "c is not", ready[1], QueueEntry{ID: "c", Action: "pay", State: api.Queued, At: farFuture})
-		r.write((*txn).RequeueAll)
-		equal(t, "c is, once hurried", read(r, func(tx *txn) bool { return tx.QueueEntries(Ready, "bank", 9)[1].At.Before(farFuture) }), true)
-		checkString(t, "connectors", read(r, func(tx *txn) []string { return tx.QueuedConnectors(Ready) }), "[bank]")
+		r.write((*WriteTx).RequeueAll)
+		ready = read(r, func(tx *ReadTx) ([]QueueEntry, error) { return tx.QueueEntries(Ready, "bank", 9) })
+		equal(t, "c is ready after RequeueAll", ready[1].At.Before(farFuture), true)
+		checkString(t, "connectors", read(r, func(tx *ReadTx) ([]string, error) { return tx.QueuedConnectors(Ready) }), "[bank]")
 	})
 }
 
@@ -74,17 +75,17 @@ func TestQueueSkipPostponeAndClockShift(t *testing.T) {
 		a.ReadyAt, b.ReadyAt, b.Terms.Action = past, past.Add(time.Minute), "pay.back"
 		r.putIntents(a, b)
 		queue := func(skip ...string) (all []string) {
-			for _, p := range read(r, func(tx *txn) []QueueEntry { return tx.QueueEntries(Ready, "bank", 9, skip...) }) {
+			for _, p := range read(r, func(tx *ReadTx) ([]QueueEntry, error) { return tx.QueueEntries(Ready, "bank", 9, skip...) }) {
 				all = append(all, p.ID+p.At.Format(" 15:04"))
 			}
 			return all
 		}
 		checkString(t, "without pay", queue("other", "pay"), "[b 01:01]")
-		r.write(func(tx *txn) { tx.Postpone(Ready, "a", past.Add(2*time.Minute)); tx.Postpone(Ready, "b", past) })
+		r.write(func(tx *WriteTx) { tx.Postpone(Ready, "a", past.Add(2*time.Minute)); tx.Postpone(Ready, "b", past) })
 		checkString(t, "postponed", queue(), "[b 01:01 a 01:02]")
-		r.write(func(tx *txn) { tx.ExtendNotBefore("bank", past); tx.shiftQueuesBack(time.Hour) })
+		r.write(func(tx *WriteTx) { tx.ExtendNotBefore("bank", past); must(t, tx.shiftQueuesBack(time.Hour)) })
 		checkString(t, "set back", queue(), "[b 00:01 a 00:02]")
-		equal(t, "the rate limit", read(r, func(tx *txn) time.Time { return tx.NotBefore("bank") }), past.Add(-time.Hour))
+		equal(t, "the rate limit", read(r, func(tx *ReadTx) (time.Time, error) { return tx.NotBefore("bank") }), past.Add(-time.Hour))
 	})
 }
 
@@ -93,7 +94,7 @@ func TestFacts(t *testing.T) {
 		repeat, undo, void := newIntent("repeat", api.Queued, "x"), newIntent("undo", api.Verified, "y"), newIntent("void", api.Stopped, "x")
 		repeat.RepeatOf, undo.Undoes, void.Undoes, void.Normal.Consequence = "a", "a", "a", "of-a"
 		r.putIntents(newIntent("a", api.Verified, "x", "y"), void, repeat, undo, newIntent("apart", api.Queued, "z"))
-		r.write(func(tx *txn) {
+		r.write(func(tx *WriteTx) {
 			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "root", Terms: api.Terms{Uses: new(int64(5))}}}, "1")
 			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "child", Ancestors: []api.Holder{{Grant: "root"}}}}, "2")
 			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: "orphan", Ancestors: []api.Holder{{Grant: "gone"}}}}, "3")
@@ -107,8 +108,8 @@ func TestFacts(t *testing.T) {
 		})
 		checkString(t, "grants", []any{f.Grants[0].ID, f.Grants[1].ID, f.Used}, "[child root map[root:0]]")
 		checkString(t, "roles", f.Roles, "map[person:clerk:[clerk]]")
-		checkString(t, "relatives", idsOf([]*kernel.Intent{f.Earlier.Intent, f.Repeated, f.Successor, f.Compensation}), "[a a repeat undo]")
-		checkString(t, "sequel", f.Earlier.FollowUps, "{verified [queued verified]}")
+		checkString(t, "related intents", idsOf([]*kernel.Intent{f.Earlier.Intent, f.Repeated, f.Successor, f.Compensation}), "[a a repeat undo]")
+		checkString(t, "follow-ups", f.Earlier.FollowUps, "{verified [queued verified]}")
 		checkString(t, "history", idsOf(f.History), "[undo void a]")
 		checkString(t, "rivals, halts, seen", []any{f.Rivals, f.Halts[0].Connector, f.Seen.Facts}, "[[] bank map[version:31]]")
 		equal(t, "a broken chain of grants", r.facts(kernel.FactQuery{Grant: "orphan"}).Grants, nil)
@@ -121,32 +122,38 @@ func TestPaging(t *testing.T) {
 		for n := range 6 {
 			id := fmt.Sprint(n)
 			r.putIntents(newIntent(id, []api.State{api.Queued, api.Verified, api.Failed}[n%3]))
-			r.write(func(tx *txn) {
+			r.write(func(tx *WriteTx) {
 				tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: id}}, id)
 				tx.Record(kernel.Event{Subject: "s", Data: canon.Object{"n": n}}, kernel.Event{Subject: "other"})
 			})
 		}
-		intents := func(states ...api.State) func(*txn, int64, int) ([]*kernel.Intent, int64) {
-			return func(tx *txn, cursor int64, limit int) ([]*kernel.Intent, int64) {
+		intents := func(states ...api.State) func(*ReadTx, int64, int) ([]*kernel.Intent, int64, error) {
+			return func(tx *ReadTx, cursor int64, limit int) ([]*kernel.Intent, int64, error) {
 				return tx.Intents(states, cursor, limit)
 			}
 		}
 		id := func(i *kernel.Intent) string { return i.ID }
-		checkString(t, "all", collectPages(r, 4, intents(), id), "[[5 4 3 2] [1 0]]")
+		checkString(t, "all", collectPages(r, 4, intents(api.States()...), id), "[[5 4 3 2] [1 0]]")
 		checkString(t, "two states, ending on a full page", collectPages(r, 2, intents(api.Queued, api.Failed), id), "[[5 3] [2 0]]")
 		checkString(t, "none", collectPages(r, 2, intents(api.Unknown), id), "[[]]")
-		checkString(t, "grants", collectPages(r, 3, func(tx *txn, cursor int64, limit int) ([]*kernel.Grant, int64) {
+		checkString(t, "grants", collectPages(r, 3, func(tx *ReadTx, cursor int64, limit int) ([]*kernel.Grant, int64, error) {
 			return tx.Grants(false, cursor, limit)
 		}, func(g *kernel.Grant) string { return g.ID }), "[[5 4 3] [2 1 0]]")
-		timeline := func(tx *txn, cursor int64, limit int) ([]*api.Event, int64) { return tx.Timeline("s", cursor, limit) }
+		timeline := func(tx *ReadTx, cursor int64, limit int) ([]*api.Event, int64, error) {
+			return tx.Timeline("s", cursor, limit)
+		}
 		checkString(t, "events", collectPages(r, 5, timeline, func(e *api.Event) string { return string(e.Data[5:6]) }), "[[0 1 2 3 4] [5]]")
 	})
 }
 
-func collectPages[T any](r testStore, limit int, list func(*txn, int64, int) ([]*T, int64), name func(*T) string) (all [][]string) {
+func collectPages[T any](r testStore, limit int, list func(*ReadTx, int64, int) ([]*T, int64, error), name func(*T) string) (all [][]string) {
 	for cursor := int64(0); all == nil || cursor != 0; {
 		var names []string
-		for _, item := range read(r, func(tx *txn) (page []*T) { page, cursor = list(tx, cursor, limit); return page }) {
+		page := read(r, func(tx *ReadTx) (page []*T, err error) {
+			page, cursor, err = list(tx, cursor, limit)
+			return page, err
+		})
+		for _, item := range page {
 			names = append(names, name(item))
 		}
 		all = append(all, names)

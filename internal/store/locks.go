@@ -1,94 +1,70 @@
 package store
 
 import (
-	"context"
-	"errors"
+	"hash/crc32"
 	"hash/fnv"
 	"slices"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Every write to PostgreSQL holds the write lock: shared, unless the write is exclusive.
-// An advisory lock of two numbers is apart from all locks of one.
-const (
-	writeLock     = `1685024626`
-	lockShared    = `SELECT pg_advisory_xact_lock_shared(` + writeLock + `, 0)`
-	lockExclusive = `SELECT pg_advisory_xact_lock(` + writeLock + `, 0)`
-)
+// These are PostgreSQL advisory locks. SQLite has one writer and an exclusive write runs alone, so neither takes any.
 
-// A write waits for locks in turns of timeouts.lock. Between two turns, the writes that queued behind it go on.
-const (
-	maxDeadlocks          = 8
-	sharedLockAttempts    = 5
-	exclusiveLockAttempts = 15
-	// preemptAfter is the turn after which an exclusive write ends the ordinary writes that it waits for.
-	preemptAfter = 3
-)
-
-// terminateHoldersSQL ends the sessions that hold the write lock and have left the server waiting for them for $1
-// seconds. The server's own timeouts miss one that was cut off in the middle of a message. With $2 it also ends
-// every ordinary write that is not committing. A role may do this to its own sessions. Such a write is rolled back,
-// or has committed, before its locks are free, and its replica takes the outcome as unknown.
-const terminateHoldersSQL = `SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
-	WHERE locktype = 'advisory' AND classid = ` + writeLock + ` AND objsubid = 2 AND granted AND datname = current_database()
-	AND (wait_event_type = 'Client' AND abs(date_part('epoch', clock_timestamp() - state_change)) > $1
-		OR $2 AND mode = 'ShareLock' AND query <> 'COMMIT')`
-
-// writeLocked runs op under the write lock. It starts over only after errors with which the server has rolled back.
-func writeLocked(ctx context.Context, c conn, exclusive bool, op func(conn) error) error {
-	lock, maxTurns := lockShared, sharedLockAttempts
-	if exclusive {
-		lock, maxTurns = lockExclusive, exclusiveLockAttempts
+// lock waits for other writes that hold any of these keys. To avoid deadlocks, an operation takes its locks in this
+// order: its idempotency key or worker read; its run; an intent's consequence, fences and links, all at once; its case;
+// and, at the commit, meters by name.
+func (tx *ReadTx) lock(keys ...string) {
+	if !tx.takesLocks {
+		return
 	}
-	locked := func(c conn) error {
-		err := c.send(statement{query: lock})
-		if exclusive && err == nil {
-			err = c.flush()
+	var numbers []int64
+	for _, key := range keys {
+		if key == "" || slices.Contains(tx.heldLocks, key) {
+			continue
 		}
-		if err != nil {
-			return err
-		}
-		return op(c)
-	}
-	for turns, deadlocks := 1, 1; ; {
-		// Each statement must see what was committed while we waited for a lock.
-		err := transact(c, "BEGIN ISOLATION LEVEL READ COMMITTED", locked)
-		switch {
-		case isRetryableConflict(err) && deadlocks < maxDeadlocks:
-			deadlocks++
-		case errors.Is(err, errLockTimeout) && turns < maxTurns:
-			terminateBlockers(c, exclusive && turns >= preemptAfter)
-			turns++
-		default:
-			return err
-		}
-		if c.isBroken() || ctx.Err() != nil && errors.Is(err, errLockTimeout) {
-			return err
-		}
-	}
-}
-
-// terminateBlockers ignores a failure, such as a session of another role: the write then only goes on waiting.
-func terminateBlockers(c conn, preempt bool) {
-	_ = transact(c, "", func(c conn) error {
-		return c.send(statement{query: terminateHoldersSQL, args: []any{timeouts.stalled.Seconds(), preempt}})
-	})
-}
-
-// isRetryableConflict reports whether a write lost a deadlock, or the room in a meter, to another.
-func isRetryableConflict(err error) bool {
-	failure, is := errors.AsType[*pgconn.PgError](err)
-	return is && (failure.Code == "40P01" || failure.Code == "23502" && failure.TableName == "meters")
-}
-
-func (e *postgresBackend) lock(c conn, keys []string, now *int64) error {
-	numbers := make([]int64, len(keys))
-	for n, key := range keys {
+		tx.heldLocks = append(tx.heldLocks, key)
 		hash := fnv.New64a()
 		hash.Write([]byte(key))
-		numbers[n] = int64(hash.Sum64())
+		numbers = append(numbers, int64(hash.Sum64()))
+	}
+	if len(numbers) == 0 {
+		return
 	}
 	slices.Sort(numbers)
-	return c.send(statement{query: clockSQL + ` FROM (SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key) AS locked`, args: []any{numbers}, dest: []any{now}})
+	// The time is read again after the wait, so that this write's time is later than the previous holder's.
+	tx.now = new(int64)
+	tx.startSample()
+	tx.queueQuery(clockSQL+` FROM (SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key) AS locked`,
+		[]any{numbers}, []any{tx.now}, nil)
+}
+
+// Each grant and each person has a read-write lock. A decision or a gate shares the locks of the grants and people that
+// it relies on, so a change to one of them waits for only those writes. The key of such a lock is a pair of numbers, and
+// this is the first.
+const authorityLocks = "1685024627"
+
+// LockAuthority takes the exclusive lock on a grant or a person. Call it before changing them. It waits for the writes
+// that rely on them, and blocks new ones until the transaction ends. A grant's lock covers its descendants, and a
+// person's covers the grants that act for them.
+func (tx *WriteTx) LockAuthority(id string) { tx.lockAuthority("pg_advisory_xact_lock", []string{id}) }
+
+// ShareAuthority keeps a grant or a person from changing until the transaction ends. Call it before reading them.
+func (tx *WriteTx) ShareAuthority(id string) { tx.shareAuthority(id) }
+
+func (tx *ReadTx) shareAuthority(ids ...string) {
+	isHeld := func(id string) bool { return id == "" || slices.Contains(tx.heldLocks, "authority "+id) }
+	tx.lockAuthority("pg_advisory_xact_lock_shared", slices.DeleteFunc(slices.Clone(ids), isHeld))
+}
+
+func (tx *ReadTx) lockAuthority(function string, ids []string) {
+	if !tx.takesLocks || len(ids) == 0 {
+		return
+	}
+	var numbers []int32
+	for _, id := range ids {
+		tx.heldLocks = append(tx.heldLocks, "authority "+id)
+		numbers = append(numbers, int32(crc32.ChecksumIEEE([]byte(id))>>1))
+	}
+	slices.Sort(numbers)
+	tx.now = new(int64) // read again, as in lock
+	tx.queueQuery(clockSQL+` FROM (SELECT count(`+function+`(`+authorityLocks+`, key)) FROM unnest($1::integer[]) AS key) AS locked`,
+		[]any{numbers}, []any{tx.now}, nil)
 }

@@ -3,21 +3,20 @@ package store
 import (
 	"time"
 
-	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 const lossesSetting = "losses"
 
-// Losses is what the database knows of history that it has lost.
+// Losses lists the times that the database was found to have lost history.
 type Losses struct {
-	// Found is each loss, oldest first.
+	// Found has each loss, oldest first.
 	Found []kernel.Loss `json:"found"`
-	// Open says that nobody has resumed sending since the last.
+	// Open is true if nobody has resumed sending since the last loss.
 	Open bool `json:"open,omitzero"`
 }
 
-// Last is zero if there has been none.
+// Last returns the latest loss, or the zero value if there has been none.
 func (l Losses) Last() (last kernel.Loss) {
 	if len(l.Found) > 0 {
 		last = l.Found[len(l.Found)-1]
@@ -25,34 +24,41 @@ func (l Losses) Last() (last kernel.Loss) {
 	return last
 }
 
-// Losses is zero for a database that is whole, as far as is known.
-func (tx *txn) Losses() (losses Losses) {
-	queueSetting(tx, lossesSetting, func(l *Losses) { losses = *l })
-	tx.flush()
-	return losses
-}
+// Losses returns the recorded losses. The zero value means that none has been detected.
+func (tx *ReadTx) Losses() (Losses, error) { return jsonSetting[Losses](tx, lossesSetting) }
 
-// AddLoss notes that history has been found lost, and notifies these outlets. What was lost may be a sign-out, so it ends every pass.
-func (tx *txn) AddLoss(from time.Time, outlets []string) {
-	losses := tx.Losses()
-	losses.Found, losses.Open = append(losses.Found, kernel.Loss{At: tx.Now(), From: from, Steps: tx.clockSteps()}), true
-	tx.putSetting(lossesSetting, string(canon.Encode(losses)))
+// AddLoss stores that history after from may be lost, and notifies these destinations. It deletes every console
+// session, because a sign-out may be among what was lost. Call it in an exclusive write that also halts sending.
+func (tx *WriteTx) AddLoss(from time.Time, destinations []string) {
+	losses, err := tx.Losses()
+	if err != nil {
+		return // the commit returns it
+	}
+	loss := kernel.Loss{At: tx.Now(), From: from, Steps: tx.clockSteps()}
+	tx.putJSONSetting(lossesSetting, Losses{Found: append(losses.Found, loss), Open: true})
 	tx.exec(`DELETE FROM passes`)
-	tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotificationID)
-	tx.enqueueNotifications(lossNotificationID, "", outlets)
+	tx.deleteNotifications(lossNotificationID)
+	tx.enqueueNotifications(lossNotificationID, "", destinations)
 }
 
-// CloseLoss notes that a person has resumed sending.
-func (tx *txn) CloseLoss() {
-	losses := tx.Losses()
-	if losses.Open {
-		tx.putSetting(lossesSetting, string(canon.Encode(Losses{Found: losses.Found})))
-		tx.exec(`DELETE FROM outbox WHERE intent = $1`, lossNotificationID)
+// CloseLoss stores that a person has resumed sending, if a loss is open. Call it in an exclusive write.
+func (tx *WriteTx) CloseLoss() {
+	if losses, err := tx.Losses(); err == nil && losses.Open { // the commit returns any error
+		tx.putJSONSetting(lossesSetting, Losses{Found: losses.Found})
+		tx.deleteNotifications(lossNotificationID)
 	}
 }
 
-// queueSetting is [queueRecords] for a setting that holds JSON.
-func queueSetting[T any](tx *txn, name string, keep func(*T)) {
-	var value string
-	tx.queueQuery(`SELECT value FROM settings WHERE name = $1`, []any{name}, []any{&value}, func() { keep(decode[T](tx, []byte(value))) })
+const backupSetting = "backup"
+
+// MarkBackup marks the database as a backup that lacks whatever happened after a time. A server that starts on it
+// treats that as lost history.
+func (tx *WriteTx) MarkBackup(taken time.Time) {
+	tx.putSetting(backupSetting, taken.UTC().Format(time.RFC3339))
 }
+
+// BackupMark returns the time given to [WriteTx.MarkBackup] in RFC 3339 format, or "" if the database is not a backup.
+func (tx *ReadTx) BackupMark() (string, error) { return tx.setting(backupSetting) }
+
+// DeleteBackupMark makes a backup the live database. The caller must record the loss in the same transaction.
+func (tx *WriteTx) DeleteBackupMark() { tx.deleteSetting(backupSetting) }

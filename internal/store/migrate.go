@@ -23,15 +23,16 @@ func checkFormat(has, known int64) error {
 	return nil
 }
 
-// migrateSQLite starts over if it may have lost a race with another process.
-// SQLite has no lock that outlasts a transaction, and its switch to WAL waits for nobody.
+// migrateSQLite retries if it may have lost a race with another process. It cannot prevent the race: SQLite has no lock
+// that outlasts a transaction, and its switch to WAL mode ignores the busy timeout.
 func migrateSQLite(ctx context.Context, db *sql.DB) error {
 	for tries := 1; ; tries++ {
 		err := applySQLite(ctx, db)
 		raced := errors.Is(err, sqlite3.BUSY) || errors.Is(err, sqlite3.ERROR) // as in "table already exists"
-		if !raced || tries == 10 || !sleep(ctx, time.Duration(tries)*20*time.Millisecond) {
+		if !raced || tries == 10 {
 			return err
 		}
+		sleep(ctx, time.Duration(tries)*20*time.Millisecond)
 	}
 }
 
@@ -51,11 +52,12 @@ func applySQLite(ctx context.Context, db *sql.DB) error {
 	return checkFormat(has, known)
 }
 
-// migrate applies what is pending in one exclusive write, and waits for a replica that is doing so. It keeps
-// goose's table, but not goose: that locks by session, which a pooler or a replica that is cut off never ends.
-func (e *postgresBackend) migrate(ctx context.Context) error {
+// migrate applies the pending migrations in one exclusive write, and waits for a replica that is already doing so. It
+// uses goose's table but not goose, whose lock belongs to a session. Behind a pooler, or when a replica is cut off,
+// that session would never end.
+func (b *postgresBackend) migrate(ctx context.Context) error {
 	for began := time.Now(); ; {
-		err := e.write(ctx, true, func(c conn) error { return applyPostgres(ctx, c.(*pgConn)) })()
+		err := b.write(ctx, true, func(c conn) error { return applyPostgres(ctx, c.(*pgConn)) })
 		if !errors.Is(err, errLockTimeout) || time.Since(began) > timeouts.maintenance {
 			return err
 		}
@@ -67,18 +69,25 @@ const createMigrations = `CREATE TABLE migrations (id integer PRIMARY KEY GENERA
 	INSERT INTO migrations (version_id, is_applied) VALUES (0, true)`
 
 func applyPostgres(ctx context.Context, p *pgConn) error {
-	tx := &txn{conn: p}
-	script := func(statements string) {
-		tx.flush()
-		if tx.err == nil {
-			_, err := p.Exec(ctx, statements)
-			tx.err = classify(err)
+	tx := newWriteTx(nil, p, false)
+	runScript := func(statements string) error {
+		if err := tx.flush(); err != nil {
+			return err
 		}
+		_, err := p.Exec(ctx, statements)
+		return classify(err)
 	}
-	if !first(queryColumn[bool](tx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations')`)) {
-		script(createMigrations)
+	exists, err := queryValue[bool](tx.ReadTx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'migrations')`)
+	if err == nil && !exists {
+		err = runScript(createMigrations)
 	}
-	has := first(queryColumn[int64](tx, `SELECT coalesce(max(version_id), 0) FROM migrations`))
+	if err != nil {
+		return err
+	}
+	has, err := queryValue[int64](tx.ReadTx, `SELECT coalesce(max(version_id), 0) FROM migrations`)
+	if err != nil {
+		return err
+	}
 	files, _ := fs.Glob(migrations, "migrations/postgres/*.sql") // in order, numbered from 1
 	if err := checkFormat(has, int64(len(files))); err != nil {
 		return err
@@ -86,7 +95,9 @@ func applyPostgres(ctx context.Context, p *pgConn) error {
 	for n, file := range files[has:] {
 		statements, _ := migrations.ReadFile(file)
 		tx.allowSlow(timeouts.maintenance)
-		script(string(statements))
+		if err := runScript(string(statements)); err != nil {
+			return err
+		}
 		tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES ($1, true)`, has+int64(n)+1)
 	}
 	return tx.err

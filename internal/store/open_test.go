@@ -14,7 +14,7 @@ import (
 
 func TestOpenRejectsNewerSchema(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
-		r.write(func(tx *txn) { tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (999, true)`) })
+		r.write(func(tx *WriteTx) { tx.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (999, true)`) })
 		_, err := Open(t.Context(), r.where)
 		if text := fmt.Sprint(err); !strings.Contains(text, "format 999, from a newer doorsill") || !strings.Contains(text, "upgrade doorsill") {
 			t.Error(text)
@@ -37,7 +37,7 @@ func TestConcurrentMigrations(t *testing.T) {
 		_, _ = os.Stdout.WriteString("?")
 		_, _ = os.Stdin.Read(make([]byte, 1))
 		r := openTestStore(t, where)
-		must(t, r.txWrite(t.Context(), addIntent(fmt.Sprint(r.origin, " ", os.Getpid()), succeed)))
+		must(t, r.Write(t.Context(), addIntent(fmt.Sprint(r.origin, " ", os.Getpid()), succeed)))
 		return
 	}
 	pgtest.Each(t, func(t *testing.T, url string) {
@@ -47,11 +47,11 @@ func TestConcurrentMigrations(t *testing.T) {
 		defer gate.Close()
 		var waits []func()
 		for range 4 {
-			c := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestProcessesMigrateAtOnce$")
+			c := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestConcurrentMigrations$")
 			c.Env, c.Stdin = append(os.Environ(), variable+"="+where), gate
 			out, err := c.StdoutPipe()
 			must(t, cmp.Or(err, c.Start()))
-			_, _ = out.Read(make([]byte, 1)) // it stands at the gate
+			_, _ = out.Read(make([]byte, 1)) // the process is waiting for the start signal
 			waits = append(waits, func() {
 				if text, _ := io.ReadAll(out); c.Wait() != nil {
 					t.Errorf("%s", text)

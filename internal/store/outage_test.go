@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
 	"sync"
@@ -51,19 +52,19 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatal("never: ", what)
+			t.Fatal("timed out waiting for: ", what)
 		}
 	}
 }
 
 // occupy keeps n transactions open until release is called.
-func occupy(n int, run func(op func(*txn) error) error) (release func()) {
+func occupy[Tx interface{ Now() time.Time }](t *testing.T, n int, run func(context.Context, func(Tx) error) error) (release func()) {
 	var entered, ended sync.WaitGroup
 	released := make(chan struct{})
 	entered.Add(n)
 	for range n {
 		enter := sync.OnceFunc(entered.Done)
-		ended.Go(func() { _ = run(func(tx *txn) error { tx.Now(); enter(); <-released; return nil }) })
+		ended.Go(func() { _ = run(t.Context(), func(tx Tx) error { tx.Now(); enter(); <-released; return nil }) })
 	}
 	entered.Wait()
 	return func() { close(released); ended.Wait() }
@@ -75,10 +76,10 @@ func TestConnectionTimeoutResetsPools(t *testing.T) {
 			shortenTimeouts(t)
 			timeouts.idle = idle
 			r, proxy := openViaProxy(t, pgtest.Database(t))
-			occupy(postgresWriters, func(op func(*txn) error) error { return r.txWrite(t.Context(), op) })()
-			occupy(postgresReaders, func(op func(*txn) error) error { return r.txRead(t.Context(), op) })()
+			occupy(t, postgresWriters, r.Write)()
+			occupy(t, postgresReaders, r.Read)()
 			proxy.Silence()
-			must(t, r.txWrite(t.Context(), addIntent("a", succeed)))
+			must(t, r.Write(t.Context(), addIntent("a", succeed)))
 			e := r.backend.(*postgresBackend)
 			checkString(t, "writers and readers left", []int32{e.writer.conns.Stat().TotalResources(), e.reader.conns.Stat().TotalResources()}, "[1 0]")
 			r.checkStored("[a]")
@@ -89,10 +90,10 @@ func TestConnectionTimeoutResetsPools(t *testing.T) {
 func TestAmbiguousCommitIsNotRetriedOrAcknowledged(t *testing.T) {
 	shortenTimeouts(t)
 	r, proxy := openViaProxy(t, pgtest.Database(t))
-	must(t, r.txWrite(t.Context(), addIntent("prepares", succeed)))
+	must(t, r.Write(t.Context(), addIntent("prepares", succeed)))
 	proxy.SilenceNext(1<<20, containsText("unanswered"))
 	var runs int
-	err := r.txWrite(t.Context(), func(tx *txn) error { runs++; return addIntent("unanswered", succeed)(tx) })
+	err := r.Write(t.Context(), func(tx *WriteTx) error { runs++; return addIntent("unanswered", succeed)(tx) })
 	checkErrorIs(t, "the write", err, errNoResponse)
 	equal(t, "runs", runs, 1)
 	r.checkStored("[prepares unanswered]")
@@ -105,7 +106,7 @@ func TestUnreplicatedCommitIsNotAcknowledged(t *testing.T) {
 	feed := pgtest.NewProxy(t, cluster.Addr())
 	cluster.SynchronousStandby(t, feed.Addr())
 	feed.Close()
-	wait := r.txWriteAsync(t.Context(), addIntent("a", succeed))
+	wait := r.writeAsync(addIntent("a", succeed))
 	cluster.Await(t, `SELECT count(pg_cancel_backend(pid)) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
 	checkErrorIs(t, "the write", wait(), errNoStandby)
 }
@@ -113,15 +114,15 @@ func TestUnreplicatedCommitIsNotAcknowledged(t *testing.T) {
 func TestIdleTimeoutAllowsLongTransactions(t *testing.T) {
 	shortenTimeouts(t)
 	r := openTestStore(t, pgtest.Database(t))
-	r.write(func(tx *txn) {
+	r.write(func(tx *WriteTx) {
 		for range 6 {
 			tx.exec(`SELECT pg_sleep(0.2)`)
-			tx.flush()
+			must(t, tx.flush())
 		}
 		tx.allowSlow(timeouts.maintenance)
 		tx.exec(`SELECT pg_sleep(1.2)`)
 	})
-	checkErrorIs(t, "the next transaction", r.tryWrite(func(tx *txn) { tx.Now(); tx.exec(`SELECT pg_sleep(20)`) }), errNoResponse)
+	checkErrorIs(t, "the next transaction", r.tryWrite(func(tx *WriteTx) { tx.Now(); tx.exec(`SELECT pg_sleep(20)`) }), errNoResponse)
 }
 
 func TestNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
@@ -131,9 +132,9 @@ func TestNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
 	heal := proxy.Partition()
 	var all sync.WaitGroup
 	for name, operation := range map[string]func() error{
-		"view":      func() error { return r.txRead(t.Context(), succeed) },
-		"write":     func() error { return r.txWrite(t.Context(), succeed) },
-		"exclusive": func() error { return r.txWriteExclusive(t.Context(), succeed) },
+		"read":      func() error { return r.Read(t.Context(), readNothing) },
+		"write":     func() error { return r.Write(t.Context(), succeed) },
+		"exclusive": func() error { return r.WriteExclusive(t.Context(), succeed) },
 		"ready":     func() error { return r.Ready(t.Context()) },
 		"open":      func() error { _, err := Open(t.Context(), r.where); return err },
 		"exists":    func() error { _, err := Exists(t.Context(), r.where); return err },
@@ -159,7 +160,7 @@ func TestSignalsResumeAfterListenerTimeout(t *testing.T) {
 	signal, stop := there.Watch("a")
 	defer stop()
 	for range 2 { // the first may be from the start
-		must(t, here.txWrite(t.Context(), func(tx *txn) error { tx.Signal("a"); return nil }))
+		must(t, here.Write(t.Context(), func(tx *WriteTx) error { tx.Signal("a"); return nil }))
 		receive(t, "a", signal)
 	}
 }
@@ -168,7 +169,7 @@ func TestSignalsResumeAfterListenerTimeout(t *testing.T) {
 func disconnectMidMessage(t *testing.T, database string) {
 	r, proxy := openViaProxy(t, database)
 	cut := proxy.SilenceNext(1448, containsText("cut off"))
-	wait := r.txWriteAsync(t.Context(), func(tx *txn) error {
+	wait := r.writeAsync(func(tx *WriteTx) error {
 		tx.lock("key")
 		tx.Now()
 		tx.putSetting("large", strings.Repeat("cut off", 1000))
@@ -176,7 +177,7 @@ func disconnectMidMessage(t *testing.T, database string) {
 	})
 	t.Cleanup(func() {
 		proxy.Cut()
-		checkErrorIs(t, "the write that was cut off", wait(), ErrUnavailable)
+		checkErrorIs(t, "the write that was cut off", wait(), errUnavailable)
 	})
 	receive(t, "the cut", cut)
 }
@@ -188,10 +189,10 @@ func TestDisconnectedReplicaLosesLocks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := openTestStore(t, route(t, unprivilegedURL(t)))
 			disconnectMidMessage(t, r.where)
-			must(t, r.txWriteExclusive(t.Context(), addIntent("halt", succeed)))
+			must(t, r.WriteExclusive(t.Context(), addIntent("halt", succeed)))
 			disconnectMidMessage(t, r.where)
-			r.write(func(tx *txn) { tx.lock("key") })
-			equal(t, "what was cut off", read(r, func(tx *txn) string { return tx.setting("large") }), "")
+			r.write(func(tx *WriteTx) { tx.lock("key") })
+			equal(t, "what was cut off", read(r, func(tx *ReadTx) (string, error) { return tx.setting("large") }), "")
 		})
 	}
 }
@@ -202,9 +203,9 @@ func TestExclusiveWritePreemptsBlockers(t *testing.T) {
 	r := openTestStore(t, unprivilegedURL(t))
 	var waits []func() error
 	for range postgresWriters {
-		waits = append(waits, r.txWriteAsync(t.Context(), func(tx *txn) error {
+		waits = append(waits, r.writeAsync(func(tx *WriteTx) error {
 			tx.Record(kernel.Event{Subject: "gate"})
-			tx.flush()
+			must(t, tx.flush())
 			tx.exec(`SELECT pg_sleep(50)`)
 			return nil
 		}))
@@ -212,9 +213,9 @@ func TestExclusiveWritePreemptsBlockers(t *testing.T) {
 	eventually(t, "every writer is busy", func() bool {
 		return len(r.queryStrings(`SELECT query FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`)) == postgresWriters
 	})
-	must(t, r.txWriteExclusive(t.Context(), addIntent("halt", succeed)))
+	must(t, r.WriteExclusive(t.Context(), addIntent("halt", succeed)))
 	for _, wait := range waits {
-		checkErrorIs(t, "a write that did not see it", wait(), ErrUnavailable)
+		checkErrorIs(t, "a write that did not see it", wait(), errUnavailable)
 	}
 	r.checkStored("[halt]")
 }
@@ -228,11 +229,11 @@ func TestWaitingExclusiveWriteDoesNotStarveOthers(t *testing.T) {
 	release := openTestStore(t, strings.Replace(database, role+"@", "doorsill@", 1)).holdWrite() // a superuser's session cannot be ended
 	defer release()
 	done := make(chan error, 1)
-	go func() { done <- r.txWriteExclusive(t.Context(), succeed) }()
+	go func() { done <- r.WriteExclusive(t.Context(), succeed) }()
 	eventually(t, "it waits", func() bool {
 		return r.queryStrings(`SELECT locktype FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE NOT granted AND datname = current_database()`) != nil
 	})
-	must(t, r.txWrite(t.Context(), addIntent("a", succeed)))
+	must(t, r.Write(t.Context(), addIntent("a", succeed)))
 	equal(t, "exclusive writes that have returned", len(done), 0)
 	checkErrorIs(t, "in the end", <-done, errLockTimeout)
 }
@@ -242,15 +243,17 @@ func TestExclusiveWriteBypassesFullQueue(t *testing.T) {
 	release := r.holdWrite()
 	var ran, before int
 	var waits []func() error
-	for range MaxQueuedWrites {
-		waits = append(waits, r.txWriteAsync(t.Context(), func(*txn) error { ran++; return nil }))
+	for range maxQueuedWrites {
+		waits = append(waits, r.writeAsync(func(*WriteTx) error { ran++; return nil }))
 	}
-	waits = append(waits, r.begin(t.Context(), true, func(*txn) error { before = ran; return nil }))
+	waits = append(waits, r.start(func() error {
+		return r.WriteExclusive(t.Context(), func(*WriteTx) error { before = ran; return nil })
+	}))
 	release()
 	for _, wait := range waits {
 		must(t, wait())
 	}
-	equal(t, "it came before the last", before < MaxQueuedWrites, true)
+	equal(t, "it came before the last", before < maxQueuedWrites, true)
 }
 
 func TestPriorityReadsBypassBusyPool(t *testing.T) {
@@ -258,11 +261,11 @@ func TestPriorityReadsBypassBusyPool(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, url string) {
 		timeouts.acquire = time.Minute
 		r := openTestStore(t, url)
-		defer occupy(sqliteReaders, func(op func(*txn) error) error { return r.txRead(t.Context(), op) })()
-		must(t, r.txRead(WithPriority(t.Context()), succeed))
+		defer occupy(t, sqliteReaders, r.Read)()
+		must(t, r.Read(WithPriority(t.Context()), readNothing))
 		must(t, r.Ready(t.Context()))
 		timeouts.acquire = time.Millisecond
-		checkErrorIs(t, "another read", r.txRead(t.Context(), succeed), ErrBusy)
+		checkErrorIs(t, "another read", r.Read(t.Context(), readNothing), ErrBusy)
 	})
 }
 
@@ -277,14 +280,14 @@ func TestStandbyIsRejected(t *testing.T) {
 	address.Cut()
 	for _, r := range []testStore{direct, pooled} {
 		eventually(t, "it finds the standby", func() bool { return errors.Is(r.Ready(t.Context()), errReadOnly) })
-		checkErrorIs(t, "a read", r.txReadNoSnapshot(t.Context(), func(tx *txn) error { tx.Halts(); return nil }), errReadOnly)
-		checkErrorIs(t, "a write", r.txWrite(t.Context(), addIntent("a", succeed)), errReadOnly)
+		checkErrorIs(t, "a read", r.ReadNoSnapshot(t.Context(), func(tx *ReadTx) error { _, err := tx.Halts(); return err }), errReadOnly)
+		checkErrorIs(t, "a write", r.Write(t.Context(), addIntent("a", succeed)), errReadOnly)
 	}
 	address.Redirect(primary.Addr())
 	eventually(t, "the primary is back", func() bool { return direct.Ready(t.Context()) == nil })
-	must(t, direct.txWrite(t.Context(), addIntent("a", succeed)))
+	must(t, direct.Write(t.Context(), addIntent("a", succeed)))
 	both := openTestStore(t, pgtest.At(database, standby.Addr()+","+primary.Addr()))
-	must(t, both.txWrite(t.Context(), addIntent("b", succeed)))
+	must(t, both.Write(t.Context(), addIntent("b", succeed)))
 	direct.checkStored("[a b]")
 }
 
@@ -296,6 +299,6 @@ func TestReadOnlyServerIsDisconnected(t *testing.T) {
 	r.checkStored("[]")
 	cluster.SQL(t, `ALTER SYSTEM SET default_transaction_read_only = on`)
 	cluster.SQL(t, `SELECT pg_reload_conf()`)
-	eventually(t, "it shows", func() bool { return errors.Is(r.Ready(t.Context()), errReadOnly) })
-	checkErrorIs(t, "a read", r.txRead(t.Context(), succeed), errReadOnly)
+	eventually(t, "the server is seen to be read-only", func() bool { return errors.Is(r.Ready(t.Context()), errReadOnly) })
+	checkErrorIs(t, "a read", r.Read(t.Context(), readNothing), errReadOnly)
 }

@@ -27,8 +27,8 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 			var writes errgroup.Group
 			for n := range 20 {
 				writes.Go(func() error {
-					return s.txWrite(t.Context(), addIntent(fmt.Sprint(replica, n), func(tx *txn) error {
-						checkString(t, "synchronous_commit", queryColumn[string](tx, `SHOW synchronous_commit`), "[on]")
+					return s.Write(t.Context(), addIntent(fmt.Sprint(replica, n), func(tx *WriteTx) error {
+						checkString(t, "synchronous_commit", mustRead(queryColumn[string](tx.ReadTx, `SHOW synchronous_commit`)), "[on]")
 						return nil
 					}))
 				})
@@ -42,7 +42,7 @@ func TestPgBouncerInTransactionMode(t *testing.T) {
 	equal(t, "intents", len(here.queryStrings(`SELECT id FROM intents`)), 60)
 	signal, stop := there.Watch("a")
 	defer stop()
-	must(t, here.txWrite(t.Context(), addIntent("a", succeed)))
+	must(t, here.Write(t.Context(), addIntent("a", succeed)))
 	receive(t, "another replica's write", signal)
 	for range 40 { // each of its sessions in turn
 		left := pgtest.Query(t, url, `SELECT concat_ws(' ', current_setting('synchronous_commit'), current_setting('lock_timeout'),

@@ -9,41 +9,25 @@ import (
 	"github.com/jackc/puddle/v2"
 )
 
-var errClosed = errors.New("the store is closed")
+// reservedConns is how many connections are reserved for priority reads and the readiness check, which uses at most one.
+const reservedConns = 2
 
-// statement is a query with its arguments. Each row is scanned into the same places, and row is then called.
-type statement struct {
-	query      string
-	args, dest []any
-	onRow      func()
+type priorityKey struct{}
+
+// WithPriority marks the context of a halt or a revocation. Its reads use reserved connections, so that they do not wait
+// behind other reads. An exclusive write never waits behind others, with or without this.
+func WithPriority(ctx context.Context) context.Context {
+	return context.WithValue(ctx, priorityKey{}, true)
 }
 
-// conn is one connection, with its prepared statements.
-type conn interface {
-	// begin starts a transaction with this statement. If it is empty, each flush may be a transaction.
-	begin(query string) error
-	// send has a statement run after those that were sent before it, at the next flush at the latest.
-	send(statement) error
-	// flush waits for all that was sent.
-	flush() error
-	commit() error
-	// rollback drops what has not run yet, and ends the transaction. If it cannot, the connection is broken.
-	rollback()
-	// allowSlow gives the rest of the transaction a longer timeout for each statement, and for each pause.
-	allowSlow(time.Duration) error
-	// ping finds out whether the connection is broken.
-	ping()
-	// isBroken reports whether the connection must not be used again.
-	isBroken() bool
-	// hasResponded reports whether the database has answered in this transaction. Until then no commit is sent.
-	hasResponded() bool
-	close()
-}
+func hasPriority(ctx context.Context) bool { return ctx.Value(priorityKey{}) != nil }
 
-// pool lends up to a fixed number of connections, and opens one only when none is idle.
+// pool lends up to a fixed number of connections, and opens one only when none is idle. Puddle does the pooling. This
+// type adds a health check, one retry on a dead connection, and waiting when the database has no connections to spare.
 type pool struct {
 	conns *puddle.Pool[conn]
-	// handoff passes a connection to a caller for whom the database had no room.
+	// handoff passes a connection to a caller for whom the database refused to open one. That caller is not in puddle's
+	// queue.
 	handoff chan *puddle.Resource[conn]
 	// onBroken is called when a connection turns out to be broken.
 	onBroken func()
@@ -56,23 +40,26 @@ func newPool(size int32, open func(context.Context) (conn, error), onBroken func
 	return &pool{conns, make(chan *puddle.Resource[conn]), onBroken}
 }
 
-// use lends a connection to work. Once it has one it pays no heed to ctx: a caller that leaves must not
-// cut a commit short, or nobody would act on it. Work runs again only if its connection broke before the
-// database had answered, and so before any commit was sent.
+// use lends a connection to work. Once it has one it ignores ctx: a caller that goes away must not interrupt a commit,
+// or nobody would act on the result. Work is retried only if its connection broke before the database had answered, and
+// so before any commit was sent. A commit whose outcome is unknown is never repeated.
 func (p *pool) use(ctx context.Context, work func(conn) error) error {
-	for tries := 1; ; tries++ {
-		lent, err := p.acquire(ctx)
-		if err != nil {
-			return err
-		}
-		c := lent.Value()
-		err = work(c)
-		retry := err != nil && c.isBroken() && !c.hasResponded() && tries == 1
-		p.release(lent)
-		if !retry {
-			return err
-		}
+	retry, err := p.useOnce(ctx, work)
+	if retry {
+		_, err = p.useOnce(ctx, work)
 	}
+	return err
+}
+
+func (p *pool) useOnce(ctx context.Context, work func(conn) error) (retry bool, err error) {
+	res, err := p.acquire(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer p.release(res)
+	c := res.Value()
+	err = work(c)
+	return err != nil && c.isBroken() && !c.hasResponded(), err
 }
 
 // transact runs op in a transaction, on a connection of the pool.
@@ -80,35 +67,21 @@ func (p *pool) transact(ctx context.Context, begin string, op func(conn) error) 
 	return p.use(ctx, func(c conn) error { return transact(c, begin, op) })
 }
 
-func transact(c conn, begin string, op func(conn) error) error {
-	err := c.begin(begin)
-	if err == nil {
-		err = op(c)
-	}
-	if err == nil {
-		err = c.commit()
-	}
-	if err != nil {
-		c.rollback()
-	}
-	return err
-}
-
-// acquire gives a connection that was in use a moment ago, or has answered a ping.
+// acquire returns a connection that was in use a moment ago, or has just answered a ping.
 func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 	bounded, cancel := context.WithTimeout(ctx, timeouts.acquire)
 	defer cancel()
 	for began := time.Now(); ; {
-		lent, err := p.conns.Acquire(bounded)
+		res, err := p.conns.Acquire(bounded)
 		switch {
 		case err == nil:
-			if lent.IdleDuration() > timeouts.idle {
-				lent.Value().ping()
+			if res.IdleDuration() > timeouts.idle {
+				res.Value().ping()
 			}
-			if !lent.Value().isBroken() {
-				return lent, nil
+			if !res.Value().isBroken() {
+				return res, nil
 			}
-			p.release(lent)
+			p.release(res)
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case bounded.Err() != nil:
@@ -117,8 +90,8 @@ func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 			return nil, errClosed
 		case errors.Is(err, errTooManyConns) && time.Since(began) < timeouts.noRoom:
 			select {
-			case lent := <-p.handoff:
-				return lent, nil
+			case res := <-p.handoff:
+				return res, nil
 			case <-time.After(tooManyConnsRetryDelay):
 			}
 		default:
@@ -127,18 +100,18 @@ func (p *pool) acquire(ctx context.Context) (*puddle.Resource[conn], error) {
 	}
 }
 
-func (p *pool) release(lent *puddle.Resource[conn]) {
-	if lent.Value().isBroken() {
+func (p *pool) release(res *puddle.Resource[conn]) {
+	if res.Value().isBroken() {
 		p.onBroken()
-		lent.Destroy()
+		res.Destroy()
 		return
 	}
 	select {
-	case p.handoff <- lent:
+	case p.handoff <- res:
 	default:
-		lent.Release()
+		res.Release()
 	}
 }
 
-// close waits for the connections that are lent.
+// close waits for the connections that are in use, and closes them all.
 func (p *pool) close() { p.conns.Close() }

@@ -19,11 +19,12 @@ func (fakeConn) ping()              {}
 func (fakeConn) isBroken() bool     { return false }
 func (fakeConn) close()             {}
 
-// newLimitedPool is a pool of 12 on a database that takes so many connections.
-func newLimitedPool(most int64) (*pool, *atomic.Int64) {
+// newLimitedPool returns a pool of 12 on a database that accepts only limit connections.
+func newLimitedPool(limit int64) (*pool, *atomic.Int64) {
 	var opened atomic.Int64
 	return newPool(12, func(context.Context) (conn, error) {
-		if opened.Add(1) > most {
+		count := opened.Add(1)
+		if count > limit {
 			opened.Add(-1)
 			return nil, errTooManyConns
 		}
@@ -32,18 +33,18 @@ func newLimitedPool(most int64) (*pool, *atomic.Int64) {
 }
 
 func TestPoolOpensLazilyAndSharesLimitedConnections(t *testing.T) {
-	for _, c := range []struct{ takes, together, opens int64 }{{100, 1, 1}, {100, 5, 5}, {100, 30, 12}, {2, 30, 2}} {
+	for _, c := range []struct{ limit, callers, wantOpened int64 }{{100, 1, 1}, {100, 5, 5}, {100, 30, 12}, {2, 30, 2}} {
 		synctest.Test(t, func(t *testing.T) {
-			p, opened := newLimitedPool(c.takes)
+			p, opened := newLimitedPool(c.limit)
 			defer p.close()
 			var work errgroup.Group
-			work.SetLimit(int(c.together))
+			work.SetLimit(int(c.callers))
 			for range 60 {
 				work.Go(func() error {
 					return p.transact(t.Context(), "", func(conn) error { time.Sleep(time.Millisecond); return nil })
 				})
 			}
-			if err := work.Wait(); err != nil || opened.Load() != c.opens {
+			if err := work.Wait(); err != nil || opened.Load() != c.wantOpened {
 				t.Errorf("%+v opened %d: %v", c, opened.Load(), err)
 			}
 		})

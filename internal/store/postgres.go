@@ -5,17 +5,16 @@ import (
 	"fmt"
 )
 
-// Connections of one replica, besides the reserved ones and the two that carry signals. Reads and
-// exclusive writes have their own, so that writes which wait for a lock cannot keep them out.
+// These are the sizes of one replica's pools. It also has [reservedConns], and two connections for signals. Reads and
+// exclusive writes have their own pools, so that writes which wait for a lock cannot block them.
 const (
 	postgresWriters    = 12
 	postgresReaders    = 4
 	postgresExclusives = 1
 )
 
-// postgresBackend runs each operation in a transaction of its own, beside those of any
-// number of replicas. Advisory locks order them, because a consequence or a
-// fence must be locked before it has a row.
+// postgresBackend runs each operation in its own transaction, concurrently with those of any number of replicas. It
+// orders them with advisory locks, because a consequence or a fence must be locked before it has a row.
 type postgresBackend struct {
 	reader, writer, exclusive, reserve *pool
 	*relay
@@ -27,55 +26,51 @@ func openPostgres(ctx context.Context, url string, hub *signalHub) (backend, err
 		return nil, err
 	}
 	open := func(ctx context.Context) (conn, error) { return d.connect(ctx) }
-	e := &postgresBackend{}
-	e.reader = newPool(postgresReaders, open, e.reconnect)
-	e.writer = newPool(postgresWriters, open, e.reconnect)
-	e.exclusive = newPool(postgresExclusives, open, e.reconnect)
-	e.reserve = newPool(reservedConns, open, e.reconnect)
-	if err := e.migrate(ctx); err != nil {
-		e.closePools()
+	b := &postgresBackend{}
+	b.reader = newPool(postgresReaders, open, b.reconnect)
+	b.writer = newPool(postgresWriters, open, b.reconnect)
+	b.exclusive = newPool(postgresExclusives, open, b.reconnect)
+	b.reserve = newPool(reservedConns, open, b.reconnect)
+	if err := b.migrate(ctx); err != nil {
+		b.closePools()
 		return nil, fmt.Errorf("the database %s at %s cannot be opened: %w", d.config.Database, d.config.Host, err)
 	}
-	e.relay = startRelay(d, hub)
-	return e, nil
+	b.relay = startRelay(d, hub)
+	return b, nil
 }
 
-func (e *postgresBackend) pools() []*pool { return []*pool{e.reader, e.writer, e.exclusive, e.reserve} }
+func (b *postgresBackend) pools() []*pool { return []*pool{b.reader, b.writer, b.exclusive, b.reserve} }
 
-// reconnect drops every connection, once it is idle. What broke one has often
-// broken all, and finding that out one by one would take a timeout each.
-func (e *postgresBackend) reconnect() {
-	for _, p := range e.pools() {
+// reconnect closes every connection as soon as it is idle. What broke one has often broken all, and finding that out
+// one by one would take a timeout each.
+func (b *postgresBackend) reconnect() {
+	for _, p := range b.pools() {
 		p.conns.Reset()
 	}
 }
 
-func (e *postgresBackend) read(ctx context.Context, whole bool, op func(conn) error) error {
-	from := e.reader
+func (b *postgresBackend) read(ctx context.Context, snapshot bool, op func(conn) error) error {
+	from := b.reader
 	if hasPriority(ctx) {
-		from = e.reserve
+		from = b.reserve
 	}
-	if !whole {
+	if !snapshot {
 		return from.transact(ctx, "", op)
 	}
 	return from.transact(ctx, beginSnapshot, op)
 }
 
-func (e *postgresBackend) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
-	from := e.writer
+func (b *postgresBackend) write(ctx context.Context, exclusive bool, op func(conn) error) error {
+	from := b.writer
 	if exclusive {
-		from = e.exclusive
+		from = b.exclusive
 	}
-	done := make(chan error, 1)
-	go func() {
-		done <- from.use(ctx, func(c conn) error { return writeLocked(ctx, c, exclusive, op) })
-	}()
-	return func() error { return <-done }
+	return from.use(ctx, func(c conn) error { return writeLocked(ctx, c, exclusive, op) })
 }
 
-// probe takes no lock. It sees a server that has been made read-only since it connected.
-func (e *postgresBackend) probe(_ bool, op func(conn) error) error {
-	return e.reserve.transact(context.Background(), "BEGIN", func(c conn) error {
+// probe takes no lock. It detects a server that has been made read-only since the connection was opened.
+func (b *postgresBackend) probe(_ bool, op func(conn) error) error {
+	return b.reserve.transact(context.Background(), "BEGIN", func(c conn) error {
 		c.(*pgConn).configure()
 		return op(c)
 	})
@@ -83,21 +78,21 @@ func (e *postgresBackend) probe(_ bool, op func(conn) error) error {
 
 const clockSQL = `SELECT (date_part('epoch', clock_timestamp()) * 1000000)::bigint`
 
-func (e *postgresBackend) now(c conn, now *int64) error {
+func (b *postgresBackend) now(c conn, now *int64) error {
 	return c.send(statement{query: clockSQL, dest: []any{now}})
 }
 
 // scrub leaves dead rows to autovacuum, and the write-ahead log to its operator.
-func (e *postgresBackend) scrub(context.Context) (bool, error) { return true, nil }
+func (b *postgresBackend) scrub(context.Context) (bool, error) { return true, nil }
 
-func (e *postgresBackend) close() error {
-	e.closePools()
-	e.stop()
+func (b *postgresBackend) close() error {
+	b.closePools()
+	b.stop()
 	return nil
 }
 
-func (e *postgresBackend) closePools() {
-	for _, p := range e.pools() {
+func (b *postgresBackend) closePools() {
+	for _, p := range b.pools() {
 		p.close()
 	}
 }

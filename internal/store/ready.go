@@ -11,9 +11,9 @@ import (
 	"time"
 )
 
-// readiness shares one check of the database among all who ask.
+// readiness shares one check of the database among all callers of [Store.Ready].
 type readiness struct {
-	// writeFailed is set by each write that met an outage.
+	// writeFailed is set by each write that fails with an outage.
 	writeFailed atomic.Bool
 
 	mu   sync.Mutex
@@ -31,9 +31,9 @@ type readyCheck struct {
 // recoveryBytes is the size of the test write after a failure, since a full disk often still takes a small one.
 const recoveryBytes = 256 << 10
 
-// Ready reports whether the database can be read and written. It answers within three seconds, and
-// the text of its error may be shown to anyone. However often it is called, it runs one check a second
-// at most. That check writes once a minute, or if a write has failed, and leaves no row.
+// Ready returns nil if the database can be read and written. It answers within three seconds, and the text of its error
+// may be shown to anyone. However often it is called, it runs at most one check a second. A check writes once a minute,
+// or after a failed write, and leaves no row behind.
 func (s *Store) Ready(ctx context.Context) error {
 	c := s.currentCheck()
 	select {
@@ -45,11 +45,11 @@ func (s *Store) Ready(ctx context.Context) error {
 	if !c.isFinished() {
 		return errNoResponse
 	}
-	if cause, is := errors.AsType[outageError](c.err); is {
+	if cause, ok := errors.AsType[outageError](c.err); ok {
 		return cause
 	}
 	if c.err != nil {
-		return ErrUnavailable
+		return errUnavailable
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (c *readyCheck) isFinished() bool {
 	}
 }
 
-// currentCheck gives the check that is running or still fresh, or else starts one.
+// currentCheck returns the check that is running or still fresh, or else starts one.
 func (s *Store) currentCheck() *readyCheck {
 	r := s.readiness
 	r.mu.Lock()
@@ -92,8 +92,10 @@ func (s *Store) runReadyCheck(c *readyCheck, failed bool) {
 		size = 1
 	}
 	err := s.backend.probe(size > 0, func(conn conn) error {
-		tx := &txn{store: s, conn: conn}
-		tx.setting("source")
+		tx := newWriteTx(s, conn, false)
+		if _, err := tx.setting("source"); err != nil {
+			return err
+		}
 		if size > 0 {
 			tx.writeAndDelete(size)
 		}
@@ -106,13 +108,13 @@ func (s *Store) runReadyCheck(c *readyCheck, failed bool) {
 	close(c.done)
 }
 
-// writeAndDelete has the commit write at least size bytes, which are random so that PostgreSQL cannot compress them.
-func (tx *txn) writeAndDelete(size int) {
+// writeAndDelete makes the commit write at least size bytes. They are random, so that PostgreSQL cannot compress them.
+func (tx *WriteTx) writeAndDelete(size int) {
 	var value strings.Builder
 	for value.Len() < size {
 		value.WriteString(rand.Text())
 	}
 	name := fmt.Sprint("probe ", rand.Text())
 	tx.putSetting(name, value.String())
-	tx.exec(`DELETE FROM settings WHERE name = $1`, name)
+	tx.deleteSetting(name)
 }

@@ -35,14 +35,14 @@ func TestReadyReportsFullDisk(t *testing.T) {
 	shortenTimeouts(t)
 	r := openTestStore(t, "")
 	must(t, r.Ready(t.Context()))
-	r.write(func(tx *txn) {
-		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, first(queryColumn[int](tx, `PRAGMA page_count`))+2))
+	r.write(func(tx *WriteTx) {
+		tx.exec(fmt.Sprint(`PRAGMA max_page_count = `, mustRead(queryValue[int](tx.ReadTx, `PRAGMA page_count`))+2))
 	})
-	checkErrorIs(t, "a write", r.tryWrite(func(tx *txn) { tx.writeAndDelete(1 << 20) }), errStorage)
+	checkErrorIs(t, "a write", r.tryWrite(func(tx *WriteTx) { tx.writeAndDelete(1 << 20) }), errStorage)
 	for range 3 { // though a small write would still fit
 		equal[error](t, "ready", r.Ready(t.Context()), errStorage)
 	}
-	r.write(func(tx *txn) { tx.exec(`PRAGMA max_page_count = 1000000`) })
+	r.write(func(tx *WriteTx) { tx.exec(`PRAGMA max_page_count = 1000000`) })
 	must(t, r.Ready(t.Context()))
 }
 
@@ -58,8 +58,8 @@ func TestReadyAnswersWhileTheWriterIsStuck(t *testing.T) {
 
 // On macOS only this setting empties the drive's cache, at commits and at checkpoints.
 func TestSQLiteSyncsFully(t *testing.T) {
-	openTestStore(t, "").write(func(tx *txn) {
-		checkString(t, "fullfsync", queryColumn[int](tx, `PRAGMA fullfsync`), "[1]")
-		checkString(t, "synchronous", queryColumn[int](tx, `PRAGMA synchronous`), "[2]")
+	openTestStore(t, "").write(func(tx *WriteTx) {
+		checkString(t, "fullfsync", mustRead(queryColumn[int](tx.ReadTx, `PRAGMA fullfsync`)), "[1]")
+		checkString(t, "synchronous", mustRead(queryColumn[int](tx.ReadTx, `PRAGMA synchronous`)), "[2]")
 	})
 }

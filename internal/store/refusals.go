@@ -10,15 +10,15 @@ import (
 
 // The codes under which a refused request is recorded.
 const (
-	RefusedForbidden api.Code = "forbidden"
+	refusedForbidden api.Code = "forbidden"
 	RefusedConflict  api.Code = "conflict"
 )
 
-var refusalCodes = map[kernel.DenialKind]api.Code{kernel.Forbidden: RefusedForbidden, kernel.Conflict: RefusedConflict}
+var refusalCodes = map[kernel.DenialKind]api.Code{kernel.Forbidden: refusedForbidden, kernel.Conflict: RefusedConflict}
 
 // RecordEvent commits an event that accompanies no other change.
 func (s *Store) RecordEvent(ctx context.Context, e kernel.Event) error {
-	return s.txWrite(ctx, func(tx *txn) error {
+	return s.Write(ctx, func(tx *WriteTx) error {
 		tx.Record(e)
 		return nil
 	})

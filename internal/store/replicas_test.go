@@ -10,8 +10,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// This test of whole servers is here because only here can the fallback be
-// taken away. Each wait outlasts the test's patience, so only a signal ends it in time.
+// This test of whole servers is in this package because only here can polling be disabled. Each wait is longer than the
+// test's timeout, so only a signal ends it in time.
 func TestCommitWakesWaitersOnOtherReplica(t *testing.T) {
 	store.DisablePolling(t)
 	here := Start(t, server.Config{Database: pgtest.Database(t)})
@@ -22,7 +22,7 @@ func TestCommitWakesWaitersOnOtherReplica(t *testing.T) {
 		lease, _ := worker.Claim(t.Context(), api.Claim{}, 2*Patience)
 		return lease
 	})
-	Parked(t, "(*Leases).Claim", 1)
+	Parked(t, "(*Engine).Claim", 1)
 	id := here.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Receive(t, claimed)
 	Want(t, id, lease.WorkOrder.Intent)
@@ -31,7 +31,7 @@ func TestCommitWakesWaitersOnOtherReplica(t *testing.T) {
 		i, _ := here.Agent.Intent(t.Context(), id, 2*Patience)
 		return i.State
 	})
-	Parked(t, "Admitter.await", 1)
+	Parked(t, "(*Engine).awaitIntent", 1)
 	Must(worker.Report(t.Context(), api.Outcome{
 		Lease: lease.Lease, WorkOrderHash: lease.WorkOrderHash, Delivery: api.DeliveryAnswered, Result: []byte(`{"ok": true}`),
 	}))(t)

@@ -36,7 +36,7 @@ func TestSequenceFacts(t *testing.T) {
 		checkString(t, "ahead of an allowed one", ahead, "[queued]")
 
 		r.putIntents(call("sending", api.Reported))
-		ready := read(r, func(tx *txn) []QueueEntry { return tx.QueueEntries(Ready, "bank", 9) })
+		ready := read(r, func(tx *ReadTx) ([]QueueEntry, error) { return tx.QueueEntries(Ready, "bank", 9) })
 		equal(t, "the last is woken", ready[0].ID == "last" && ready[0].At.Before(farFuture), true)
 	})
 }

@@ -11,9 +11,9 @@ type signalHub struct {
 	watchers map[string][]chan struct{}
 }
 
-// Watch gives a channel that receives after each commit that signals one of the topics.
-// An intent's id is signalled when it comes to rest, or is interrupted. A signal only says
-// "look again": watch first, then look.
+// Watch returns a channel that receives after each commit that signals one of the topics. An intent's id is signalled
+// when the intent closes, comes to need a person or should be interrupted. A signal may be spurious or stand for
+// several, so call Watch first and then read the store after each one. The caller must call stop.
 func (s *Store) Watch(topics ...string) (signal <-chan struct{}, stop func()) {
 	hub, watcher := s.signals, make(chan struct{}, 1)
 	hub.mu.Lock()
@@ -46,7 +46,7 @@ func (hub *signalHub) send(topics []string) {
 	}
 }
 
-// sendAll stands in for signals that may have been lost.
+// sendAll wakes every watcher, in case a signal was lost.
 func (hub *signalHub) sendAll() {
 	hub.mu.Lock()
 	topics := slices.Collect(maps.Keys(hub.watchers))
@@ -54,8 +54,8 @@ func (hub *signalHub) sendAll() {
 	hub.send(topics)
 }
 
-// Signal wakes those who watch a topic, if the transaction commits.
-func (tx *txn) Signal(topic string) {
+// Signal wakes the watchers of a topic on every replica, if the transaction commits.
+func (tx *WriteTx) Signal(topic string) {
 	if !slices.Contains(tx.signals, topic) {
 		tx.signals = append(tx.signals, topic)
 	}

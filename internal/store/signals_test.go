@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-// DisablePolling leaves the stores that a test opens with signals alone to wake their watchers.
+// DisablePolling makes signals the only way to wake the watchers of the stores that a test opens.
 func DisablePolling(t *testing.T) {
 	usual := pollInterval
 	pollInterval = 24 * time.Hour
@@ -28,13 +28,13 @@ func receive(t *testing.T, what string, signal <-chan struct{}) {
 
 func TestSignalsFollowCommits(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, r testStore) {
-		for topic, write := range map[string]func(*txn){
-			"a":                func(tx *txn) { _ = addIntent("a", succeed)(tx) },
-			ReadyTopic("bank"): func(tx *txn) { tx.signalReady("bank", farFuture) },
-			WorkerReadTopic("bank"): func(tx *txn) {
+		for topic, write := range map[string]func(*WriteTx){
+			"a":                func(tx *WriteTx) { _ = addIntent("a", succeed)(tx) },
+			ReadyTopic("bank"): func(tx *WriteTx) { tx.signalReady("bank", farFuture) },
+			WorkerReadTopic("bank"): func(tx *WriteTx) {
 				tx.AddWorkerRead(WorkerRead{ID: "e", Order: api.WorkOrder{Connector: "bank", NotAfter: farFuture}})
 			},
-			"e": func(tx *txn) { tx.UpdateWorkerRead(&WorkerRead{ID: "e", Outcome: &api.Outcome{}}) },
+			"e": func(tx *WriteTx) { tx.UpdateWorkerRead(&WorkerRead{ID: "e", Outcome: &api.Outcome{}}) },
 		} {
 			signal, stop := r.Watch(topic)
 			r.write(write)
@@ -58,7 +58,7 @@ func TestSignalsCrossReplicasAfterADatabaseRestart(t *testing.T) {
 			must(t, cluster.Restart())
 			receive(t, "whatever was missed meanwhile", signal)
 		}
-		must(t, here.txWrite(t.Context(), addIntent(id, succeed)))
+		must(t, here.Write(t.Context(), addIntent(id, succeed)))
 		receive(t, id, signal)
 	}
 }
@@ -80,7 +80,7 @@ func TestAlarmFiresAtEarliestTime(t *testing.T) {
 		time.AfterFunc(time.Second, func() { alarm.Set(time.Minute); alarm.Set(2 * time.Minute) })
 		ctx, cancel := context.WithTimeout(t.Context(), 9*time.Hour)
 		defer cancel()
-		checkString(t, "it rings", []any{alarm.Wait(ctx), time.Since(began)}, "[true 1m1s]")
+		checkString(t, "it fires", []any{alarm.Wait(ctx), time.Since(began)}, "[true 1m1s]")
 		checkString(t, "once", []any{alarm.Wait(ctx), time.Since(began)}, "[false 9h0m0s]")
 	})
 }

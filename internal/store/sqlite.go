@@ -15,22 +15,23 @@ import (
 )
 
 const (
-	// MaxQueuedWrites is how many operations may wait for the writer.
-	MaxQueuedWrites = 8192
+	// maxQueuedWrites is how many writes may wait for the writer. Any more fail with [ErrBusy].
+	maxQueuedWrites = 8192
 	maxGroupCommit  = 256
 	sqliteReaders   = 4
-	// The writer keeps 16 MiB of pages, and lets the log grow to some 32 MiB, so that a page which many commits change is copied back once.
-	// A log that one large transaction has swollen is cut back.
+	// The writer caches 16 MiB of pages. It lets the write-ahead log grow to about 32 MiB, so that a page which many
+	// commits change is copied to the database once. A log that a large transaction has grown beyond 64 MiB is
+	// truncated.
 	writerSettings = `PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864`
 )
 
-// sqliteBackend has one writer, which commits all the operations that are waiting
-// with one fsync. One that fails leaves nothing of itself.
+// sqliteBackend has one writer, which commits all the waiting writes as a group, with one fsync. A write that fails is
+// rolled back without affecting the others.
 type sqliteBackend struct {
 	db                      *sql.DB
 	reader, writer, reserve *pool
 	clock                   func() time.Time
-	last                    atomic.Int64
+	lastTime                atomic.Int64
 
 	closing sync.RWMutex
 	closed  bool
@@ -39,12 +40,26 @@ type sqliteBackend struct {
 	stopped chan struct{}
 }
 
+// writeJob is one write. Its caller runs the operation each time that the writer lends it the connection. A panic in the
+// operation therefore unwinds the caller's goroutine, and the writer carries on with the rest of the group.
 type writeJob struct {
-	op        func(conn) error
 	exclusive bool
 	queued    time.Time
-	err       error
-	done      chan struct{}
+	// lend is closed once err is final. It has a buffer, so that lending to a caller that is gone does not block.
+	lend chan conn
+	// result is closed when the caller is gone.
+	result chan error
+	err    error
+}
+
+// run has the caller run the operation, and sets err to the result.
+func (j *writeJob) run(c conn) {
+	j.lend <- c
+	err, ok := <-j.result
+	if !ok {
+		err = errors.New("the operation panicked")
+	}
+	j.err = err
 }
 
 func openSQLite(ctx context.Context, path string) (backend, error) {
@@ -60,56 +75,62 @@ func openSQLite(ctx context.Context, path string) (backend, error) {
 	return startSQLite(db, sqliteReaders, time.Now), nil
 }
 
-// startSQLite serves a migrated database. With no readers of its own, views take turns with the writer.
+// startSQLite starts the writer of a migrated database. If readers is zero, reads share the writer's connection.
 func startSQLite(db *sql.DB, readers int32, clock func() time.Time) *sqliteBackend {
 	newSQLitePool := func(size int32, settings string) *pool {
 		return newPool(size, func(ctx context.Context) (conn, error) { return openSQLiteConn(ctx, db, settings) }, func() {})
 	}
-	e := &sqliteBackend{db: db, clock: clock, queue: make(chan *writeJob, MaxQueuedWrites), urgent: make(chan *writeJob, MaxQueuedWrites), stopped: make(chan struct{})}
-	e.writer = newSQLitePool(1, writerSettings)
-	e.reader, e.reserve = e.writer, e.writer
+	b := &sqliteBackend{
+		db: db, clock: clock, stopped: make(chan struct{}),
+		queue: make(chan *writeJob, maxQueuedWrites), urgent: make(chan *writeJob, maxQueuedWrites),
+	}
+	b.writer = newSQLitePool(1, writerSettings)
+	b.reader, b.reserve = b.writer, b.writer
 	if readers > 0 {
-		e.reader, e.reserve = newSQLitePool(readers, ""), newSQLitePool(reservedConns, "")
+		b.reader, b.reserve = newSQLitePool(readers, ""), newSQLitePool(reservedConns, "")
 	}
-	go e.serve()
-	return e
+	go b.serve()
+	return b
 }
 
-func (e *sqliteBackend) read(ctx context.Context, _ bool, op func(conn) error) error {
+func (b *sqliteBackend) read(ctx context.Context, _ bool, op func(conn) error) error {
 	if hasPriority(ctx) {
-		return e.reserve.transact(ctx, "BEGIN", op)
+		return b.reserve.transact(ctx, "BEGIN", op)
 	}
-	return e.reader.transact(ctx, "BEGIN", op)
+	return b.reader.transact(ctx, "BEGIN", op)
 }
 
-func (e *sqliteBackend) probe(write bool, op func(conn) error) error {
+func (b *sqliteBackend) probe(write bool, op func(conn) error) error {
 	if write {
-		return e.write(context.Background(), true, op)()
+		return b.write(context.Background(), true, op)
 	}
-	return e.reserve.transact(context.Background(), "BEGIN", op)
+	return b.reserve.transact(context.Background(), "BEGIN", op)
 }
 
-func (e *sqliteBackend) write(ctx context.Context, exclusive bool, op func(conn) error) func() error {
-	j := &writeJob{op: op, exclusive: exclusive, queued: time.Now(), done: make(chan struct{})}
-	if err := e.enqueue(ctx, j); err != nil {
-		return func() error { return err }
+func (b *sqliteBackend) write(ctx context.Context, exclusive bool, op func(conn) error) error {
+	j := &writeJob{exclusive: exclusive, queued: time.Now(), lend: make(chan conn, 1), result: make(chan error)}
+	if err := b.enqueue(ctx, j); err != nil {
+		return err
 	}
-	return func() error { <-j.done; return j.err }
+	defer close(j.result)
+	for c := range j.lend {
+		j.result <- op(c)
+	}
+	return j.err
 }
 
-// With one writer in one process, there is nobody to lock out or to tell.
-func (e *sqliteBackend) lock(c conn, _ []string, now *int64) error { return e.now(c, now) }
-func (e *sqliteBackend) broadcast([]string)                        {}
+// broadcast does nothing, because only one server uses a SQLite database.
+func (b *sqliteBackend) broadcast([]string) {}
 
-func (e *sqliteBackend) enqueue(ctx context.Context, j *writeJob) error {
-	e.closing.RLock()
-	defer e.closing.RUnlock()
-	if e.closed || ctx.Err() != nil {
+func (b *sqliteBackend) enqueue(ctx context.Context, j *writeJob) error {
+	b.closing.RLock()
+	defer b.closing.RUnlock()
+	if b.closed || ctx.Err() != nil {
 		return cmp.Or(ctx.Err(), errClosed)
 	}
-	queue := e.queue
+	queue := b.queue
 	if j.exclusive {
-		queue = e.urgent
+		queue = b.urgent
 	}
 	select {
 	case queue <- j:
@@ -119,27 +140,27 @@ func (e *sqliteBackend) enqueue(ctx context.Context, j *writeJob) error {
 	}
 }
 
-// serve takes groups from either queue, with even chances, until both are closed and empty.
-func (e *sqliteBackend) serve() {
-	defer close(e.stopped)
-	for open := true; open || len(e.queue)+len(e.urgent) > 0; {
+// serve commits groups from either queue, with equal chances, until both are closed and empty.
+func (b *sqliteBackend) serve() {
+	defer close(b.stopped)
+	for open := true; open || len(b.queue)+len(b.urgent) > 0; {
 		var j *writeJob
 		select {
-		case j, open = <-e.urgent:
-			e.commitGroup(j, e.urgent)
-		case j, open = <-e.queue:
-			e.commitGroup(j, e.queue)
+		case j, open = <-b.urgent:
+			b.commitGroup(j, b.urgent)
+		case j, open = <-b.queue:
+			b.commitGroup(j, b.queue)
 		}
 	}
 }
 
-// commitGroup commits a job with those that wait behind it, and refuses those that have waited too long.
-func (e *sqliteBackend) commitGroup(j *writeJob, queue chan *writeJob) {
+// commitGroup commits a job with those that are queued behind it. Jobs that have waited too long fail with [ErrBusy].
+func (b *sqliteBackend) commitGroup(j *writeJob, queue chan *writeJob) {
 	var group []*writeJob
 	for j != nil {
 		if time.Since(j.queued) > timeouts.acquire {
 			j.err = ErrBusy
-			close(j.done)
+			close(j.lend)
 		} else {
 			group = append(group, j)
 		}
@@ -151,25 +172,27 @@ func (e *sqliteBackend) commitGroup(j *writeJob, queue chan *writeJob) {
 	if len(group) == 0 {
 		return
 	}
-	err := e.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c conn) error { return runGroup(c.(*sqliteConn), group) })
+	err := b.writer.transact(context.Background(), "BEGIN IMMEDIATE", func(c conn) error { return runGroup(c.(*sqliteConn), group) })
 	for _, j := range group {
-		// Even a refusal is void if the group fails: it may rest on what is now undone.
+		// If the group fails, even a job's own error is replaced, because it may depend on writes that were rolled back.
 		j.err = cmp.Or(err, j.err)
-		close(j.done)
+		close(j.lend)
 	}
 }
 
-// runGroup takes savepoints only once it has needed one, since each copies every page that its operation changes.
+// runGroup runs the jobs without savepoints if it can, because a savepoint copies every page that its job changes. If a
+// job fails after writing, the group is rolled back and run again with savepoints.
 func runGroup(c *sqliteConn, group []*writeJob) error {
 	if slices.ContainsFunc(group, func(j *writeJob) bool { return j.exclusive }) {
 		return runWithSavepoints(c, group, nil)
 	}
 	for _, j := range group {
 		before := c.writes
-		j.err = j.op(c)
+		j.run(c)
 		if c.raw.GetAutocommit() {
 			return lostTransactionError(j)
-		} else if j.err != nil && c.writes > before {
+		}
+		if j.err != nil && c.writes > before {
 			if err := c.raw.Exec("ROLLBACK; BEGIN IMMEDIATE"); err != nil {
 				return err
 			}
@@ -179,7 +202,7 @@ func runGroup(c *sqliteConn, group []*writeJob) error {
 	return nil
 }
 
-// runWithSavepoints runs all but one that has failed, each under a savepoint.
+// runWithSavepoints runs each job under a savepoint, except the one that has already failed.
 func runWithSavepoints(c *sqliteConn, group []*writeJob, failed *writeJob) error {
 	for _, j := range group {
 		if j == failed {
@@ -188,9 +211,11 @@ func runWithSavepoints(c *sqliteConn, group []*writeJob, failed *writeJob) error
 		if err := c.raw.Exec("SAVEPOINT op"); err != nil {
 			return err
 		}
-		j.err = j.op(c)
-		if j.err != nil && c.raw.Exec("ROLLBACK TO op") != nil {
-			return lostTransactionError(j)
+		j.run(c)
+		if j.err != nil {
+			if err := c.raw.Exec("ROLLBACK TO op"); err != nil {
+				return lostTransactionError(j)
+			}
 		}
 		if err := c.raw.Exec("RELEASE op"); err != nil {
 			return err
@@ -199,30 +224,31 @@ func runWithSavepoints(c *sqliteConn, group []*writeJob, failed *writeJob) error
 	return nil
 }
 
-// lostTransactionError is for a full disk, which may roll back the whole transaction. The next operation must not run outside of one.
+// lostTransactionError fails a group whose whole transaction SQLite has rolled back, as it may when the disk is full.
+// The next job must not run outside a transaction.
 func lostTransactionError(j *writeJob) error {
 	return fmt.Errorf("%w: the transaction was lost: %s", errStorage, fmt.Sprint(j.err))
 }
 
-// now never repeats itself, so times order what one process does. It goes back
-// only if the clock has been set back by more than a second, which [clockMonitor] then finds.
-func (e *sqliteBackend) now(_ conn, now *int64) error {
+// now never returns the same time twice, so times order what one process does. It goes backward only if the clock has
+// been set back by more than a second, which [clockMonitor] then detects.
+func (b *sqliteBackend) now(_ conn, now *int64) error {
 	for {
-		last := e.last.Load()
-		*now = e.clock().UnixMicro()
+		last := b.lastTime.Load()
+		*now = b.clock().UnixMicro()
 		if last-*now < time.Second.Microseconds() {
 			*now = max(*now, last+1)
 		}
-		if e.last.CompareAndSwap(last, *now) {
+		if b.lastTime.CompareAndSwap(last, *now) {
 			return nil
 		}
 	}
 }
 
-// scrub empties the write-ahead log, which has the pages as they were before. Emptying it holds
-// up every write for as long as it waits for a reader, so it hardly waits.
-func (e *sqliteBackend) scrub(ctx context.Context) (done bool, err error) {
-	c, err := e.db.Conn(ctx)
+// scrub truncates the write-ahead log, which has old versions of pages. Truncating blocks every write while it waits
+// for a reader, so it waits only briefly.
+func (b *sqliteBackend) scrub(ctx context.Context) (done bool, err error) {
+	c, err := b.db.Conn(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -235,18 +261,18 @@ func (e *sqliteBackend) scrub(ctx context.Context) (done bool, err error) {
 	return err == nil && busy == 0, err
 }
 
-func (e *sqliteBackend) close() error {
-	e.closing.Lock()
-	defer e.closing.Unlock()
-	if e.closed {
+func (b *sqliteBackend) close() error {
+	b.closing.Lock()
+	defer b.closing.Unlock()
+	if b.closed {
 		return nil
 	}
-	e.closed = true
-	close(e.queue)
-	close(e.urgent)
-	<-e.stopped
-	e.reader.close()
-	e.reserve.close()
-	e.writer.close()
-	return e.db.Close()
+	b.closed = true
+	close(b.queue)
+	close(b.urgent)
+	<-b.stopped
+	b.reader.close()
+	b.reserve.close()
+	b.writer.close()
+	return b.db.Close()
 }

@@ -1,6 +1,14 @@
-// Package store keeps state and evidence, which commit together. It owns the
-// SQL and the transactions. It holds no rule: it gathers the facts that the
-// kernel wants and writes down what the kernel returns.
+// Package store keeps Doorsill's state and its record in SQLite or PostgreSQL, and commits the two together. It owns
+// the SQL and the transactions. The rules are the kernel's: the store loads the facts that the kernel asks for
+// ([ReadTx.Facts]) and stores the changes that it returns ([WriteTx.Apply]).
+//
+// Start with [Store.Read] and [Store.Write] in store.go, and [ReadTx] and [WriteTx] in tx.go. The files named sqlite*
+// and postgres* are the two backends. Most other files hold the queries for one kind of data.
+//
+// Some tables and columns have other names than the code uses: "stories" holds search entries and "marks" their tags,
+// "places" the intents at each fence, "advances" pre-approvals, "errands" worker reads, "passes" console sessions,
+// "outlets" notification destinations, "keyings" identity schemes, "request_keys" idempotency records and "tallies"
+// decision counts. A "standing" column is a status.
 package store
 
 import (
@@ -11,15 +19,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/kernel"
-
 	"github.com/doorsill/doorsill/internal/base/ids"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// ErrBusy says that an operation was refused unstarted, because too many wait.
-var ErrBusy = errors.New("the store has too much to do")
-
-// Store is one database.
+// Store is one database. It is safe for concurrent use.
 type Store struct {
 	backend      backend
 	origin       string
@@ -29,34 +33,31 @@ type Store struct {
 	interceptor  Interceptor
 	observer     func(kernel.Event)
 	notifyRouter func(*kernel.Intent) []string
-	dataKey      *atomic.Value // the data key
-	clock        *clockMonitor // nil if its clock cannot step
+	dataKey      *atomic.Value // holds a datakey.Key after Unlock
+	clock        *clockMonitor // nil if the database's clock cannot step
 	commits      *commitTracker
 	readiness    *readiness
 }
 
-// backend runs transactions on one kind of database.
+// backend runs transactions on one kind of database. Each op runs on the caller's goroutine.
 type backend interface {
-	// read runs op on a snapshot. Unless it is to be whole, each flush may have its own.
-	read(ctx context.Context, whole bool, op func(conn) error) error
-	// write starts op, and returns the wait for its commit. Op may run more
-	// than once. An exclusive one runs while no other write does.
-	write(ctx context.Context, exclusive bool, op func(conn) error) (wait func() error)
-	// probe runs op ahead of whatever waits. Op may write only if that is asked for.
+	// read runs op in a read transaction. Without snapshot, each flush may see a later state.
+	read(ctx context.Context, snapshot bool, op func(conn) error) error
+	// write runs op, possibly more than once, and commits. An exclusive write runs while no other write does.
+	write(ctx context.Context, exclusive bool, op func(conn) error) error
+	// probe runs a readiness check ahead of any queued work. Op may write only if write is set.
 	probe(write bool, op func(conn) error) error
-	// lock keeps other writes from these keys until the transaction ends. It then does as now does.
-	lock(c conn, keys []string, now *int64) error
-	// broadcast passes signals on to other processes.
+	// broadcast sends signals to other processes.
 	broadcast(topics []string)
-	// now sets the database's time, in microseconds, by the next flush.
+	// now sets its argument to the database's time, in microseconds, by the next flush.
 	now(conn, *int64) error
-	// scrub overwrites what it can of the copies that it keeps of deleted data.
+	// scrub implements [Store.Scrub].
 	scrub(context.Context) (done bool, err error)
 	close() error
 }
 
-// Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite
-// database in a file. It makes or migrates the tables as needed.
+// Open opens the PostgreSQL database at a postgres:// URL, or else the SQLite database at a path. It creates or
+// migrates the tables as needed. Call [Store.Unlock] before reading or writing anything that may be encrypted.
 func Open(ctx context.Context, where string) (*Store, error) {
 	s := newStore()
 	s.clock = newClockMonitor(time.Now)
@@ -70,15 +71,22 @@ func Open(ctx context.Context, where string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.txWriteExclusive(ctx, func(tx *txn) error {
-		if tx.setting(movedSetting) != "" {
+	err = s.WriteExclusive(ctx, func(tx *WriteTx) error {
+		moved, err := tx.setting(movedSetting)
+		if err != nil {
+			return err
+		}
+		if moved != "" {
 			return fmt.Errorf("the database %s has moved to PostgreSQL; give its URL with --database", where)
 		}
 		tx.exec(`INSERT INTO settings (name, value) VALUES ('source', $1) ON CONFLICT DO NOTHING`, "urn:doorsill:"+ids.New("site"))
-		s.origin = tx.setting("source")
-		tx.initClock()
-		tx.exec(`DELETE FROM gaps WHERE NOT EXISTS (SELECT 1 FROM events WHERE seq = gaps.event)`) // no write is under way that could fill them
-		return nil
+		s.origin, err = tx.setting("source")
+		if err != nil {
+			return err
+		}
+		// No other write is running, so a gap whose event is missing will never be filled.
+		tx.exec(`DELETE FROM gaps WHERE NOT EXISTS (SELECT 1 FROM events WHERE seq = gaps.event)`)
+		return tx.initClock()
 	})
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -87,7 +95,10 @@ func Open(ctx context.Context, where string) (*Store, error) {
 }
 
 func newStore() *Store {
-	return &Store{dataKey: new(atomic.Value), commits: newCommitTracker(), readiness: &readiness{}, signals: &signalHub{}, alarm: &Alarm{changed: make(chan struct{}, 1)}, observer: func(kernel.Event) {}}
+	return &Store{
+		dataKey: new(atomic.Value), commits: newCommitTracker(), readiness: &readiness{}, signals: &signalHub{},
+		alarm: &Alarm{changed: make(chan struct{}, 1)}, observer: func(kernel.Event) {},
+	}
 }
 
 // IsURL reports whether where names a PostgreSQL database.
@@ -95,111 +106,116 @@ func IsURL(where string) bool {
 	return strings.HasPrefix(where, "postgres://") || strings.HasPrefix(where, "postgresql://")
 }
 
-// IsShared reports whether other processes may be serving from the same database.
+// IsShared reports whether the database is PostgreSQL, so that other replicas may be using it.
 func (s *Store) IsShared() bool { return s.shared }
 
-// Interceptor stands between a caller and each transaction, which run carries out.
-// The caller gets what wait returns.
+// Origin returns the name of this installation, which its events and checkpoints carry.
+func (s *Store) Origin() string { return s.origin }
+
+// Interceptor wraps each transaction, so that a simulation can delay it, drop it or lose its result. It calls run to
+// carry the transaction out. The caller of the store gets the error that wait returns.
 type Interceptor func(ctx context.Context, write bool, run func() error) (wait func() error)
 
-// WithInterceptor is the same store, with every transaction going through around.
-func (s *Store) WithInterceptor(around Interceptor) *Store {
-	through := *s
-	through.interceptor = around
-	return &through
+// WithInterceptor returns a view of the same store whose transactions all go through intercept.
+func (s *Store) WithInterceptor(intercept Interceptor) *Store {
+	view := *s
+	view.interceptor = intercept
+	return &view
 }
 
-// Close waits for the operations under way.
+func (s *Store) intercept(ctx context.Context, write bool, run func() error) error {
+	if s.interceptor == nil {
+		return run()
+	}
+	return s.interceptor(ctx, write, run)()
+}
+
+// Close waits for running transactions and closes the database.
 func (s *Store) Close() error { return s.backend.close() }
 
-// Read runs op on a snapshot. It must not write.
-func (s *Store) txRead(ctx context.Context, op func(*txn) error) error { return s.read(ctx, true, op) }
+// Read runs op on a consistent snapshot. Use what op has read only if Read returns nil. Op runs a second time if its
+// connection turns out to be dead.
+func (s *Store) Read(ctx context.Context, op func(*ReadTx) error) error { return s.read(ctx, true, op) }
 
-// ReadNoSnapshot is [Store.Read] for an op that reads one thing, or whose reads need not agree. It spares PostgreSQL a round trip.
-func (s *Store) txReadNoSnapshot(ctx context.Context, op func(*txn) error) error {
+// ReadNoSnapshot is [Store.Read] for an op that reads one thing, or whose reads need not be consistent with each other.
+// It saves a round trip to PostgreSQL.
+func (s *Store) ReadNoSnapshot(ctx context.Context, op func(*ReadTx) error) error {
 	return s.read(ctx, false, op)
 }
 
-func (s *Store) read(ctx context.Context, whole bool, op func(*txn) error) error {
-	run := func() error {
-		return classify(s.backend.read(ctx, whole, func(c conn) error { return (&txn{store: s, conn: c}).run(op) }))
-	}
-	if s.interceptor != nil {
-		return s.interceptor(ctx, false, run)()
-	}
-	return run()
-}
-
-// Write runs op in a transaction, and returns once that is on disk. Op makes no
-// outside call, and may run more than once. If op fails, nothing of it is kept.
-// Any other error leaves it open whether the commit happened.
-func (s *Store) txWrite(ctx context.Context, op func(*txn) error) error {
-	return s.begin(ctx, false, op)()
-}
-
-// WriteExclusive is [Store.Write] while no other write runs, on any replica. It is for
-// what every decision and gate rests on: once a revocation or a halt has
-// returned, none that did not see it is still to commit. It does not queue behind ordinary
-// writes, and on PostgreSQL it ends those that keep it waiting for some seconds.
-func (s *Store) txWriteExclusive(ctx context.Context, op func(*txn) error) error {
-	return s.begin(ctx, true, op)()
-}
-
-// WriteAsync is [Store.Write] for a caller with something to do meanwhile. It must call wait.
-func (s *Store) txWriteAsync(ctx context.Context, op func(*txn) error) (wait func() error) {
-	return s.begin(ctx, false, op)
-}
-
-// WriteAfter begins a write after some time, unless end is called first. If it has begun, end waits for it.
-func (s *Store) txWriteAfter(ctx context.Context, after time.Duration, op func(*txn) error) (end func() (begun bool, err error)) {
-	result := make(chan error, 1)
-	var withdraw func() bool
-	if s.interceptor == nil {
-		withdraw = time.AfterFunc(after, func() { result <- s.txWrite(ctx, op) }).Stop
-	} else { // which keeps its own time: what it does not run at once has lingered to the end
-		var ran bool
-		if wait := s.txWriteAsync(ctx, func(tx *txn) error { ran = true; return op(tx) }); ran {
-			result <- wait()
-		}
-		withdraw = func() bool { return !ran }
-	}
-	return func() (bool, error) {
-		if withdraw() {
-			return false, nil
-		}
-		return true, <-result
-	}
-}
-
-func (s *Store) begin(ctx context.Context, exclusive bool, op func(*txn) error) func() error {
-	if s.interceptor != nil {
-		return s.interceptor(ctx, true, func() error { return s.tracked(ctx, exclusive, op)() })
-	}
-	return s.tracked(ctx, exclusive, op)
-}
-
-func (s *Store) commit(ctx context.Context, exclusive bool, op func(*txn) error) func() error {
-	var tx *txn
-	committed := s.backend.write(ctx, exclusive, func(c conn) error {
-		tx = &txn{store: s, conn: c, writes: true, takesLocks: s.shared && !exclusive}
-		return tx.run(op)
+// Get is [Store.Read] for an op that returns one value. With an error it returns the zero value.
+func Get[T any](ctx context.Context, s *Store, op func(*ReadTx) (T, error)) (T, error) {
+	var value, zero T
+	err := s.Read(ctx, func(tx *ReadTx) (err error) {
+		value, err = op(tx)
+		return err
 	})
-	return func() error {
-		err := classify(committed())
-		if errors.Is(err, ErrUnavailable) {
-			s.readiness.writeFailed.Store(true)
-		}
-		if err != nil {
+	if err != nil {
+		return zero, err
+	}
+	return value, nil
+}
+
+func (s *Store) read(ctx context.Context, snapshot bool, op func(*ReadTx) error) error {
+	return s.intercept(ctx, false, func() error {
+		return classify(s.backend.read(ctx, snapshot, func(c conn) error {
+			tx := newReadTx(s, c)
+			return tx.result(op(tx))
+		}))
+	})
+}
+
+// Write runs op in a transaction, and returns nil once that is on disk. Op may run more than once, so it must make no
+// outside call and must reset any results that it keeps. If op returns an error, nothing is stored. After any other
+// error the caller cannot tell whether the commit happened. Cancelling ctx does not interrupt a write that has started.
+func (s *Store) Write(ctx context.Context, op func(*WriteTx) error) error {
+	return s.intercept(ctx, true, func() error { return s.writeChecked(ctx, writeOrdinary, op) })
+}
+
+// WriteExclusive is [Store.Write] while no other write runs, on any replica. Use it to change what every decision and
+// gate depends on: once a revocation or a halt has returned, no write that missed it can still commit. It does not
+// queue behind ordinary writes, and on PostgreSQL it aborts those that keep it waiting for several seconds.
+func (s *Store) WriteExclusive(ctx context.Context, op func(*WriteTx) error) error {
+	return s.intercept(ctx, true, func() error { return s.writeChecked(ctx, writeExclusive, op) })
+}
+
+type writeMode int
+
+const (
+	// writeOrdinary may pass the gate, so it runs only on a PostgreSQL server that has been checked for lost commits.
+	writeOrdinary writeMode = iota
+	// writeExclusive passes no gate and runs on any server, so that a halt or a revocation never waits for that check.
+	writeExclusive
+	// writeUnverified is the check itself.
+	writeUnverified
+)
+
+// write commits op. It then notifies the commit tracker, the observer, the watchers and the alarm.
+func (s *Store) write(ctx context.Context, mode writeMode, op func(*WriteTx) error) error {
+	acksBefore := s.commits.ackCount()
+	var tx *WriteTx
+	err := classify(s.backend.write(ctx, mode == writeExclusive, func(c conn) error {
+		tx = newWriteTx(s, c, s.shared && mode != writeExclusive)
+		if err := tx.runOnVerifiedServer(mode, op); err != nil {
 			return err
 		}
-		for _, e := range tx.events {
-			s.observer(e)
-		}
-		s.signals.send(tx.signals)
-		s.backend.broadcast(tx.signals)
-		if !tx.wakeAt.IsZero() {
-			s.alarm.Set(tx.wakeAt.Sub(tx.wakeFrom))
-		}
-		return nil
+		tx.flushMeters()
+		return tx.err
+	}))
+	if errors.Is(err, errUnavailable) {
+		s.readiness.writeFailed.Store(true)
 	}
+	if err != nil {
+		return err
+	}
+	s.commits.record(tx, acksBefore)
+	for _, e := range tx.events {
+		s.observer(e)
+	}
+	s.signals.send(tx.signals)
+	s.backend.broadcast(tx.signals)
+	if !tx.wakeAt.IsZero() {
+		s.alarm.Set(tx.wakeAt.Sub(tx.wakeFrom))
+	}
+	return nil
 }

@@ -2,25 +2,27 @@ package store
 
 import "time"
 
-// timeouts bounds every wait for a database. Tests shorten them.
+// timeouts limits every wait for a database. Tests shorten them.
 var timeouts = struct {
 	// acquire is the wait for a connection of a pool, or for SQLite's writer.
 	acquire time.Duration
-	// noRoom is the wait for a database that has all the connections that it takes.
+	// noRoom is the wait for a database that has reached its limit of connections.
 	noRoom time.Duration
-	// A connection that has been idle for idle must answer a ping within ping.
+	// A connection that has been unused for longer than idle must answer a ping within ping.
 	idle, ping time.Duration
-	// silence is how long PostgreSQL may send and accept nothing while an answer is due. It does not limit a transaction.
+	// silence is how long PostgreSQL may send and accept nothing while an answer is expected. It does not limit a whole
+	// transaction.
 	silence time.Duration
 	// maintenance replaces silence in a migration, a copy or a change of the data key.
 	maintenance time.Duration
-	// search replaces it in a search that may scan the whole record, as an erasure does.
+	// search replaces silence in a search that may scan the whole record, as that of an erasure does.
 	search time.Duration
-	// lock is one wait for a lock. A write then looks for stalled holders, and starts over.
+	// lock is one wait for a lock. A write then terminates stalled holders, and retries.
 	lock time.Duration
-	// stalled is how long the holder of a lock may leave PostgreSQL waiting for it, once a write has timed out.
+	// stalled is how long the holder of a lock may keep PostgreSQL waiting, once another write has timed out on that
+	// lock.
 	stalled time.Duration
-	// A readiness check may take probe. Its result is reused for probeCache, and it writes once in probeWrite.
+	// A readiness check may take up to probe. Its result is reused for probeCache, and it writes once every probeWrite.
 	probe, probeCache, probeWrite time.Duration
 }{
 	acquire: 15 * time.Second, noRoom: 5 * time.Second, idle: time.Second, ping: 2 * time.Second,
@@ -30,8 +32,4 @@ var timeouts = struct {
 }
 
 // allowSlow is for a transaction whose single statements, or the pauses between them, grow with the database.
-func (tx *txn) allowSlow(timeout time.Duration) {
-	if tx.err == nil {
-		tx.err = tx.conn.allowSlow(timeout)
-	}
-}
+func (tx *ReadTx) allowSlow(timeout time.Duration) { tx.conn.allowSlow(timeout) }

@@ -2,113 +2,115 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"math/bits"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/doorsill/doorsill/internal/kernel"
-
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/datakey"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// txn is one transaction. Its methods return no errors: after the first failure
-// they do nothing and give zero values, and the transaction fails whatever its
-// operation made of those. So nothing may be done with a value until the
-// transaction has returned without an error.
-type txn struct {
-	store            *Store
-	conn             conn
-	writes           bool
-	takesLocks       bool // other writes run beside it
-	heldLocks        []string
-	newKey           datakey.Key // the data key that it has made
-	err              error
-	now              *int64  // nil until it is asked for, and zero until the database has said
-	rolloutVersion   *string // that of the rollout, once it has been asked for
-	clock            clockSample
-	meters           map[string]*meterState
+// ReadTx is a transaction that can only read. It is valid only inside the function that it was passed to.
+//
+// A method that looks for one record returns nil and no error if there is none. If a method returns an error, its other
+// results mean nothing and the caller must return the error. The first database error fails the whole transaction, as
+// with [bufio.Writer]: every later read returns it, and so does [Store.Read] or [Store.Write].
+//
+// A method that returns a page takes a cursor, which is zero for the first page. It returns the cursor of the next page,
+// which is zero after the last.
+//
+// Where a method says that it locks, it does so only as part of a [WriteTx], until that transaction ends.
+type ReadTx struct {
+	store *Store
+	conn  conn
+	err   error // the first database error
+
+	inWrite    bool
+	takesLocks bool // other writes run concurrently with this one
+	heldLocks  []string
+
+	newKey         datakey.Key // a data key that this transaction has created
+	now            *int64      // nil until it is requested, and zero until the database has answered
+	clock          clockSample
+	rolloutVersion *string // nil until it is requested
+	meters         map[string]*meterState
+	logHashes      map[int64][]byte // the hashes column of the log, by position
+	server         string           // identifies the PostgreSQL server that runs the transaction
+}
+
+// WriteTx is a transaction that can also write. Pass its ReadTx field to a function that only reads.
+//
+// A method that returns no error queues its statements, so that they share a round trip with the next read or with the
+// commit. If one fails, that read or [Store.Write] returns the error. Later reads see the queued writes.
+type WriteTx struct {
+	*ReadTx
+
+	// These take effect after the commit.
 	signals          []string
 	events           []kernel.Event
-	wakeAt, wakeFrom time.Time
-	server           string // the identity of the PostgreSQL server that a write runs on
+	wakeAt, wakeFrom time.Time // the alarm is set for their difference
 	commit           Commit
 }
 
-func (tx *txn) run(op func(*txn) error) error {
-	return tx.guard(func(tx *txn) error {
-		err := op(tx)
-		if err == nil && tx.writes {
-			tx.flushMeters()
-		}
-		return err
-	})
+func newReadTx(s *Store, c conn) *ReadTx {
+	return &ReadTx{store: s, conn: c, meters: map[string]*meterState{}, logHashes: map[int64][]byte{}}
 }
 
-// guard turns a panic into an error, and puts the database's own error first.
-func (tx *txn) guard(op func(*txn) error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-		err = cmp.Or(tx.err, err)
-	}()
-	return op(tx)
+func newWriteTx(s *Store, c conn, takesLocks bool) *WriteTx {
+	tx := &WriteTx{ReadTx: newReadTx(s, c)}
+	tx.inWrite, tx.takesLocks = true, takesLocks
+	return tx
 }
 
-// Now is the database's time. It stands still within the transaction.
-func (tx *txn) Now() time.Time {
+// fail records an error as the transaction's, unless it already has one. It does nothing with nil.
+func (tx *ReadTx) fail(err error) { tx.err = cmp.Or(tx.err, err) }
+
+// result prefers the database's error to an operation's, which may be only its consequence.
+func (tx *ReadTx) result(opErr error) error { return cmp.Or(tx.err, opErr) }
+
+// Now returns the database's time. It is constant within the transaction, except that it advances when a lock is taken.
+// If the database cannot be asked, Now returns this process's time instead, and the transaction has failed.
+func (tx *ReadTx) Now() time.Time {
 	tx.queueNow()
 	if *tx.now == 0 {
-		tx.flush()
+		if err := tx.flush(); err != nil {
+			return time.Now().UTC()
+		}
 	}
 	tx.sampleClock()
 	return time.UnixMicro(*tx.now).UTC()
 }
 
-func (tx *txn) queueNow() {
-	if tx.now == nil {
-		tx.now = new(int64)
-		tx.startSample()
-		if tx.err == nil {
-			tx.err = tx.store.backend.now(tx.conn, tx.now)
-		}
-	}
-}
-
-// lock waits for other writes on these keys. An operation takes its locks in
-// one order: its request key or errand; its run; an intent's consequence, fences and
-// links, all at once; its case; and, as it commits, meters by name.
-func (tx *txn) lock(keys ...string) {
-	if !tx.takesLocks || tx.err != nil {
+// queueNow requests the time. Intents and grants that are read after it are adjusted for steps of the clock.
+func (tx *ReadTx) queueNow() {
+	if tx.now != nil {
 		return
 	}
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return key == "" || slices.Contains(tx.heldLocks, key) })
-	if len(keys) > 0 {
-		// Time has passed, and whoever held the lock must not seem to come after us.
-		tx.heldLocks, tx.now = append(tx.heldLocks, keys...), new(int64)
-		tx.startSample()
-		tx.err = tx.store.backend.lock(tx.conn, keys, tx.now)
+	tx.now = new(int64)
+	tx.startSample()
+	if tx.err == nil {
+		tx.err = tx.store.backend.now(tx.conn, tx.now)
 	}
 }
 
-// exec has a statement run by the next read, or with the commit.
-func (tx *txn) exec(query string, args ...any) { tx.queueQuery(query, args, nil, nil) }
+// exec queues a statement that returns no rows.
+func (tx *WriteTx) exec(query string, args ...any) { tx.queueQuery(query, args, nil, nil) }
 
-// insert adds rows, whose values stand one after another. Its statements come in a few sizes only, since each stays prepared.
-func (tx *txn) insert(table, columns string, values []any) {
-	for width := strings.Count(columns, ",") + 1; len(values) > 0; {
+// insert adds rows, given as one flat list of values. Each statement stays prepared, so to keep them few, the number of
+// rows in one is a power of two up to 64.
+func (tx *WriteTx) insert(table, columns string, values []any) {
+	width := strings.Count(columns, ",") + 1
+	for len(values) > 0 {
 		count := width << (bits.Len(uint(min(len(values)/width, 64))) - 1)
-		marks := make([]string, count)
-		for n := range marks {
-			marks[n] = "$" + strconv.Itoa(n+1)
+		placeholders := make([]string, count)
+		for n := range placeholders {
+			placeholders[n] = "$" + strconv.Itoa(n+1)
 		}
 		var tuples []string
-		for tuple := range slices.Chunk(marks, width) {
+		for tuple := range slices.Chunk(placeholders, width) {
 			tuples = append(tuples, strings.Join(tuple, ", "))
 		}
 		tx.exec(`INSERT INTO `+table+` (`+columns+`) VALUES (`+strings.Join(tuples, "), (")+`)`, values[:count]...)
@@ -116,75 +118,81 @@ func (tx *txn) insert(table, columns string, values []any) {
 	}
 }
 
-// queueQuery is [txn.query] for rows that are not needed until the next read or flush has returned.
-func (tx *txn) queueQuery(query string, args, into []any, row func()) {
+// queueQuery is [ReadTx.query] without waiting for the rows. They have arrived once a flush has returned nil.
+func (tx *ReadTx) queueQuery(query string, args, dest []any, onRow func()) {
 	if tx.err == nil {
-		err := tx.conn.send(statement{query, args, into, row})
-		tx.err = cmp.Or(tx.err, err)
+		tx.fail(tx.conn.send(statement{query, args, dest, onRow}))
 	}
 }
 
-func (tx *txn) flush() {
+// flush waits for every queued statement, and returns the transaction's error.
+func (tx *ReadTx) flush() error {
 	if tx.err == nil {
-		err := tx.conn.flush()
-		tx.err = cmp.Or(tx.err, err)
+		tx.fail(tx.conn.flush())
 	}
+	return tx.err
 }
 
-// query scans every row into the same places, and calls row after each, unless that is nil.
-func (tx *txn) query(query string, args, into []any, row func()) {
-	tx.queueQuery(query, args, into, row)
-	tx.flush()
+// query scans each row into dest and then calls onRow, which may be nil.
+func (tx *ReadTx) query(query string, args, dest []any, onRow func()) error {
+	tx.queueQuery(query, args, dest, onRow)
+	return tx.flush()
 }
 
-// queueRecords has keep called with the body of each row, as [txn.queueQuery] does.
-func queueRecords[T any](tx *txn, keep func(*T), query string, args ...any) {
+// queryColumn returns the first column of every row.
+func queryColumn[T any](tx *ReadTx, query string, args ...any) (all []T, err error) {
+	var value T
+	if err := tx.query(query, args, []any{&value}, func() { all = append(all, value) }); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// queryValue returns the first column of the first row, or the zero value if there is no row.
+func queryValue[T any](tx *ReadTx, query string, args ...any) (T, error) {
+	return first(queryColumn[T](tx, query, args...))
+}
+
+// queueRecords queues a query for JSON bodies. Each is decoded and passed to keep.
+func queueRecords[T any](tx *ReadTx, keep func(*T), query string, args ...any) {
 	var body []byte
 	tx.queueQuery(query, args, []any{&body}, func() { keep(decode[T](tx, body)) })
 }
 
-// queryColumn is the first column of every row.
-func queryColumn[T any](tx *txn, query string, args ...any) (all []T) {
-	var value T
-	tx.query(query, args, []any{&value}, func() { all = append(all, value) })
-	return all
+// queryRecords decodes the JSON body in each row.
+func queryRecords[T any](tx *ReadTx, query string, args ...any) (all []*T, err error) {
+	queueRecords(tx, func(record *T) { all = append(all, record) }, query, args...)
+	if err := tx.flush(); err != nil {
+		return nil, err
+	}
+	return all, nil
 }
 
-// first is the first of some values, or the zero value.
-func first[T any](values []T) (value T) {
+// queryRecord decodes the JSON body in the first row. It returns nil if there is no row.
+func queryRecord[T any](tx *ReadTx, query string, args ...any) (*T, error) {
+	return first(queryRecords[T](tx, query, args...))
+}
+
+func first[T any](values []T, err error) (value T, _ error) {
 	if len(values) > 0 {
 		value = values[0]
 	}
-	return value
+	return value, err
 }
 
-// queryRecords decodes the body that each row holds.
-func queryRecords[T any](tx *txn, query string, args ...any) (all []*T) {
-	queueRecords(tx, func(record *T) { all = append(all, record) }, query, args...)
-	tx.flush()
-	return all
-}
-
-func decode[T any](tx *txn, body []byte) *T {
+// decode decrypts and decodes a body. It is for row callbacks: if it fails, the query returns the error.
+func decode[T any](tx *ReadTx, body []byte) *T {
 	record := new(T)
 	plain, err := tx.decrypt(body)
 	if err == nil {
 		err = canon.Decode(plain, record)
 	}
-	tx.err = cmp.Or(tx.err, err)
+	tx.fail(err)
 	tx.adjustForClockSteps(record)
 	return record
 }
 
-func (tx *txn) setting(name string) string {
-	return first(queryColumn[string](tx, `SELECT value FROM settings WHERE name = $1`, name))
-}
-
-func (tx *txn) putSetting(name, value string) {
-	tx.exec(`INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2`, name, value)
-}
-
-// micros is a time as it is stored, with NULL for zero.
+// micros converts a time to its stored form. The zero time is NULL.
 func micros(t time.Time) any {
 	if t.IsZero() {
 		return nil
@@ -197,4 +205,11 @@ func nullable(text string) any {
 		return nil
 	}
 	return text
+}
+
+func boolToInt(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }

@@ -116,7 +116,7 @@ func TestOlderDatabaseFileRequiresRestore(t *testing.T) {
 	Want(t, "true", strings.Contains(startError(t, s), "restore --in-place"))
 
 	db := Must(store.Open(t.Context(), file))(t)
-	Check(t, db.WriteExclusive(t.Context(), func(tx *store.WriteTx) error { tx.MarkBackup(Must(tx.ReadTx.LastEventTime())(t)); return nil }))
+	Check(t, db.WriteExclusive(t.Context(), func(tx *store.WriteTx) error { tx.MarkBackup(Must(tx.LastEventTime())(t)); return nil }))
 	Check(t, db.Close())
 	Want(t, "the database was restored from a backup of ", haltNote(t, s.From(s.Config.Data)))
 }

@@ -11,18 +11,18 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// pgConn is a connection to PostgreSQL. All the statements between two flushes share one round trip.
-// Its calls take no context: the [timeoutConn] bounds each of them.
+// pgConn is a connection to PostgreSQL. All the statements between two flushes share one round trip. Its calls take no
+// context, because the [timeoutConn] limits each of them.
 type pgConn struct {
 	*pgx.Conn
 	pooled  bool
 	timeout atomic.Int64 // of its socket
 	batch   *pgx.Batch
-	// explicit says that the transaction had a BEGIN, and heard that the server has answered in it.
+	// explicit is true if the transaction had a BEGIN. responded is true once the server has answered in it.
 	explicit, responded bool
-	// unreplicated says that a commit did not wait for the synchronous standby.
+	// unreplicated is true if a commit did not wait for the synchronous standby.
 	unreplicated bool
-	// unusable says that it is open, and must not be used again.
+	// unusable is true if the connection is still open, but must not be used again.
 	unusable bool
 }
 
@@ -43,8 +43,8 @@ func (p *pgConn) begin(query string) error {
 	return nil
 }
 
-// configure makes sure that a commit is on disk, that waits for locks end, and that the server
-// is a primary. It does so for the session, or behind a pooler for the transaction.
+// configure makes commits synchronous, sets timeouts for locks and idle transactions, and checks that the server is a
+// primary. The settings last for the session or, behind a pooler, for the transaction.
 func (p *pgConn) configure() {
 	const query = `SELECT pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean,
 		set_config('lock_timeout', $2, $1), set_config('idle_in_transaction_session_timeout', '15s', $1),
@@ -61,10 +61,9 @@ func (p *pgConn) configure() {
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
-func (p *pgConn) allowSlow(timeout time.Duration) error {
+func (p *pgConn) allowSlow(timeout time.Duration) {
 	p.setTimeout(timeout)
 	p.queue(`SELECT set_config('idle_in_transaction_session_timeout', $1, true)`, milliseconds(timeout))
-	return nil
 }
 
 func (p *pgConn) queue(query string, args ...any) *pgx.QueuedQuery {
@@ -116,7 +115,7 @@ func (p *pgConn) commit() error {
 	if !p.explicit {
 		return p.flush()
 	}
-	if !p.responded { // a commit on a dead connection could not be told from one whose answer was lost
+	if !p.responded { // otherwise a connection that was already dead would make the commit's outcome unknown
 		if err := p.flush(); err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// errInvalidURL stands in for the driver's error, which quotes the URL.
+// errInvalidURL replaces the driver's error, which quotes the URL and so the password.
 var errInvalidURL = errors.New("the database URL cannot be read; write postgres://USER:PASSWORD@HOST/DATABASE, with special characters percent-encoded")
 
 // dialer opens connections to one PostgreSQL database.
@@ -35,7 +35,7 @@ func newDialer(url string) (*dialer, error) {
 	return &dialer{config: config}, nil
 }
 
-// connect gives a connection to a server that takes writes.
+// connect opens a connection to a server that accepts writes.
 func (d *dialer) connect(ctx context.Context) (*pgConn, error) {
 	p, err := d.dial(ctx)
 	if err != nil {

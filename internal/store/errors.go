@@ -8,14 +8,19 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// ErrUnavailable matches an error of the database or of the way to it, as opposed to one of the operation.
-var ErrUnavailable = errors.New("the database is unavailable")
+// ErrBusy means that an operation changed nothing and may be retried, usually because too many others were waiting.
+var ErrBusy = errors.New("the store has too much to do")
 
-// outageError is a cause of [ErrUnavailable], in words that anyone may see.
+var errClosed = errors.New("the store is closed")
+
+// errUnavailable matches a failure of the database or of the connection to it, as opposed to an error in the operation.
+var errUnavailable = errors.New("the database is unavailable")
+
+// outageError is a cause of [errUnavailable]. Its text has no details, so it may be shown to anyone.
 type outageError string
 
 func (o outageError) Error() string        { return string(o) }
-func (o outageError) Is(target error) bool { return target == ErrUnavailable }
+func (o outageError) Is(target error) bool { return target == errUnavailable }
 
 const (
 	errUnreachable  outageError = "the database cannot be reached"
@@ -27,15 +32,15 @@ const (
 	errNoStandby    outageError = "the database's synchronous standby did not confirm a commit"
 )
 
-// classify adds the cause to a driver's error that means an outage, and leaves any other as it is.
+// classify wraps a driver's error that means an outage in its [outageError]. It returns any other error unchanged.
 func classify(err error) error {
 	var code string
-	if failure, is := errors.AsType[*pgconn.PgError](err); is {
-		code = failure.Code
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		code = pgErr.Code
 	}
 	var cause outageError
 	switch {
-	case err == nil, errors.Is(err, ErrUnavailable):
+	case err == nil, errors.Is(err, errUnavailable):
 		return err
 	case code == "25006", errors.Is(err, pgconn.ErrReadOnlyConnection), errors.Is(err, sqlite3.READONLY):
 		cause = errReadOnly
@@ -55,7 +60,7 @@ func classify(err error) error {
 func classifyDisconnect(err error) error {
 	err = classify(err)
 	switch {
-	case errors.Is(err, ErrUnavailable):
+	case errors.Is(err, errUnavailable):
 		return err
 	case pgconn.Timeout(err):
 		return fmt.Errorf("%w: %w", errNoResponse, err)

@@ -14,8 +14,8 @@ import (
 	sqlitedriver "github.com/ncruces/go-sqlite3/driver"
 )
 
-// sqliteConn is a connection to SQLite, on which a statement runs as it is sent. It goes
-// past database/sql, which takes longer over a small statement than SQLite does.
+// sqliteConn is a connection to SQLite, on which a statement runs as soon as it is sent. It bypasses database/sql,
+// whose overhead for a small statement is more than SQLite's own work.
 type sqliteConn struct {
 	sqlConn    *sql.Conn
 	raw        *sqlite3.Conn
@@ -25,20 +25,20 @@ type sqliteConn struct {
 }
 
 func openSQLiteConn(ctx context.Context, db *sql.DB, settings string) (conn, error) {
-	lent, err := db.Conn(ctx)
+	sqlConn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	c := &sqliteConn{sqlConn: lent, statements: map[string]*sqlite3.Stmt{}}
-	if err := lent.Raw(func(d any) error { c.raw = d.(sqlitedriver.Conn).Raw(); return c.raw.Exec(settings) }); err != nil {
+	c := &sqliteConn{sqlConn: sqlConn, statements: map[string]*sqlite3.Stmt{}}
+	if err := sqlConn.Raw(func(d any) error { c.raw = d.(sqlitedriver.Conn).Raw(); return c.raw.Exec(settings) }); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
-// SQLite numbers $2 by where it first stands, but ?2 by its number. And it
-// plans a statement anew whenever a bare LIMIT parameter is bound.
+// toSQLiteSyntax rewrites the parameters of a query. SQLite numbers $2 by where it first occurs, but ?2 by its number.
+// It also plans a statement again whenever a bare LIMIT parameter is bound, which "0 +" prevents.
 var toSQLiteSyntax = strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
 
 func (c *sqliteConn) send(s statement) (err error) {
@@ -59,8 +59,8 @@ func (c *sqliteConn) send(s statement) (err error) {
 		}
 	}
 	for prepared.Step() {
-		for n, place := range s.dest {
-			scan(prepared, n, place)
+		for n, dest := range s.dest {
+			scan(prepared, n, dest)
 		}
 		if s.onRow != nil {
 			s.onRow()
@@ -85,8 +85,8 @@ func bind(s *sqlite3.Stmt, n int, arg any) error {
 	return fmt.Errorf("a %T cannot be stored", arg)
 }
 
-func scan(s *sqlite3.Stmt, n int, place any) {
-	switch v := reflect.ValueOf(place).Elem(); v.Kind() {
+func scan(s *sqlite3.Stmt, n int, dest any) {
+	switch v := reflect.ValueOf(dest).Elem(); v.Kind() {
 	case reflect.Bool:
 		v.SetBool(s.ColumnBool(n))
 	case reflect.Int, reflect.Int64:
@@ -96,7 +96,7 @@ func scan(s *sqlite3.Stmt, n int, place any) {
 	case reflect.Slice:
 		v.SetBytes(s.ColumnBlob(n, nil))
 	default:
-		switch value := place.(*any); s.ColumnType(n) {
+		switch value := dest.(*any); s.ColumnType(n) {
 		case sqlite3.INTEGER:
 			*value = s.ColumnInt64(n)
 		case sqlite3.TEXT:
@@ -109,14 +109,14 @@ func scan(s *sqlite3.Stmt, n int, place any) {
 	}
 }
 
-func (c *sqliteConn) begin(query string) error      { return c.send(statement{query: query}) }
-func (c *sqliteConn) commit() error                 { return c.send(statement{query: "COMMIT"}) }
-func (c *sqliteConn) flush() error                  { return nil }
-func (c *sqliteConn) allowSlow(time.Duration) error { return nil }
-func (c *sqliteConn) ping()                         {}
-func (c *sqliteConn) hasResponded() bool            { return true }
+func (c *sqliteConn) begin(query string) error { return c.send(statement{query: query}) }
+func (c *sqliteConn) commit() error            { return c.send(statement{query: "COMMIT"}) }
+func (c *sqliteConn) flush() error             { return nil }
+func (c *sqliteConn) allowSlow(time.Duration)  {}
+func (c *sqliteConn) ping()                    {}
+func (c *sqliteConn) hasResponded() bool       { return true }
 
-// isBroken is asked between transactions, when one is still open only if its rollback failed.
+// isBroken is called between transactions, when one can still be open only if its rollback failed.
 func (c *sqliteConn) isBroken() bool { return !c.raw.GetAutocommit() }
 
 func (c *sqliteConn) rollback() {
@@ -132,5 +132,5 @@ func (c *sqliteConn) close() {
 	discard(c.sqlConn)
 }
 
-// discard closes a connection for good, whatever state it is in.
+// discard closes a connection, whatever its state, so that database/sql does not reuse it.
 func discard(c *sql.Conn) { _ = c.Raw(func(any) error { return driver.ErrBadConn }) }

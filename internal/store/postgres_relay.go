@@ -13,28 +13,28 @@ import (
 // maxPayload stays under the 8000 bytes that NOTIFY takes.
 const maxPayload = 7000
 
-// batchDelay is the pause after a batch, so that a busy replica does not pay a transaction for each signal.
+// batchDelay is the pause after a batch, so that a busy replica does not run a transaction for each signal.
 const batchDelay = 10 * time.Millisecond
 
-// pollInterval is how long a watcher goes without a signal before it looks anyway.
+// pollInterval is how often every watcher is woken, in case a signal was lost.
 var pollInterval = 2 * time.Second
 
-// relay carries signals between replicas. They travel after the commit and in
-// batches, because a NOTIFY inside it would make all commits take turns. So one
-// can be lost, which only delays its watcher. Behind a pooler none is received, since LISTEN needs a session.
+// relay carries signals between replicas, with NOTIFY. They are sent after the commit and in batches, because a NOTIFY
+// inside the transaction would serialize all commits. So a signal can be lost, which only delays its watcher. Behind a
+// pooler none is received, because LISTEN needs a session.
 type relay struct {
 	dialer *dialer
 	hub    *signalHub
 	name   string
 	outbox chan string
-	unsent string // outlives a connection that turns out to be dead
+	unsent string // the batch being sent, kept for a retry on the next connection
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
 }
 
 func startRelay(d *dialer, hub *signalHub) *relay {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &relay{dialer: d, hub: hub, name: rand.Text(), outbox: make(chan string, MaxQueuedWrites), cancel: cancel}
+	r := &relay{dialer: d, hub: hub, name: rand.Text(), outbox: make(chan string, maxQueuedWrites), cancel: cancel}
 	r.tasks.Go(func() { r.runWithReconnect(ctx, r.receive) })
 	r.tasks.Go(func() { r.runWithReconnect(ctx, r.send) })
 	r.tasks.Go(func() {
@@ -59,11 +59,12 @@ func (r *relay) broadcast(topics []string) {
 	}
 }
 
-// runWithReconnect does work on a connection, and on another whenever that fails, until work returns nil.
+// runWithReconnect runs work on a connection, and again on a new one after each failure, until work returns nil or ctx
+// ends.
 func (r *relay) runWithReconnect(ctx context.Context, work func(context.Context, *pgConn) error) {
 	for ok := true; ok; ok = sleep(ctx, time.Second/4) {
 		c, err := r.dialer.connect(ctx)
-		if err != nil { // every transaction reports an outage
+		if err != nil { // not logged, because transactions report the outage
 			continue
 		}
 		err = work(ctx, c)
@@ -81,7 +82,7 @@ func (r *relay) receive(ctx context.Context, c *pgConn) error {
 	if _, err := c.Exec(ctx, `LISTEN doorsill`); err != nil {
 		return err
 	}
-	r.hub.sendAll() // for what came while nobody listened
+	r.hub.sendAll() // signals may have been missed while there was no connection
 	for {
 		notification, err := nextNotification(ctx, c)
 		if err != nil {
@@ -93,7 +94,7 @@ func (r *relay) receive(ctx context.Context, c *pgConn) error {
 	}
 }
 
-// nextNotification pings a connection that is quiet, to tell it from one that has gone silent.
+// nextNotification waits for a notification. It pings the server meanwhile, to tell a quiet connection from a dead one.
 func nextNotification(ctx context.Context, c *pgConn) (*pgconn.Notification, error) {
 	for {
 		bounded, cancel := context.WithTimeout(ctx, timeouts.silence/2)
@@ -114,7 +115,7 @@ func (r *relay) send(ctx context.Context, c *pgConn) (err error) {
 		if !again {
 			r.unsent = r.nextBatch(ctx)
 		}
-		// It gets one more try only, or a batch that cannot be sent would hold up all others.
+		// A batch is retried only once, or one that can never be sent would block all others.
 		_, err = c.Exec(ctx, `SELECT set_config('synchronous_commit', 'off', true), pg_notify('doorsill', $1)`, r.unsent)
 		if err == nil || again {
 			r.unsent = ""
@@ -126,7 +127,7 @@ func (r *relay) send(ctx context.Context, c *pgConn) (err error) {
 	return err
 }
 
-// nextBatch waits for a signal, and adds those that have gathered behind it.
+// nextBatch waits for a signal, and adds those that are queued behind it.
 func (r *relay) nextBatch(ctx context.Context) string {
 	var payload strings.Builder
 	select {

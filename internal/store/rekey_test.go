@@ -18,7 +18,7 @@ func TestFirstDataKeyRekeysExistingRows(t *testing.T) {
 		waiting, erased := newIntent("waiting", api.Queued, "account"), newIntent("erased", api.Verified)
 		waiting.Charges, erased.ErasedDigest = charges, "sha256:intent"
 		r.putIntents(waiting, erased)
-		r.write(func(tx *txn) {
+		r.write(func(tx *WriteTx) {
 			tx.exec(`UPDATE stories SET erased = 1 WHERE id = $1`, erased.ID)
 			tx.exec(`UPDATE intents SET body = $2 WHERE id = $1`, erased.ID, canon.Encode(erased))
 			tx.PutLastRead(&kernel.LastRead{Grant: "grant", Resources: []string{"page"}, Facts: map[string]string{"page.pin": "sha256:pin"}}, tx.Now())

@@ -64,10 +64,10 @@ func (s *timeoutConn) addPending(n int) {
 	}
 }
 
-// abort also drops what is still unsent, so that the kernel does not deliver a commit later.
+// abort also drops what is still unsent, so that the operating system does not deliver a commit later.
 func (s *timeoutConn) abort() {
 	s.timedOut.Store(true)
-	if tcp, is := s.Conn.(*net.TCPConn); is {
+	if tcp, ok := s.Conn.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0)
 	}
 	_ = s.Close()

@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-// Memory is a store in memory, for a simulated world. Its time is the clock's.
+// Memory is a store in memory, for scenarios and simulations.
 type Memory struct{ *Store }
 
-// OpenMemory makes an empty one.
+// OpenMemory creates an empty store whose time comes from clock.
 func OpenMemory(ctx context.Context, clock func() time.Time) (Memory, error) {
 	db, err := sql.Open("sqlite3", "file::memory:")
 	if err != nil {
@@ -25,13 +25,14 @@ func OpenMemory(ctx context.Context, clock func() time.Time) (Memory, error) {
 	return Memory{s}, nil
 }
 
-// Clear forgets everything, the time included. That is much quicker than making another.
+// Clear deletes everything, and lets the time start again. That is much faster than opening another store.
 func (s Memory) Clear(ctx context.Context) error {
-	return s.txWrite(ctx, func(tx *txn) error {
-		for _, table := range queryColumn[string](tx, `SELECT name FROM sqlite_schema WHERE type = 'table'`) {
+	return s.Write(ctx, func(tx *WriteTx) error {
+		tables, err := queryColumn[string](tx.ReadTx, `SELECT name FROM sqlite_schema WHERE type = 'table'`)
+		for _, table := range tables {
 			tx.exec(`DELETE FROM ` + table)
 		}
-		s.backend.(*sqliteBackend).last.Store(0)
-		return nil
+		s.backend.(*sqliteBackend).lastTime.Store(0)
+		return err
 	})
 }

@@ -11,17 +11,17 @@ import (
 func TestAuthorityLockBlocksOnlyDependentWrites(t *testing.T) {
 	t.Parallel()
 	r := openTestStore(t, pgtest.Database(t))
-	r.write(func(tx *txn) {
+	r.write(func(tx *WriteTx) {
 		for id, ancestors := range map[string][]api.Holder{"parent": nil, "child": {{Grant: "parent"}}, "sibling": {{Grant: "parent"}}} {
 			tx.AddGrant(&kernel.Grant{Grant: api.Grant{ID: id, Ancestors: ancestors, ExpiresAt: farFuture}}, id)
 		}
 	})
-	lock := func(id string) error { return r.tryWrite(func(tx *txn) { tx.LockAuthority(id) }) }
+	lock := func(id string) error { return r.tryWrite(func(tx *WriteTx) { tx.LockAuthority(id) }) }
 	for _, id := range []string{"child", "parent", "person:clerk"} {
 		gating, commit, done := make(chan struct{}), make(chan struct{}), make(chan error, 2)
 		go func() {
-			done <- r.tryWrite(func(tx *txn) {
-				tx.Facts(kernel.FactQuery{Grant: "child", People: []string{"person:clerk"}})
+			done <- r.tryWrite(func(tx *WriteTx) {
+				mustRead(tx.Facts(kernel.FactQuery{Grant: "child", People: []string{"person:clerk"}}))
 				close(gating)
 				<-commit
 			})
@@ -32,7 +32,7 @@ func TestAuthorityLockBlocksOnlyDependentWrites(t *testing.T) {
 		for len(done) == 0 && r.queryStrings(`SELECT locktype FROM pg_locks JOIN pg_database d ON d.oid = database WHERE NOT granted AND datname = current_database()`) == nil {
 		}
 		equal(t, "changes to "+id+" that have returned", len(done), 0)
-		r.write(func(tx *txn) { tx.Record() }) // any other write goes on
+		r.write(func(tx *WriteTx) { tx.Record() }) // any other write goes on
 		close(commit)
 		must(t, <-done)
 		must(t, <-done)
