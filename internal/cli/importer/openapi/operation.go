@@ -70,11 +70,6 @@ func (op *operation) hasETag() bool {
 // kin-openapi is given an outline of one operation, never the whole file. Its loader rejects a whole description for
 // one broken reference, and it stores the numbers in schemas as floats. In the outline, references are already
 // followed, and each schema is replaced by its index in d.schemas.
-//
-// The library is handed an outline of one operation, never the file: its loader
-// gives up on all of a description at one faulty reference, and its schemas hold
-// numbers as floats. In the outline, references are followed and each schema is
-// only its index in d.schemas.
 func (d *description) load(op *operation) error {
 	if op.Operation != nil || op.loadErr != nil {
 		return op.loadErr
