@@ -19,7 +19,7 @@ func TestEveryHistoryReplaysTheSame(t *testing.T) {
 			result := run(*firstSeed + n)
 			// The test's context is cancelled from outside the bubble, so nothing in the bubble may wait on it.
 			report, err := replay.Replay(context.Background(), bytes.NewReader(result.Export), replay.Options{Load: result.Options})
-			if errors.Is(err, replay.ErrNone) { // every proposal was lost
+			if errors.Is(err, replay.ErrNoDecisions) { // every proposal was lost
 				continue
 			} else if err != nil {
 				t.Fatal(*firstSeed+n, err)

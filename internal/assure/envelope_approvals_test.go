@@ -11,18 +11,18 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// checkEdited gives the verdict, with its codes, on the envelope after an edit.
-func (w waiting) checkEdited(edit func(*evidence.Envelope)) string {
+// checkEdited edits the envelope, and returns the verdict with its reason codes.
+func (w pendingIntent) checkEdited(edit func(*evidence.Envelope)) string {
 	e := Must(evidence.NewEnvelope(w.ID, w.entries()))(w.t)
 	edit(e)
 	f := envelope.Check(w.release, *e, nil, w.Now())
-	return assure.Told(f.Verdict, f.Reasons)
+	return assure.WithReasons(f.Verdict, f.Reasons)
 }
 
 func TestEnvelopeApprovalCoversOnlyWhatWasApproved(t *testing.T) {
 	r, text := example(t, "treasury", "args.amount == money(", "args.amount >= money(")
-	w := proposed(t, r, only(text, paysLarge))
-	w.base.Approve(w.Play, w.Intent)
+	w := proposeFirst(t, r, withScenarios(text, paysLarge))
+	w.base.Approve(w.Simulation, w.Intent)
 	const mismatch = "DENY (envelope_inconsistent, approval_required)"
 	for name, c := range map[string]struct {
 		want string
@@ -38,8 +38,13 @@ func TestEnvelopeApprovalCoversOnlyWhatWasApproved(t *testing.T) {
 		"no key":             {"PAUSE (approval_required)", func(e *evidence.Envelope) { e.Identity.Key = "" }},
 		"an unknown opinion": {mismatch, func(e *evidence.Envelope) { e.Authority.Approvals[0].Said = "maybe" }},
 		"an unknown verdict": {"DENY (envelope_inconsistent)", func(e *evidence.Envelope) { e.State.Decision = "maybe" }},
-		"a refusal":          {"DENY (envelope_inconsistent)", func(e *evidence.Envelope) { e.State.Decision, e.State.State = api.Blocked, "" }},
-		"a duplicate":        {"DENY (envelope_inconsistent)", func(e *evidence.Envelope) { e.Identity.Joins = "int_other" }},
+		"a refusal": {
+			"DENY (envelope_inconsistent)",
+			func(e *evidence.Envelope) { e.State.Decision, e.State.State = api.Blocked, "" },
+		},
+		"a duplicate": {
+			"DENY (envelope_inconsistent)", func(e *evidence.Envelope) { e.Identity.Joins = "int_other" },
+		},
 	} {
 		Want(t, name+": "+c.want, name+":", w.checkEdited(c.edit))
 	}
@@ -48,11 +53,11 @@ func TestEnvelopeApprovalCoversOnlyWhatWasApproved(t *testing.T) {
 func TestEnvelopeNeedsTheApprovalThatARoleCalledFor(t *testing.T) {
 	const rule = "\npolicy:\n  - {name: juniors, actions: [payment.release], when: '\"junior\" in requestor.roles', then: approve}\n"
 	r, text := example(t, "treasury", "\npolicy:\n", rule)
-	stage, tested := rehearsed(t, r, only(text, paysSmall))
-	base := stage.Bases(t.Context(), tested)[0]
-	p, proposal := base.Begin(t.Context(), stage)
+	sandbox, tested := runScenarios(t, r, withScenarios(text, paysSmall))
+	base := sandbox.Baselines(t.Context(), tested)[0]
+	p, proposal := base.Begin(t.Context())
 	Check(t, p.Enrol(api.Person{ID: "person:clerk", Roles: []string{"junior"}}))
-	w := waiting{p, base, p.Propose(base.Grant, proposal).Intent, stage.Release(), t}
+	w := pendingIntent{p, base, p.Propose(base.Grant, proposal).Intent, sandbox.Release(), t}
 	Want(t, "PAUSE (approval_required)", w.checkEdited(func(e *evidence.Envelope) { e.Authority.Quorums = nil }))
 	Want(t, "PAUSE (approval_required)", w.checkEdited(func(e *evidence.Envelope) { e.Authority.Roles = nil }))
 }

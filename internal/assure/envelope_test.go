@@ -18,23 +18,23 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// waiting is the first proposal of some scenarios that has an effect, before anyone has approved it.
-type waiting struct {
-	*assure.Play
-	base *assure.Base
+// pendingIntent is a simulation in which the first baseline has been proposed, but not yet approved or sent.
+type pendingIntent struct {
+	*assure.Simulation
+	base *assure.Baseline
 	*api.Intent
 	release *release.Release
 	t       *testing.T
 }
 
-func proposed(t *testing.T, r *release.Release, text string) waiting {
-	stage, tested := rehearsed(t, r, text)
-	base := stage.Bases(t.Context(), tested)[0]
-	p, proposal := base.Begin(t.Context(), stage)
-	return waiting{p, base, p.Propose(base.Grant, proposal).Intent, stage.Release(), t}
+func proposeFirst(t *testing.T, r *release.Release, text string) pendingIntent {
+	sandbox, tested := runScenarios(t, r, text)
+	base := sandbox.Baselines(t.Context(), tested)[0]
+	p, proposal := base.Begin(t.Context())
+	return pendingIntent{p, base, p.Propose(base.Grant, proposal).Intent, sandbox.Release(), t}
 }
 
-func (w waiting) entries() (all []evidence.Entry) {
+func (w pendingIntent) entries() (all []evidence.Entry) {
 	var export bytes.Buffer
 	w.Export(&export)
 	Check(w.t, w.Err())
@@ -42,27 +42,35 @@ func (w waiting) entries() (all []evidence.Entry) {
 	return all
 }
 
-// checked edits the envelope as text, and gives the verdict with its codes.
-func (w waiting) checked(file *api.CaseFile, at time.Time, oldnew ...string) string {
+// checked edits the envelope's JSON text, and returns the verdict with its reason codes.
+func (w pendingIntent) checked(file *api.CaseFile, at time.Time, oldnew ...string) string {
 	w.t.Helper()
 	text := edited(w.t, string(canon.Encode(Must(evidence.NewEnvelope(w.ID, w.entries()))(w.t))), oldnew...)
 	f := envelope.Check(w.release, Must(envelope.Parse([]byte(text)))(w.t), file, at)
-	return assure.Told(f.Verdict, f.Reasons)
+	return assure.WithReasons(f.Verdict, f.Reasons)
 }
 
-func TestAnEnvelopeThroughItsLife(t *testing.T) {
-	r, text := example(t, "treasury", "role: controller, count: 1", "role: controller, passkey: true, count: 1", "\nbudgets:", "\npasskeys: {person:controller: "+softkey.New("ES256").Line()+"}\nbudgets:")
-	w := proposed(t, r, only(text, paysLarge))
+func TestEnvelopeVerdictFollowsTheIntentsState(t *testing.T) {
+	r, text := example(t, "treasury", "role: controller, count: 1", "role: controller, passkey: true, count: 1",
+		"\nbudgets:", "\npasskeys: {person:controller: "+softkey.New("ES256").Line()+"}\nbudgets:")
+	w := proposeFirst(t, r, withScenarios(text, paysLarge))
 	Want(t, "PAUSE (approval_required)", w.checked(nil, w.Now()))
-	w.base.Approve(w.Play, w.Intent)
+	w.base.Approve(w.Simulation, w.Intent)
 	approved := w.Now()
 	Want(t, "ALLOW", w.checked(nil, approved))
 	Want(t, "PAUSE (approval_required)", w.checked(nil, approved.Add(2*time.Hour)))
 	Want(t, "DENY (grant_expired, approval_required)", w.checked(nil, approved.Add(25*time.Hour)))
 	for want, edit := range map[string][]string{
-		"DENY (envelope_inconsistent, precondition_failed, approval_required)": {`"args":{"amount":{"currency":"GBP","value":"5000.00"}`, `"args":{"amount":{"currency":"GBP","value":"5001.00"}`},
-		"DENY (state_changed, precondition_failed, approval_required)":         {`"status":"approved"`, `"status":"duplicate"`},
-		"DENY (outside_grant)":         {`"authority":{"requestor":"person:clerk"`, `"authority":{"requestor":"person:other"`},
+		"DENY (envelope_inconsistent, precondition_failed, approval_required)": {
+			`"args":{"amount":{"currency":"GBP","value":"5000.00"}`,
+			`"args":{"amount":{"currency":"GBP","value":"5001.00"}`,
+		},
+		"DENY (state_changed, precondition_failed, approval_required)": {
+			`"status":"approved"`, `"status":"duplicate"`,
+		},
+		"DENY (outside_grant)": {
+			`"authority":{"requestor":"person:clerk"`, `"authority":{"requestor":"person:other"`,
+		},
 		"DENY (contract_changed)":      {`"contract":"sha256:`, `"contract":"sha256:0`},
 		"DENY (unknown_action)":        {`"name":"payment.release"`, `"name":"payment.other"`},
 		"DENY (envelope_inconsistent)": {`"terms":`, `"lost":`},
@@ -77,28 +85,30 @@ func TestAnEnvelopeThroughItsLife(t *testing.T) {
 	Want(t, "PAUSE (prior_unknown)", w.checked(nil, w.Now()))
 	w.Wait(time.Minute)
 	Want(t, "DENY (already_done)", w.checked(nil, w.Now()))
-	Want(t, "ALLOW", w.checked(nil, w.Play.Intent(w.ID).Attempts[0].GatedAt))
+	Want(t, "ALLOW", w.checked(nil, w.Simulation.Intent(w.ID).Attempts[0].GatedAt))
 	Want(t, "PAUSE (approval_required)", w.checked(nil, w.CreatedAt))
 }
 
-func TestAnEnvelopeIsHeldToItsCase(t *testing.T) {
+func TestEnvelopeIsCheckedAgainstItsCase(t *testing.T) {
 	r, text := example(t, "limit-change")
-	w := proposed(t, r, text)
+	w := proposeFirst(t, r, text)
 	file := w.Case("case-17")
 	Want(t, "PAUSE (state_unavailable) ALLOW", w.checked(nil, w.Now()), w.checked(&file, w.Now()))
 	file.Version, file.Claims[0].ValidUntil, file.Claims[0].Purposes = 2, w.Now(), []string{"analysis"}
-	Want(t, "DENY (case_stale, claim_expired, claim_purpose, amount_over_ceiling)", w.checked(&file, w.Now().Add(time.Second), `"value":"2500.00"`, `"value":"1000.00"`))
+	Want(t, "DENY (case_stale, claim_expired, claim_purpose, amount_over_ceiling)",
+		w.checked(&file, w.Now().Add(time.Second), `"value":"2500.00"`, `"value":"1000.00"`))
 }
 
 func TestTheDrillAnswersFromTheExportAlone(t *testing.T) {
 	r, text := example(t, "limit-change")
-	w := proposed(t, r, text)
+	w := proposeFirst(t, r, text)
 	w.Wait(0)
 	for lost, want := range map[evidence.Type]string{
-		"": "[]", evidence.ReleaseActivated: "[action recovery]", evidence.GrantIssued: "[authority]", evidence.CaseUpdated: "[state]", evidence.ClaimAdded: "[context]",
+		"": "[]", evidence.ReleaseActivated: "[action recovery]", evidence.GrantIssued: "[authority]",
+		evidence.CaseUpdated: "[state]", evidence.ClaimAdded: "[context]",
 		evidence.ReadbackMade: "[evidence]",
 	} {
-		drill := scorecard.NewDrill(loading(), "")
+		drill := scorecard.NewDrill(loadOptions(), "")
 		for _, entry := range w.entries() {
 			if Must(evidence.ParseEvent(entry.Event))(t).Type != lost {
 				Check(t, drill.Visit(entry))
@@ -122,11 +132,12 @@ policy:
   - {name: long-runs, actions: ["*"], when: run.turn > 20, then: pause}
 `
 	r, text := example(t, "treasury", "\npolicy:\n", rule)
-	text = only(text, edited(t, paysSmall, "acme}", "acme}, run: r, model: planner-2, prompt: payer-7, adapter: rest-1"))
-	stage, tested := rehearsed(t, r, text)
-	Want(t, "[] true", failures(tested), Must(conformance.Run(t.Context(), stage, tested))(t).OK)
+	text = withScenarios(text,
+		edited(t, paysSmall, "acme}", "acme}, run: r, model: planner-2, prompt: payer-7, adapter: rest-1"))
+	sandbox, tested := runScenarios(t, r, text)
+	Want(t, "[] true", failures(tested), Must(conformance.Run(t.Context(), sandbox, tested))(t).OK)
 
-	w := proposed(t, r, text)
+	w := proposeFirst(t, r, text)
 	Want(t, "ALLOW", w.checked(nil, w.Now()))
 	Want(t, "DENY (version_undeclared)", w.checked(nil, w.Now(), `"planner-2"`, `"planner-3"`))
 	Want(t, "PAUSE (policy_paused)", w.checked(nil, w.Now(), `"run":{`, `"run":{"turn":21,`))

@@ -10,11 +10,11 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// MaxTurns is how many rounds of gates and readbacks one wait may take.
-const MaxTurns = 100_000
+// maxRounds limits the rounds of gates and readbacks in one wait.
+const maxRounds = 100_000
 
-// jobQueue is the executor of a stage's engine. It keeps the scheduler's jobs until a play runs
-// them, one at a time and in order.
+// jobQueue is the executor of a sandbox's engine. It keeps the scheduler's jobs until the simulation runs them, one at
+// a time and in order.
 type jobQueue struct {
 	jobs []*engine.Job
 	// held makes new intents queue for the gate, as they do on a busy server. Otherwise they pass
@@ -36,40 +36,40 @@ func (q *jobQueue) pop(queues []store.Queue) *engine.Job {
 	return job
 }
 
-// reset cancels the jobs that the last play left, so that they free their slots.
+// reset cancels the jobs that the last simulation left, so that they free their slots.
 func (q *jobQueue) reset(ctx context.Context) {
 	cancelled, cancel := context.WithCancel(ctx)
 	cancel()
 	for _, job := range q.jobs {
-		_ = job.Run(cancelled) // that play's store is about to be cleared
+		_ = job.Run(cancelled) // that simulation's store is about to be cleared
 	}
 	*q = jobQueue{}
 }
 
-// HoldGate sets whether new intents wait before the gate until the next [Play.Send] or [Play.Wait],
+// HoldGate sets whether new intents wait before the gate until the next [Simulation.Send] or [Simulation.Wait],
 // so that something can happen between the decision and the gate.
-func (p *Play) HoldGate(held bool) { p.executor.held = held }
+func (sim *Simulation) HoldGate(held bool) { sim.executor.held = held }
 
 // Send takes every ready intent through the gate and sends it. It does not read back those in doubt.
-func (p *Play) Send() { p.advance(0, store.Ready) }
+func (sim *Simulation) Send() { sim.advance(0, store.Ready) }
 
 // Wait advances the clock, and does all the work that becomes ready or due meanwhile.
-func (p *Play) Wait(span time.Duration) { p.advance(span, store.Ready, store.Due) }
+func (sim *Simulation) Wait(span time.Duration) { sim.advance(span, store.Ready, store.Due) }
 
 // advance steps the engine's scheduler and runs the jobs of the given queues. When there are none,
 // it moves the clock to the next job or late call, until span has passed.
-func (p *Play) advance(span time.Duration, queues ...store.Queue) {
-	end := p.Now().Add(span)
-	for turn := 0; p.Err() == nil; turn++ {
-		if turn == MaxTurns {
-			p.Must(fmt.Errorf("the wait takes more than %d gates and readbacks; make it shorter", MaxTurns))
+func (sim *Simulation) advance(span time.Duration, queues ...store.Queue) {
+	end := sim.Now().Add(span)
+	for round := 0; sim.Err() == nil; round++ {
+		if round == maxRounds {
+			sim.Must(fmt.Errorf("the wait takes more than %d gates and readbacks; make it shorter", maxRounds))
 			return
 		}
-		now := p.Now()
-		arrivals := p.deliver(now)
-		next, err := p.Engine.Step(p.ctx)
-		p.Must(err)
-		ran := p.runJobs(queues)
+		now := sim.Now()
+		arrivals := sim.deliver(now)
+		next, err := sim.Engine.Step(sim.ctx)
+		sim.Must(err)
+		ran := sim.runJobs(queues)
 		if ran {
 			continue
 		}
@@ -77,21 +77,21 @@ func (p *Play) advance(span time.Duration, queues ...store.Queue) {
 			next = min(next, at.Sub(now))
 		}
 		if next > end.Sub(now) {
-			p.clock.Store(&end)
+			sim.clock.Store(&end)
 			return
 		}
-		p.clock.Store(new(now.Add(next)))
+		sim.clock.Store(new(now.Add(next)))
 	}
 }
 
 // runJobs runs the waiting jobs of the given queues, and reports whether there were any.
-func (p *Play) runJobs(queues []store.Queue) (ran bool) {
-	for p.Err() == nil {
-		job := p.executor.pop(queues)
+func (sim *Simulation) runJobs(queues []store.Queue) (ran bool) {
+	for sim.Err() == nil {
+		job := sim.executor.pop(queues)
 		if job == nil {
 			break
 		}
-		p.Must(job.Run(p.ctx))
+		sim.Must(job.Run(sim.ctx))
 		ran = true
 	}
 	return ran

@@ -9,14 +9,14 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Difference is one thing that is not as expected.
+// Difference is a field whose actual value is not the expected one.
 type Difference struct {
 	Field    string `json:"field"`
 	Expected any    `json:"expected"`
 	Actual   any    `json:"actual"`
 }
 
-// outcome is how things stand after a step.
+// outcome is what can be observed after a step.
 type outcome struct {
 	decision *api.Decision
 	intent   *api.Intent
@@ -24,7 +24,8 @@ type outcome struct {
 	ledger   []string
 }
 
-func checkExpectation(n *yamlfile.Node, verb string) {
+// validateExpectation reports errors in the `expect` block of a step with the given verb.
+func validateExpectation(n *yamlfile.Node, verb string) {
 	fields := []string{"state", "reasons", "says", "summary", "attempts", "result", "refused", "ledger"}
 	if verb == "propose" || verb == "compensate" {
 		fields = append(fields, "decision", "duplicate")
@@ -33,7 +34,7 @@ func checkExpectation(n *yamlfile.Node, verb string) {
 	n.Get("decision").Choice(names(api.Admitted, api.NeedsApproval, api.Conflict, api.Paused, api.Blocked)...)
 	n.Get("state").Choice(names(api.States()...)...)
 	n.Get("reasons").Texts()
-	n.Get("says").NotEmpty("give some words of a reason").Text()
+	n.Get("says").NotEmpty("give text that a reason must contain").Text()
 	n.Get("summary").Text()
 	n.Get("attempts").Int(0, 1000, 0)
 	n.Get("duplicate").Bool()
@@ -48,7 +49,7 @@ func names[T ~string](all ...T) (names []string) {
 	return names
 }
 
-// reasons are the decision's, or if that has none, the intent's.
+// reasons returns the decision's reasons, or the intent's if the decision has none.
 func (o outcome) reasons() []api.Reason {
 	switch {
 	case o.decision != nil && len(o.decision.Reasons) > 0:
@@ -59,7 +60,7 @@ func (o outcome) reasons() []api.Reason {
 	return nil
 }
 
-// because is the refusal or the reasons, in words.
+// because returns the refusal or the reasons as lines of text.
 func (o outcome) because() (lines []string) {
 	if o.refusal != nil {
 		return []string{o.refusal.Error()}
@@ -73,26 +74,32 @@ func (o outcome) because() (lines []string) {
 	return lines
 }
 
-// actual has what an expectation can name, as far as it applies.
+// actual returns the value of each field that an `expect` block can name, where it applies.
 func (o outcome) actual() canon.Object {
 	codes := []any{}
 	for _, r := range o.reasons() {
 		codes = append(codes, string(r.Code))
 	}
-	got := canon.Object{"refused": o.refusal != nil, "reasons": canon.Set(codes), "says": strings.Join(o.because(), "; "), "ledger": canon.Value(o.ledger)}
+	got := canon.Object{
+		"refused": o.refusal != nil, "reasons": canon.Set(codes), "says": strings.Join(o.because(), "; "),
+		"ledger": canon.Value(o.ledger),
+	}
 	var result []byte
 	if d := o.decision; d != nil {
 		got["decision"], got["duplicate"], result = string(d.Decision), d.Duplicate, d.Result
 	}
 	if i := o.intent; i != nil {
-		got["state"], got["summary"], got["attempts"], result = string(i.State), i.Summary, canon.Int(int64(len(i.Attempts))), i.Result
+		got["state"] = string(i.State)
+		got["summary"] = i.Summary
+		got["attempts"] = canon.Int(int64(len(i.Attempts)))
+		result = i.Result
 	}
 	got["result"], _ = canon.Parse(result)
 	return got
 }
 
-// against compares the outcome with an expectation. A refusal that is not expected is a difference too.
-func (o outcome) against(expect *yamlfile.Node) (all []Difference) {
+// differences compares the outcome with an `expect` block. An unexpected refusal is also a difference.
+func (o outcome) differences(expect *yamlfile.Node) (all []Difference) {
 	got := o.actual()
 	if o.refusal != nil && !expect.Get("refused").Exists() {
 		all = append(all, Difference{"refused", false, true})
@@ -107,7 +114,7 @@ func (o outcome) against(expect *yamlfile.Node) (all []Difference) {
 				continue
 			}
 		case "result":
-			is = within(is, want)
+			is = pickExpected(is, want)
 		}
 		if !slices.Equal(canon.Bytes(want), canon.Bytes(is)) {
 			all = append(all, Difference{field.Key, want, is})
@@ -116,14 +123,14 @@ func (o outcome) against(expect *yamlfile.Node) (all []Difference) {
 	return all
 }
 
-// within leaves out of a value the fields that the expected one does not name.
-func within(value, expected any) any {
+// pickExpected returns value without the object fields, at any depth, that expected does not have.
+func pickExpected(value, expected any) any {
 	switch want := expected.(type) {
 	case canon.Object:
 		if fields, is := value.(canon.Object); is {
 			part := canon.Object{}
 			for key := range want {
-				part[key] = within(fields[key], want[key])
+				part[key] = pickExpected(fields[key], want[key])
 			}
 			return part
 		}
@@ -131,7 +138,7 @@ func within(value, expected any) any {
 		if items, is := value.([]any); is && len(items) == len(want) {
 			items = slices.Clone(items)
 			for k := range items {
-				items[k] = within(items[k], want[k])
+				items[k] = pickExpected(items[k], want[k])
 			}
 			return items
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// fixture is how a simulated system answers some calls, and what they do to it.
+// fixture defines how a simulated system answers the calls that match a pattern, and what effect they have.
 type fixture struct {
 	at             *yamlfile.Node
 	kind           *connector.Kind
@@ -35,19 +35,23 @@ var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": exp
 func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
 	n.AllowKeys("request", "when", "effect", "set", "result", "means", "delivery")
 	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
-	f.request = readPattern(n.Require("request", "give the fields that a call must have, or {} for any call").AllowKeys(kind.Fields...), captured)
+	f.request = readPattern(n.Require("request",
+		"give the fields that a call must have, or {} for any call").AllowKeys(kind.Fields...), captured)
 	scope := expr.NewScope(fixtureVars).With(captured)
-	f.when, f.effect = scope.Expr(n.Get("when"), expr.Bool), scope.Template(n.Get("effect").NotEmpty("say what goes in the ledger"), nil)
+	f.when = scope.Expr(n.Get("when"), expr.Bool)
+	f.effect = scope.Template(n.Get("effect").NotEmpty("say what goes in the ledger"), nil)
 	f.result = scope.Template(n.Get("result").AllowKeys(append([]string{"ok", "body"}, canon.Keys(kind.Result)...)...), nil)
 	if set := n.Get("set"); set.Fields() != nil {
-		n.Require("effect", "a call that changes the facts goes in the ledger; say in a few words as what")
+		n.Require("effect", "a call that changes the facts goes in the ledger, so describe its effect")
 		f.set = readPatch(set, scope)
 	}
 	f.delivery = n.Get("delivery").Choice(api.DeliveryUnanswered, api.DeliveryNotSent)
 	if means := n.Get("means").AllowKeys("state", "finding", "advice", "returns"); means.Exists() {
 		f.means = &connector.Interpretation{
-			State: canon.Object{}, Returns: means.Get("returns").Value(), Advice: means.Get("advice").Choice(policy.Allow, policy.Approve, policy.Pause, policy.Block),
-			Finding: means.Get("finding").Choice(names(contract.Absent, contract.Pending, contract.Rejected, contract.Applied, contract.Diverged, contract.Unavailable)...),
+			State: canon.Object{}, Returns: means.Get("returns").Value(),
+			Advice: means.Get("advice").Choice(policy.Allow, policy.Approve, policy.Pause, policy.Block),
+			Finding: means.Get("finding").Choice(names(contract.Absent, contract.Pending, contract.Rejected,
+				contract.Applied, contract.Diverged, contract.Unavailable)...),
 		}
 		for _, read := range means.Get("state").Fields() {
 			read.Fields()
@@ -57,11 +61,13 @@ func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
 	return f
 }
 
-// pattern reports whether a value fits, and puts what it captures in vars.
+// pattern reports whether a value matches, and stores any captures in vars.
 type pattern func(value any, vars expr.Vars) bool
 
 var wildcard = regexp.MustCompile(`\*|\{[A-Za-z_]\w*\}`)
 
+// readPattern compiles a pattern, and adds the variables that it captures to captured. An object matches if it has at
+// least the pattern's fields. A list must match item by item.
 func readPattern(n *yamlfile.Node, captured expr.Fields) pattern {
 	if text, is := n.Scalar().(string); is && wildcard.MatchString(text) {
 		return readWildcards(n, text, captured)
@@ -75,7 +81,7 @@ func readPattern(n *yamlfile.Node, captured expr.Fields) pattern {
 		}
 		return func(value any, vars expr.Vars) bool {
 			list, is := value.([]any)
-			return is && slices.EqualFunc(items, list, func(fits pattern, item any) bool { return fits(item, vars) })
+			return is && slices.EqualFunc(items, list, func(matches pattern, item any) bool { return matches(item, vars) })
 		}
 	}
 	fields := map[string]pattern{}
@@ -84,47 +90,50 @@ func readPattern(n *yamlfile.Node, captured expr.Fields) pattern {
 	}
 	return func(value any, vars expr.Vars) bool {
 		object, is := value.(canon.Object)
-		for key, fits := range fields {
-			is = is && object[key] != nil && fits(object[key], vars)
+		for key, matches := range fields {
+			is = is && object[key] != nil && matches(object[key], vars)
 		}
 		return is
 	}
 }
 
-// readWildcards reads a text in which * is any characters, and {name} captures some. In a path, that is one segment.
+// readWildcards compiles a string pattern, in which * matches any characters and {name} matches and captures them. In a
+// URL path, a capture matches within one segment.
 func readWildcards(n *yamlfile.Node, text string, captured expr.Fields) pattern {
 	isPath, literals := strings.HasPrefix(text, "/"), wildcard.Split(text, -1)
 	capture := `(.*)`
 	if isPath {
 		capture = `([^/]*)`
 	}
-	spelled, names := `(?s)^`+regexp.QuoteMeta(literals[0]), []string{}
+	source, names := `(?s)^`+regexp.QuoteMeta(literals[0]), []string{}
 	for k, found := range wildcard.FindAllString(text, -1) {
 		name := strings.Trim(found, "{}")
 		switch {
 		case found == "*":
-			spelled += `.*`
+			source += `.*`
 		case fixtureVars[name] != nil:
-			n.Errorf("%s is a variable already; capture under another name", name)
+			n.Errorf("%s is a variable already; use another name for the capture", name)
 		default:
-			spelled, names, captured[name] = spelled+capture, append(names, name), expr.String
+			source += capture
+			names = append(names, name)
+			captured[name] = expr.String
 		}
-		spelled += regexp.QuoteMeta(literals[k+1])
+		source += regexp.QuoteMeta(literals[k+1])
 	}
-	matcher := regexp.MustCompile(spelled + `$`)
+	matcher := regexp.MustCompile(source + `$`)
 	return func(value any, vars expr.Vars) bool {
 		match := matcher.FindStringSubmatch(canon.Text(value))
 		for k := 1; k < len(match); k++ {
 			vars[names[k-1]] = match[k]
 			if isPath {
-				vars[names[k-1]], _ = url.PathUnescape(match[k]) // the connector's kind escaped it
+				vars[names[k-1]], _ = url.PathUnescape(match[k]) // the connector escaped it
 			}
 		}
 		return match != nil
 	}
 }
 
-// patch gives a merge patch, whose keys may be templates too.
+// patch renders a JSON merge patch, in which both keys and values may be templates.
 type patch func(expr.Vars) (any, error)
 
 func readPatch(n *yamlfile.Node, scope *expr.Scope) patch {
@@ -151,15 +160,16 @@ func readPatch(n *yamlfile.Node, scope *expr.Scope) patch {
 	}
 }
 
-// reaction is what a fixture makes of one call.
+// reaction is a fixture's response to one call: the effect, the facts after it, and the result.
 type reaction struct {
 	// effect is empty if the call changes nothing.
 	effect        string
 	facts, result canon.Object
-	of            *fixture
+	fixture       *fixture
 }
 
-// react gives nil if the call is not this fixture's. Its result sees the facts as the call leaves them.
+// react returns nil if the call does not match the fixture. The result template sees the facts as they are after the
+// call.
 func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	vars = maps.Clone(vars)
 	if !f.request(vars["request"], vars) {
@@ -168,7 +178,7 @@ func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	if holds, err := f.when.Test(vars); f.when != nil && !holds {
 		return nil, err
 	}
-	r := &reaction{facts: vars["facts"].(canon.Object), of: f}
+	r := &reaction{facts: vars["facts"].(canon.Object), fixture: f}
 	if f.effect != nil {
 		if r.effect, err = f.effect.Text(vars); err != nil {
 			return nil, err
@@ -189,11 +199,13 @@ func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	return r, err
 }
 
-// complete fills in what a result leaves out, as a connector of the kind would have it.
+// complete adds defaults for the fields that a fixture's result omits, so that it looks like a real connector's result.
 func (f *fixture) complete(given canon.Object) (canon.Object, error) {
 	result := canon.Object{"body": nil}
 	for name, kind := range f.kind.Result {
-		result[name] = map[string]any{"bool": false, "int": canon.Int(0), "string": "", "list": []any{}, "strings": canon.Object{}}[kind]
+		result[name] = map[string]any{
+			"bool": false, "int": canon.Int(0), "string": "", "list": []any{}, "strings": canon.Object{},
+		}[kind]
 	}
 	if f.kind.Result["status"] != "" {
 		result["status"] = canon.Int(200)
@@ -202,9 +214,12 @@ func (f *fixture) complete(given canon.Object) (canon.Object, error) {
 		result["text"] = canon.Text(given["body"])
 	}
 	result["ok"] = false
-	for _, name := range canon.Keys(given) { // a status of "404" would be equal to none that a contract names
-		if usual := result[name]; usual != nil && given[name] != nil && reflect.TypeOf(given[name]) != reflect.TypeOf(usual) {
-			return nil, fmt.Errorf("its %s is %s, where a connector gives a value like %s", name, canon.Bytes(given[name]), canon.Bytes(usual))
+	// Check the types. For example, the string "404" would never equal the number 404 in a contract.
+	for _, name := range canon.Keys(given) {
+		if fallback := result[name]; fallback != nil && given[name] != nil &&
+			reflect.TypeOf(given[name]) != reflect.TypeOf(fallback) {
+			return nil, fmt.Errorf("its %s is %s, where a connector gives a value like %s", name,
+				canon.Bytes(given[name]), canon.Bytes(fallback))
 		}
 	}
 	maps.Copy(result, given)

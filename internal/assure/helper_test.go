@@ -13,13 +13,13 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func loading() release.Options {
+func loadOptions() release.Options {
 	o := server.ReleaseOptions(mcp.Options{})
 	o.Lenient = true
 	return o
 }
 
-// edited replaces each old text, which must be there, by the new one after it.
+// edited replaces each old text by the new text that follows it. The test fails if an old text is not found.
 func edited(t *testing.T, text string, oldnew ...string) string {
 	t.Helper()
 	for k := 0; k < len(oldnew); k += 2 {
@@ -33,36 +33,37 @@ func edited(t *testing.T, text string, oldnew ...string) string {
 
 func parsed(t *testing.T, text string) *release.Release {
 	t.Helper()
-	r := Must(release.Parse("doorsill.yaml", []byte(text), loading()))(t)
+	r := Must(release.Parse("doorsill.yaml", []byte(text), loadOptions()))(t)
 	t.Cleanup(r.Close)
 	return r
 }
 
-// example is an example's release with some edits, and the text of its scenarios.
+// example returns an example's release with the given edits, and the text of its scenarios.
 func example(t *testing.T, name string, oldnew ...string) (*release.Release, string) {
 	t.Helper()
 	config := filepath.Join("../../examples", name, "doorsill.yaml")
-	return parsed(t, edited(t, string(Must(os.ReadFile(config))(t)), oldnew...)), string(Must(assure.Find(config))(t)[0].Text)
+	return parsed(t, edited(t, string(Must(os.ReadFile(config))(t)), oldnew...)),
+		string(Must(assure.Find(config))(t)[0].Text)
 }
 
 func scenarioFile(text string) []assure.File {
 	return []assure.File{{Name: "s.yaml", Text: []byte(text)}}
 }
 
-// only keeps a file's world, and gives it other scenarios.
-func only(text, scenarios string) string {
+// withScenarios keeps the world of a scenario file, and replaces its scenarios.
+func withScenarios(text, scenarios string) string {
 	world, _, _ := strings.Cut(text, "\nscenarios:")
 	return world + "\nscenarios:\n" + scenarios
 }
 
-func rehearsed(t *testing.T, r *release.Release, text string) (*assure.Stage, *assure.Report) {
+func runScenarios(t *testing.T, r *release.Release, text string) (*assure.Sandbox, *assure.Report) {
 	t.Helper()
-	stage := Must(assure.NewStage(t.Context(), r))(t)
-	t.Cleanup(stage.Close)
-	return stage, Must(stage.Test(t.Context(), Must(assure.Load(r, scenarioFile(text)))(t)))(t)
+	sandbox := Must(assure.NewSandbox(t.Context(), r))(t)
+	t.Cleanup(sandbox.Close)
+	return sandbox, Must(sandbox.Test(t.Context(), Must(assure.Load(r, scenarioFile(text)))(t)))(t)
 }
 
-// failures has each failure of a report on one line.
+// failures returns one line for each failure in a report.
 func failures(report *assure.Report) (all []string) {
 	for _, s := range report.Scenarios {
 		if s.Failure != nil {
@@ -77,5 +78,6 @@ const (
 	large = "{propose: payment.release, args: {invoice: INV-1002, amount: 5000 GBP, beneficiary: acme}"
 
 	paysSmall = "  - {name: small, ledger: [paid 500.00 GBP to acme for INV-1001], steps: [" + small + "}]}\n"
-	paysLarge = "  - {name: large, ledger: [paid 5000.00 GBP to acme for INV-1002], steps: [" + large + "}, {approve: controller}]}\n"
+	paysLarge = "  - {name: large, ledger: [paid 5000.00 GBP to acme for INV-1002], steps: [" + large +
+		"}, {approve: controller}]}\n"
 )

@@ -27,7 +27,7 @@ type junitFailure struct {
 	Diff    string `xml:",chardata"`
 }
 
-// JUnit is the report as JUnit XML, with a suite for each file.
+// JUnit returns the report as JUnit XML, with one test suite for each file.
 func (r *Report) JUnit() []byte {
 	all := struct {
 		XMLName  xml.Name      `xml:"testsuites"`
@@ -44,8 +44,9 @@ func (r *Report) JUnit() []byte {
 			c.Failure = &junitFailure{fmt.Sprintf("%s:%d: %s", s.File, f.Line, f.Step), strings.Join(f.Lines(), "\n")}
 			suite.Failures++
 		}
-		suite.Tests, suite.Cases = suite.Tests+1, append(suite.Cases, c)
+		suite.Tests++
+		suite.Cases = append(suite.Cases, c)
 	}
-	text, _ := xml.MarshalIndent(all, "", "  ") // it has only texts and numbers
+	text, _ := xml.MarshalIndent(all, "", "  ") // strings and numbers cannot fail to marshal
 	return slices.Concat([]byte(xml.Header), text, []byte("\n"))
 }

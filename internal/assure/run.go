@@ -15,10 +15,10 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// ErrNone says that there is nothing to play, which proves nothing.
-var ErrNone = errors.New("there are no scenarios")
+// ErrNoScenarios is returned when there is nothing to run, so that an empty test does not count as a pass.
+var ErrNoScenarios = errors.New("there are no scenarios")
 
-// Report is what came of a release's scenarios.
+// Report is the result of running a release's scenarios.
 type Report struct {
 	OK        bool     `json:"ok"`
 	Release   string   `json:"release"`
@@ -29,55 +29,59 @@ type Report struct {
 	Unproposed []string `json:"unproposed"`
 }
 
-// Result is what came of one scenario.
+// Result is the result of one scenario.
 type Result struct {
 	Name string `json:"name"`
 	File string `json:"file"`
 	Line int    `json:"line"`
-	// Failure is nil if it passed.
+	// Failure is nil if the scenario passed.
 	Failure *Failure `json:"failure,omitempty"`
 
 	scenario *Scenario
 }
 
-// Failure is the first place at which a scenario did not go as it says.
+// Failure describes the first step at which a scenario did not go as expected.
 type Failure struct {
 	Line int    `json:"line"`
 	Step string `json:"step"`
-	// Error says why it could not be played on, such as a missing fixture.
+	// Error says why the scenario could not continue, for example because a fixture is missing.
 	Error       string       `json:"error,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
 	Because     []string     `json:"because,omitempty"`
 }
 
-// Test loads and plays the scenarios in some files. Its error may be [source.Faults] or [ErrNone].
+// Test loads the scenarios in files and runs them in a new sandbox. Its error may be a [yamlfile.Diagnostics] or
+// [ErrNoScenarios].
 func Test(ctx context.Context, r *release.Release, files []File) (*Report, error) {
 	all, err := Load(r, files)
 	if err != nil {
 		return nil, err
 	}
-	stage, err := NewStage(ctx, r)
+	sandbox, err := NewSandbox(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	defer stage.Close()
-	return stage.Test(ctx, all)
+	defer sandbox.Close()
+	return sandbox.Test(ctx, all)
 }
 
-// Test plays each scenario.
-func (s *Stage) Test(ctx context.Context, all []*Scenario) (*Report, error) {
+// Test runs each scenario from an empty store. A scenario that fails is in the report, and is not an error.
+func (s *Sandbox) Test(ctx context.Context, all []*Scenario) (*Report, error) {
 	if len(all) == 0 {
-		return nil, ErrNone
+		return nil, ErrNoScenarios
 	}
 	report := &Report{Release: s.release.Digest, Unproposed: canon.Keys(s.release.Actions)}
 	for _, scenario := range all {
-		result := Result{scenario.Name, scenario.at.File, scenario.at.Line, s.play(ctx, scenario), scenario}
+		failure := s.run(ctx, scenario)
+		result := Result{scenario.Name, scenario.at.File, scenario.at.Line, failure, scenario}
 		report.Scenarios = append(report.Scenarios, result)
 		if result.Failure == nil {
 			report.Passed++
 		}
 		report.Unproposed = slices.DeleteFunc(report.Unproposed, func(action string) bool {
-			return slices.ContainsFunc(scenario.Steps, func(step *Step) bool { return step.at.Get("propose").Scalar() == action })
+			return slices.ContainsFunc(scenario.Steps, func(step *Step) bool {
+				return step.at.Get("propose").Scalar() == action
+			})
 		})
 	}
 	report.Failed = len(all) - report.Passed
@@ -85,27 +89,30 @@ func (s *Stage) Test(ctx context.Context, all []*Scenario) (*Report, error) {
 	return report, ctx.Err()
 }
 
-func (s *Stage) play(ctx context.Context, scenario *Scenario) *Failure {
-	p := s.Begin(ctx, scenario.Setting)
-	if f := p.failure(scenario.at, "the world", outcome{}, nil); f != nil {
+// run runs one scenario, and returns its first failure or nil.
+func (s *Sandbox) run(ctx context.Context, scenario *Scenario) *Failure {
+	sim := s.Begin(ctx, scenario.Setup)
+	if f := sim.failure(scenario.at, "the world", outcome{}, nil); f != nil {
 		return f
 	}
 	var o outcome
 	for _, step := range scenario.Steps {
-		o = p.step(step)
-		if f := p.failure(step.at, step.String(), o, o.against(step.expect)); f != nil {
+		o = sim.step(step)
+		if f := sim.failure(step.at, step.String(), o, o.differences(step.expect)); f != nil {
 			return f
 		}
 	}
 	end := scenario.at.Get("ledger")
-	if p.Fault != "" {
-		p.Must(fmt.Errorf("the fault %s never happened, since no call after it had an effect", p.Fault))
+	if sim.Fault != "" {
+		sim.Must(fmt.Errorf("the fault %s never happened, because no later call had an effect", sim.Fault))
 	}
-	return p.failure(end, "in the end", o, outcome{ledger: p.Ledger}.against(end.Graft(canon.Object{"ledger": end.Value()})))
+	return sim.failure(end, "in the end", o,
+		outcome{ledger: sim.Ledger}.differences(end.Graft(canon.Object{"ledger": end.Value()})))
 }
 
-func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []Difference) *Failure {
-	if err := p.Err(); err != nil {
+// failure returns the failure of a step, or nil if there are no differences and the simulation has no error.
+func (sim *Simulation) failure(at *yamlfile.Node, step string, o outcome, differences []Difference) *Failure {
+	if err := sim.Err(); err != nil {
 		return &Failure{Line: at.Line, Step: step, Error: err.Error()}
 	} else if differences != nil {
 		return &Failure{Line: at.Line, Step: step, Differences: differences, Because: o.because()}
@@ -113,52 +120,54 @@ func (p *Play) failure(at *yamlfile.Node, step string, o outcome, differences []
 	return nil
 }
 
-// step does one, and then all that follows from it at once, unless a step has said to hold that.
-func (p *Play) step(s *Step) (o outcome) {
-	p.HoldGate(p.executor.held || s.hold)
+// step runs one step and then all the work that is immediately ready, unless a step is holding the gate.
+func (sim *Simulation) step(s *Step) (o outcome) {
+	sim.HoldGate(sim.executor.held || s.hold)
 	var err error
-	o.decision, err = s.do(p)
-	o.refusal = p.refusal(err)
+	o.decision, err = s.do(sim)
+	o.refusal = sim.refusal(err)
 	if o.decision != nil && o.decision.Intent != nil {
-		p.intents[s.intent], p.intents[""] = o.decision.Intent.ID, o.decision.Intent.ID
+		sim.intents[s.intent], sim.intents[""] = o.decision.Intent.ID, o.decision.Intent.ID
 	}
-	if !p.executor.held {
-		p.Wait(0)
+	if !sim.executor.held {
+		sim.Wait(0)
 	}
 	if d := o.decision; d != nil && d.Intent != nil {
-		p.followers[d.Intent.ID] = s.grant
+		sim.followers[d.Intent.ID] = s.grant
 	}
-	p.tell()
-	if id := p.intents[s.intent]; id != "" && (o.decision == nil || o.decision.Intent != nil) {
-		o.intent = p.Intent(id)
+	sim.pollIntents()
+	if id := sim.intents[s.intent]; id != "" && (o.decision == nil || o.decision.Intent != nil) {
+		o.intent = sim.Intent(id)
 	}
-	o.ledger = p.Ledger
+	o.ledger = sim.Ledger
 	return o
 }
 
-// tell has each proposer hear how its intent has ended, as one that waits for the answer does.
-func (p *Play) tell() {
-	for _, id := range canon.Keys(p.followers) {
-		i, err := p.Engine.WaitForIntent(p.ctx, p.request(p.followers[id]).Grant, id, 0)
-		if p.refusal(err) != nil || !i.State.Open() {
-			delete(p.followers, id)
+// pollIntents has each proposing agent fetch its open intents, as a real agent that waits for the result would. This
+// records that the agent was told the outcome, which affects how a later repeat is handled.
+func (sim *Simulation) pollIntents() {
+	for _, id := range canon.Keys(sim.followers) {
+		i, err := sim.Engine.WaitForIntent(sim.ctx, sim.request(sim.followers[id]).Grant, id, 0)
+		if sim.refusal(err) != nil || !i.State.Open() {
+			delete(sim.followers, id)
 		}
 	}
 }
 
-// Lines is the failure as a diff, in which - is what the scenario expects and + is what happened.
+// Lines formats the failure as a diff, in which - marks what the scenario expects and + marks what happened.
 func (f *Failure) Lines() (lines []string) {
 	if f.Error != "" {
 		return []string{f.Error}
 	}
 	for _, d := range f.Differences {
 		if d.Field != "ledger" {
-			lines = append(lines, "- "+d.Field+": "+spell(d.Expected), "+ "+d.Field+": "+spell(d.Actual))
+			lines = append(lines, "- "+d.Field+": "+formatValue(d.Expected), "+ "+d.Field+": "+formatValue(d.Actual))
 			continue
 		}
 		lines = append(lines, "  ledger:")
 		const header = 3
-		for _, line := range strings.Split(string(diff.Diff("", entries(d.Expected), "", entries(d.Actual))), "\n")[header:] {
+		for _, line := range strings.Split(string(diff.Diff("", ledgerLines(d.Expected), "", ledgerLines(d.Actual))),
+			"\n")[header:] {
 			if line != "" && line[0] != '@' {
 				lines = append(lines, line[:1]+"   "+line[1:])
 			}
@@ -170,14 +179,14 @@ func (f *Failure) Lines() (lines []string) {
 	return lines
 }
 
-func spell(value any) string {
+func formatValue(value any) string {
 	if value == nil {
 		return "(none)"
 	}
 	return canon.Text(value)
 }
 
-func entries(ledger any) (text []byte) {
+func ledgerLines(ledger any) (text []byte) {
 	for _, entry := range ledger.([]any) {
 		text = fmt.Appendln(text, escape.Text(canon.Text(entry)))
 	}

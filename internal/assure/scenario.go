@@ -1,6 +1,9 @@
-// Package assure plays scenarios: it runs a release through the real kernel, on a store
-// in memory and a clock of its own, against a world that is made of fixtures. It holds
-// no rule, and has no way to reach a live system.
+// Package assure runs scenarios, which are tests of a release. A scenario runs through the real engine and kernel, with
+// an in-memory store, a simulated clock, and fixtures in place of the connectors. The package contains no decision
+// logic, and cannot reach a live system.
+//
+// Start at [Test]. [Load] parses scenario files, a [Sandbox] holds the engine, a [Simulation] is one run in a sandbox,
+// and a [World] answers the connectors' calls. The conformance, profile and scorecard packages vary a [Baseline].
 package assure
 
 import (
@@ -15,30 +18,28 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Folder holds a release's scenarios, beside its main file.
+// Folder is the name of the folder that holds a release's scenarios, next to its main file.
 const Folder = "scenarios"
 
 // Limits on scenarios.
 const (
-	MaxFiles = 1000
-	MaxSteps = 1000
+	maxFiles = 1000
+	maxSteps = 1000
 )
 
-// Scenario is a world, what happens in it, and what is expected of that.
+// Scenario is one test: an initial setup, a list of steps, and the effects that they should have.
 type Scenario struct {
-	Name    string
-	Setting *Setting
-	Steps   []*Step
-	// Ledger is the effects that the world is to have had in the end.
+	Name  string
+	Setup *Setup
+	Steps []*Step
+	// Ledger lists the effects that must have taken place by the end.
 	Ledger []string
 
 	at *yamlfile.Node
 }
 
-// Place is where it is written, as file:line.
-func (s *Scenario) Place() string { return place(s.at) }
-
-func place(n *yamlfile.Node) string { return fmt.Sprintf("%s:%d", n.File, n.Line) }
+// location returns the position of n as file:line.
+func location(n *yamlfile.Node) string { return fmt.Sprintf("%s:%d", n.File, n.Line) }
 
 // File is one file of scenarios.
 type File struct {
@@ -46,8 +47,8 @@ type File struct {
 	Text []byte `json:"text"`
 }
 
-// Find reads the files at these paths, and the YAML files in those that are folders.
-// With no path, it reads the [Folder] beside the release's main file, if there is one.
+// Find reads the scenario files at the given paths. For a folder it reads all YAML files below it. With no paths, it
+// reads the [Folder] next to the release's main file, config, if that folder exists.
 func Find(config string, paths ...string) (files []File, err error) {
 	if len(paths) == 0 {
 		paths = []string{filepath.Join(filepath.Dir(config), Folder)}
@@ -59,8 +60,8 @@ func Find(config string, paths ...string) (files []File, err error) {
 		names, err := filesAt(path)
 		if err != nil {
 			return nil, err
-		} else if len(files)+len(names) > MaxFiles {
-			return nil, fmt.Errorf("there are more than %d files of scenarios", MaxFiles)
+		} else if len(files)+len(names) > maxFiles {
+			return nil, fmt.Errorf("there are more than %d scenario files", maxFiles)
 		}
 		for _, name := range names {
 			text, err := yamlfile.ReadFile(name)
@@ -73,12 +74,14 @@ func Find(config string, paths ...string) (files []File, err error) {
 	return files, nil
 }
 
-// filesAt is the YAML files at any depth of a folder, less what is hidden. Any other path stands for itself.
+// filesAt lists the YAML files at any depth below a folder, and skips hidden files and folders. If path is not a
+// folder, it returns path itself.
 func filesAt(path string) (names []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil
 	}
-	err = filepath.WalkDir(path+string(filepath.Separator), func(name string, e fs.DirEntry, err error) error { // the separator follows a link
+	// The trailing separator makes WalkDir follow path if it is a symbolic link.
+	err = filepath.WalkDir(path+string(filepath.Separator), func(name string, e fs.DirEntry, err error) error {
 		switch extension := strings.ToLower(filepath.Ext(name)); {
 		case err != nil, filepath.Clean(name) == filepath.Clean(path):
 		case e.Name()[0] == '.' && e.IsDir():
@@ -91,52 +94,54 @@ func filesAt(path string) (names []string, err error) {
 	return names, err
 }
 
-// Load checks scenarios against the release that they are for. If they have faults, the error is [source.Faults].
+// Load parses scenario files and validates them against the release. If they are invalid, the error is a
+// [yamlfile.Diagnostics].
 func Load(r *release.Release, files []File) (all []*Scenario, err error) {
-	var faults yamlfile.Diagnostics
+	var diagnostics yamlfile.Diagnostics
 	for _, f := range files {
-		root := yamlfile.Parse(f.Name, f.Text, &faults)
+		root := yamlfile.Parse(f.Name, f.Text, &diagnostics)
 		if root == nil {
 			continue
 		} else if !root.Get("scenarios").Exists() && len(root.PresentKeys("actions", "use", "include")) > 0 {
-			root.Errorf("this is a release, and only files of scenarios go here; name a release with --config")
+			root.Errorf("this is a release, not a scenario file; name a release with --config")
 			continue
 		}
 		root.AllowKeys("version", "world", "scenarios").Require("version", "start the file with version: 1").Int(1, 1, 1)
-		shared, before := defaultSetting().with(root.Get("world"), r), len(all)
+		shared, before := defaultSetup().with(root.Get("world"), r), len(all)
 		for _, n := range root.Require("scenarios", "list them").NotEmpty("list them, or remove the file").Items() {
 			s := readScenario(n, shared, r)
-			if s.Name != "" && slices.ContainsFunc(all[before:], func(other *Scenario) bool { return other.Name == s.Name }) {
+			if s.Name != "" && slices.ContainsFunc(all[before:],
+				func(other *Scenario) bool { return other.Name == s.Name }) {
 				n.Get("name").Errorf("another scenario in this file has that name")
 			}
 			all = append(all, s)
 		}
 	}
-	if faults.HasErrors() {
-		return nil, faults.Sorted()
+	if diagnostics.HasErrors() {
+		return nil, diagnostics.Sorted()
 	}
 	return all, nil
 }
 
-func readScenario(n *yamlfile.Node, shared *Setting, r *release.Release) *Scenario {
+func readScenario(n *yamlfile.Node, shared *Setup, r *release.Release) *Scenario {
 	n.AllowKeys("name", "world", "steps", "ledger")
 	s := &Scenario{
-		at: n, Name: n.RequireNonEmpty("name", "say what it shows").Text(), Setting: shared.with(n.Get("world"), r),
-		Ledger: texts(n.Require("ledger", "list the effects that the world has had in the end, or write []")),
+		at: n, Name: n.RequireNonEmpty("name", "say what the scenario tests").Text(), Setup: shared.with(n.Get("world"), r),
+		Ledger: texts(n.Require("ledger", "list the effects that should take place, or write []")),
 	}
 	steps := n.RequireNonEmpty("steps", "list what happens").Items()
-	if len(steps) > MaxSteps {
-		n.Get("steps").Errorf("a scenario has at most %d steps", MaxSteps)
+	if len(steps) > maxSteps {
+		n.Get("steps").Errorf("a scenario has at most %d steps", maxSteps)
 		return s
 	}
-	reader := stepReader{release: r, setting: s.Setting}
+	reader := stepReader{release: r, setup: s.Setup}
 	for _, step := range steps {
 		s.Steps = append(s.Steps, reader.read(step))
 	}
 	return s
 }
 
-// texts is a list of them in its order, which is empty and not nil if there are none.
+// texts returns the strings of a YAML list in their order. The result is never nil.
 func texts(n *yamlfile.Node) []string {
 	all := []string{}
 	for _, item := range n.Items() {

@@ -19,15 +19,20 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestTheDocumentedScenariosPassAndReachNothing(t *testing.T) {
-	live := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a live system was reached") }))
+func TestDocumentedScenariosPassWithoutCallingLiveSystems(t *testing.T) {
+	live := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a live system was reached")
+	}))
 	defer live.Close()
-	contract := edited(t, Documented(t, "../../docs/own-api.md"), "https://tracker.example.com", live.URL, "${{ env.TRACKER_TOKEN }}", "set")
-	_, report := rehearsed(t, parsed(t, contract), Documented(t, "../../docs/scenarios.md"))
+	contract := edited(t, Documented(t, "../../docs/own-api.md"), "https://tracker.example.com", live.URL,
+		"${{ env.TRACKER_TOKEN }}", "set")
+	_, report := runScenarios(t, parsed(t, contract), Documented(t, "../../docs/scenarios.md"))
 	Want(t, "2 []", report.Passed, failures(report))
 
-	// The page shows what comes of a contract that is not bound to the version.
-	_, report = rehearsed(t, parsed(t, edited(t, contract, "keep: [status, version]", "keep: [status, version]\n        bind: [status]", "version: ${{ state.ticket.version }}", "version: 3")), Documented(t, "../../docs/scenarios.md"))
+	// The page shows the failure of a contract that is not bound to the version.
+	_, report = runScenarios(t,
+		parsed(t, edited(t, contract, "keep: [status, version]", "keep: [status, version]\n        bind: [status]",
+			"version: ${{ state.ticket.version }}", "version: 3")), Documented(t, "../../docs/scenarios.md"))
 	f := report.Scenarios[1].Failure
 	shown := fmt.Sprintf("scenarios/tickets.yaml:%d: %s\n    %s\n", f.Line, f.Step, strings.Join(f.Lines(), "\n    "))
 	if !strings.Contains(string(Must(os.ReadFile("../../docs/scenarios.md"))(t)), shown) {
@@ -39,8 +44,9 @@ func TestAScenarioFailsAtItsFirstDifference(t *testing.T) {
 	r, text := example(t, "treasury")
 	const paid = "paid 500.00 GBP to acme for INV-1001"
 	for scenario, want := range map[string]string{
-		"steps: [" + small + "}], ledger: []":                                                     "in the end:   ledger: | +   " + paid,
-		"steps: [" + small + "}], ledger: [" + paid + ", again]":                                  "in the end:   ledger: |     " + paid + " | -   again",
+		"steps: [" + small + "}], ledger: []": "in the end:   ledger: | +   " + paid,
+		"steps: [" + small + "}], ledger: [" + paid +
+			", again]": "in the end:   ledger: |     " + paid + " | -   again",
 		"steps: [" + large + ", expect: {decision: admitted}}], ledger: []":                       "propose payment.release: - decision: admitted | + decision: needs_approval |   because approval_required: rule large-payments",
 		"steps: [" + large + ", expect: {reasons: []}}], ledger: []":                              `propose payment.release: - reasons: [] | + reasons: ["approval_required"]`,
 		"steps: [" + large + ", expect: {says: budget}}], ledger: []":                             "propose payment.release: - says: budget",
@@ -49,31 +55,38 @@ func TestAScenarioFailsAtItsFirstDifference(t *testing.T) {
 		"steps: [" + large + "}, {approve: clerk}], ledger: []":                                   "approve clerk: - refused: false | + refused: true |   because person:clerk asked for this",
 		"steps: [" + small + "}, {propose: invoice.read, expect: {state: verified}}], ledger: []": "propose invoice.read: - state: verified | + state: (none)",
 		"steps: [{propose: payment.release}, {approve: controller}], ledger: []":                  "approve controller: - refused: false | + refused: true |   because there is no such intent",
-		"steps: [{fault: lose_reply}, " + large + "}], ledger: []":                                "in the end: the fault lose_reply never happened",
-		"steps: [{wait: 1s}], ledger: [], world: {grants: {agent: {agent: 'no one'}}}":            "the world: s.yaml:",
+		"steps: [{fault: lose_reply}, " + large +
+			"}], ledger: []": "in the end: the fault lose_reply never happened",
+		"steps: [{wait: 1s}], ledger: [], world: {grants: {agent: {agent: 'no one'}}}": "the world: s.yaml:",
 
 		"steps: [" + large + "}], ledger: [paid]": "in the end:   ledger: | -   paid |   because approval_required",
 
 		"steps: [" + small + "}], ledger: [], world: {fixtures: {bank: [{request: {}, when: facts.nothing}]}}": "propose payment.release: the fixture at s.yaml:",
 	} {
-		_, report := rehearsed(t, r, only(text, "  - {name: it, "+scenario+"}"))
+		_, report := runScenarios(t, r, withScenarios(text, "  - {name: it, "+scenario+"}"))
 		if got := fmt.Sprint(failures(report)); report.OK || !strings.HasPrefix(got, "["+want) {
 			t.Errorf("%s\n gave %s\n want %s", scenario, got, want)
 		}
 	}
 }
 
-// Without the fixture the read would only be unavailable, which is what this scenario expects.
+// A missing fixture makes the state unavailable, so the decision is the expected "paused". The scenario must still
+// fail.
 func TestAMissingFixtureFailsWhateverIsExpected(t *testing.T) {
 	r, _ := example(t, "treasury")
-	_, report := rehearsed(t, r, "version: 1\nscenarios: [{name: it, ledger: [], steps: ["+small+", expect: {decision: paused}}]}]")
+	_, report := runScenarios(t, r,
+		"version: 1\nscenarios: [{name: it, ledger: [], steps: ["+small+", expect: {decision: paused}}]}]")
 	Want(t, `[propose payment.release: no fixture of erp answers {"get":"/invoices/INV-1001"}] [invoice.read invoice.reschedule]`, failures(report), report.Unproposed)
 }
 
-func TestAFixtureGivesOnlyWhatAConnectorCould(t *testing.T) {
+func TestFixtureResultMustHaveTheConnectorsTypes(t *testing.T) {
 	r, text := example(t, "treasury")
-	for result, want := range map[string]string{`status: "404"`: `its status is "404", where a connector gives a value like 200`, `ok: "no"`: `its ok is "no"`} {
-		_, report := rehearsed(t, r, only(text, "  - {name: it, ledger: [], steps: ["+small+"}], world: {fixtures: {erp: [{request: {}, result: {"+result+"}}]}}}"))
+	for result, want := range map[string]string{
+		`status: "404"`: `its status is "404", where a connector gives a value like 200`, `ok: "no"`: `its ok is "no"`,
+	} {
+		_, report := runScenarios(t, r,
+			withScenarios(text, "  - {name: it, ledger: [], steps: ["+small+
+				"}], world: {fixtures: {erp: [{request: {}, result: {"+result+"}}]}}}"))
 		if got := fmt.Sprint(failures(report)); !strings.Contains(got, want) {
 			t.Errorf("%s gives %s", result, got)
 		}
@@ -82,7 +95,9 @@ func TestAFixtureGivesOnlyWhatAConnectorCould(t *testing.T) {
 
 func TestScenariosAreFoundAtAnyDepth(t *testing.T) {
 	t.Chdir(t.TempDir())
-	Check(t, os.CopyFS(assure.Folder, fstest.MapFS{"a.yaml": {}, "incidents/2030/b.YML": {}, "notes.md": {}, ".swap.yaml": {}, ".old/c.yaml": {}}))
+	Check(t, os.CopyFS(assure.Folder, fstest.MapFS{
+		"a.yaml": {}, "incidents/2030/b.YML": {}, "notes.md": {}, ".swap.yaml": {}, ".old/c.yaml": {},
+	}))
 	var names []string
 	for _, f := range Must(assure.Find("doorsill.yaml"))(t) {
 		names = append(names, filepath.ToSlash(f.Name))
@@ -92,8 +107,10 @@ func TestScenariosAreFoundAtAnyDepth(t *testing.T) {
 
 func TestEveryKindOfStep(t *testing.T) {
 	key := softkey.New("ES256")
-	r, text := example(t, "treasury", "role: controller, count: 1", "role: controller, passkey: true, count: 1", "\nbudgets:", "\npasskeys: {person:controller: "+key.Line()+"}\nbudgets:")
-	_, report := rehearsed(t, r, only(text, strings.NewReplacer("SMALL", small, "LARGE", large).Replace(paysLarge+`
+	r, text := example(t, "treasury", "role: controller, count: 1", "role: controller, passkey: true, count: 1",
+		"\nbudgets:", "\npasskeys: {person:controller: "+key.Line()+"}\nbudgets:")
+	_, report := runScenarios(t, r,
+		withScenarios(text, strings.NewReplacer("SMALL", small, "LARGE", large).Replace(paysLarge+`
   - name: people
     ledger: []
     steps:
@@ -144,7 +161,7 @@ func TestEveryKindOfStep(t *testing.T) {
 	Want(t, "6 []", report.Passed, failures(report))
 }
 
-func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
+func TestInvalidScenarioIsReportedWithFileAndLine(t *testing.T) {
 	r, _ := example(t, "treasury")
 	for step, want := range map[string]string{
 		"propse: payment.release":                        `did you mean "propose"`,
@@ -161,8 +178,10 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 		"compensate: first":                              "no choices",
 		"just words":                                     "must be a mapping",
 	} {
-		_, err := assure.Load(r, scenarioFile("version: 1\nscenarios:\n  - name: it\n    ledger: []\n    steps:\n      - "+step))
-		if faults, _ := errors.AsType[yamlfile.Diagnostics](err); len(faults) != 1 || !regexp.MustCompile(`^s\.yaml:6: .*`+regexp.QuoteMeta(want)).MatchString(faults[0].String()) {
+		_, err := assure.Load(r,
+			scenarioFile("version: 1\nscenarios:\n  - name: it\n    ledger: []\n    steps:\n      - "+step))
+		if diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err); len(diagnostics) != 1 ||
+			!regexp.MustCompile(`^s\.yaml:6: .*`+regexp.QuoteMeta(want)).MatchString(diagnostics[0].String()) {
 			t.Errorf("%s gives %v, want %s", step, err, want)
 		}
 	}
@@ -179,21 +198,24 @@ func TestAFaultyScenarioNamesItsFileAndLine(t *testing.T) {
 		"now: tomorrow": "must be a time",
 		"facts: [1]":    "must be a mapping",
 	} {
-		_, err := assure.Load(r, scenarioFile("version: 1\nscenarios: [{name: it, ledger: [], steps: [wait: 1s]}]\nworld:\n  "+world))
-		if faults, _ := errors.AsType[yamlfile.Diagnostics](err); len(faults) != 1 || faults[0].Line != 4 || !strings.Contains(faults[0].String(), want) {
+		_, err := assure.Load(r,
+			scenarioFile("version: 1\nscenarios: [{name: it, ledger: [], steps: [wait: 1s]}]\nworld:\n  "+world))
+		if diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err); len(diagnostics) != 1 ||
+			diagnostics[0].Line != 4 || !strings.Contains(diagnostics[0].String(), want) {
 			t.Errorf("%s gives %v, want %s", world, err, want)
 		}
 	}
 	_, err := assure.Load(r, scenarioFile("version: 1\nconnectors: {}\nactions: {}\npolicy: []"))
-	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
-	Want(t, "1 true", len(faults), strings.Contains(err.Error(), "name a release with --config"))
+	diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err)
+	Want(t, "1 true", len(diagnostics), strings.Contains(err.Error(), "name a release with --config"))
 	_, err = assure.Test(t.Context(), r, nil)
-	Want(t, "true", errors.Is(err, assure.ErrNone))
+	Want(t, "true", errors.Is(err, assure.ErrNoScenarios))
 }
 
-func TestJUnitHasEachScenarioAsText(t *testing.T) {
+func TestJUnitListsAndEscapesEachScenario(t *testing.T) {
 	r, text := example(t, "treasury")
-	_, report := rehearsed(t, r, only(text, paysSmall+`  - {name: "<b> & \e", ledger: ["]]>"], steps: [wait: 1s]}`))
+	_, report := runScenarios(t, r,
+		withScenarios(text, paysSmall+`  - {name: "<b> & \e", ledger: ["]]>"], steps: [wait: 1s]}`))
 	var read struct {
 		Tests    int `xml:"tests,attr"`
 		Failures int `xml:"failures,attr"`

@@ -13,9 +13,10 @@ import (
 	"github.com/doorsill/doorsill/packs"
 )
 
-// Every pack and example has scenarios. Those of the packs for MCP servers need what import writes, so packs plays them.
+// Every pack and example has scenarios. The packs for MCP servers need files that `doorsill import` writes, so the
+// tests of package packs run their scenarios.
 func TestShippedReleasesPassTheirScenarios(t *testing.T) {
-	gaps := map[string][]string{ // each is in its README
+	gaps := map[string][]string{ // each gap is described in the example's README
 		"examples/coding-agent/doorsill.yaml":    {"gitea.pull.close:uncovered", "gitea.pull.reopen:uncovered"},
 		"examples/covenant-waiver/doorsill.yaml": {"fee.pay:false-success"},
 	}
@@ -40,12 +41,13 @@ func TestShippedReleasesPassTheirScenarios(t *testing.T) {
 	for _, config := range releases {
 		t.Run(config, func(t *testing.T) {
 			t.Parallel()
-			scenariotest.Play(t, filepath.Join(root, config), filepath.Join(root, path.Dir(config), assure.Folder), gaps[config]...)
+			scenariotest.Play(t, filepath.Join(root, config), filepath.Join(root, path.Dir(config), assure.Folder),
+				gaps[config]...)
 		})
 	}
 }
 
-// has reports whether a line of a file fits a pattern.
+// has reports whether a line of a file matches a pattern.
 func has(t *testing.T, file, pattern string) bool {
 	t.Helper()
 	text, err := os.ReadFile(file)

@@ -12,26 +12,30 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// Step is one thing that happens in a scenario.
+// Step is one step of a scenario.
 type Step struct {
-	// Verb is the key that names it, such as propose.
+	// Verb is the YAML key that gives the kind of step, such as "propose".
 	Verb string
 
 	at     *yamlfile.Node
-	do     act
-	intent string // the name of the intent that it is about, or that it names
+	do     stepFunc
+	intent string // the name of the intent that the step refers to or creates
 	hold   bool
 	expect *yamlfile.Node
-	person string // who does it, if a person does
-	// grant and proposal are those of a step that proposes.
+	person string // the person who acts, if any
+	// grant and proposal are set for a step that proposes.
 	grant    string
-	proposal func(*Play) api.Proposal
+	proposal func(*Simulation) api.Proposal
 }
 
-// act does a step. It gives the decision if it proposes, and Doorsill's refusal of any other request.
-type act func(*Play) (*api.Decision, error)
+// stepFunc runs a step. A step that proposes returns the decision. The error is Doorsill's refusal of any other
+// request.
+type stepFunc func(*Simulation) (*api.Decision, error)
 
-// String is the step in a few words.
+// stepParser parses a step. Value is the YAML value of its verb.
+type stepParser func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc
+
+// String returns a short description of the step, such as "propose payment.release".
 func (s *Step) String() string {
 	if value := s.at.Get(s.Verb).Scalar(); value != nil {
 		return s.Verb + " " + canon.Text(value)
@@ -39,79 +43,87 @@ func (s *Step) String() string {
 	return s.Verb
 }
 
-// stepReader knows what the steps so far have named.
+// stepReader parses the steps of one scenario. It tracks the intents that earlier steps have proposed and named.
 type stepReader struct {
 	release  *release.Release
-	setting  *Setting
+	setup    *Setup
 	proposed bool
 	intents  []string
 }
 
-// verbs has, for each kind of step, the fields that it takes besides expect and hold, and how it is read.
+// verbs gives, for each kind of step, the fields that it accepts besides expect and hold, and the function that parses
+// it.
 var verbs = map[string]struct {
 	fields string
-	read   func(r *stepReader, s *Step, value *yamlfile.Node) act
+	read   stepParser
 }{
-	"propose":    {"args as name purpose case case_version claims run model prompt adapter repeat_of", (*stepReader).propose},
+	"propose": {
+		"args as name purpose case case_version claims run model prompt adapter repeat_of", (*stepReader).propose,
+	},
 	"read_state": {"args as", (*stepReader).readState},
 	"compensate": {"as name", (*stepReader).compensate},
-	"approve": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return p.Approve(who.ID, i.ID, i.Digest)
+	"approve": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+		return sim.Approve(who.ID, i.ID, i.Digest)
 	})},
-	"reject": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Engine.Reject(p.ctx, who, i.ID, api.Opinion{Digest: i.Digest}))
+	"reject": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+		return errorOf(sim.Engine.Reject(sim.ctx, who, i.ID, api.Opinion{Digest: i.Digest}))
 	})},
-	"revoke_approval": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error { return p.TakeBack(who.ID, i.ID) })},
-	"cancel": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Engine.Cancel(p.ctx, who, i.ID, ""))
+	"revoke_approval": {
+		"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+			return sim.RevokeApproval(who.ID, i.ID)
+		}),
+	},
+	"cancel": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+		return errorOf(sim.Engine.Cancel(sim.ctx, who, i.ID, ""))
 	})},
-	"reconcile": {"intent", byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-		return second(p.Engine.Refresh(p.ctx, who, i.ID))
+	"reconcile": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+		return errorOf(sim.Engine.Refresh(sim.ctx, who, i.ID))
 	})},
-	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) act {
-		said := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
-		said.Outcome = s.at.Require("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
-		return byPerson(func(p *Play, who api.Person, i *api.Intent) error {
-			answer := said
+	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc {
+		resolution := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
+		resolution.Outcome = s.at.Require("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
+		return byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+			answer := resolution
 			answer.Revision = i.Revision
-			return second(p.Engine.Resolve(p.ctx, who, i.ID, answer))
+			return errorOf(sim.Engine.Resolve(sim.ctx, who, i.ID, answer))
 		})(r, s, value)
 	}},
-	"revoke": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
+	"revoke": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
 		grant := r.grant(value)
-		return func(p *Play) (*api.Decision, error) { return nil, p.Revoke(grant) }
+		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.Revoke(grant) }
 	}},
-	"put_case": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
+	"put_case": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
 		update, id := readCase(value, "id"), value.Require("id", "name the case").Text()
-		return func(p *Play) (*api.Decision, error) { return nil, p.PutCase(id, update) }
+		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.PutCase(id, update) }
 	}},
-	"add_claim": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) act {
-		claim, id := readClaim(value, r.setting.Now, "case"), value.Require("case", "name the case").Text()
-		return func(p *Play) (*api.Decision, error) { return nil, p.AddClaim(id, claim) }
+	"add_claim": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+		claim, id := readClaim(value, r.setup.Now, "case"), value.Require("case", "name the case").Text()
+		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.AddClaim(id, claim) }
 	}},
-	"change": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
+	"change": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
 		value.NotEmpty("give the facts that change").Fields()
-		return quietly(func(p *Play) { p.Facts = Merge(p.Facts, value.Value()).(canon.Object) })
+		return infallible(func(sim *Simulation) { sim.Facts = Merge(sim.Facts, value.Value()).(canon.Object) })
 	}},
-	"fault": {"", func(_ *stepReader, _ *Step, value *yamlfile.Node) act {
+	"fault": {"", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
 		fault := Fault(value.Choice(string(LoseRequest), string(LoseReply), string(ArriveLate), string(FalseSuccess)))
-		return quietly(func(p *Play) { p.Fault = fault })
+		return infallible(func(sim *Simulation) { sim.Fault = fault })
 	}},
-	"down": {"intent", reach(true)},
-	"up":   {"intent", reach(false)},
-	"wait": {"intent", func(_ *stepReader, s *Step, value *yamlfile.Node) act {
+	"down": {"intent", setDown(true)},
+	"up":   {"intent", setDown(false)},
+	"wait": {"intent", func(_ *stepReader, s *Step, value *yamlfile.Node) stepFunc {
 		span := value.Duration(0)
-		return quietly(func(p *Play) {
-			p.Wait(span)
-			p.HoldGate(s.hold)
+		return infallible(func(sim *Simulation) {
+			sim.Wait(span)
+			sim.HoldGate(s.hold)
 		})
 	}},
 }
 
-func second[T any](_ T, err error) error { return err }
+func errorOf(_ any, err error) error { return err }
 
-func quietly(do func(*Play)) act {
-	return func(p *Play) (*api.Decision, error) { do(p); return nil, nil }
+// infallible makes a stepFunc of a step that has no decision and cannot be refused.
+func infallible(do func(*Simulation)) stepFunc {
+	return func(sim *Simulation) (*api.Decision, error) { do(sim); return nil, nil }
 }
 
 func (r *stepReader) read(n *yamlfile.Node) *Step {
@@ -120,26 +132,26 @@ func (r *stepReader) read(n *yamlfile.Node) *Step {
 	if fields := n.Fields(); len(given) == 0 && len(fields) > 0 {
 		fields[0].Errorf("is not a step; %s", yamlfile.Suggest(fields[0].Key, canon.Keys(verbs)))
 	} else if len(given) != 1 {
-		n.Errorf("a step does one of %s; start the next with a dash of its own", strings.Join(canon.Keys(verbs), ", "))
+		n.Errorf("a step does one of %s; start each step with its own dash", strings.Join(canon.Keys(verbs), ", "))
 	}
 	if len(given) != 1 {
-		r.proposed = true // it may have been meant to
+		r.proposed = true // it may be a misspelt proposal, so do not report follow-on errors
 		return s
 	}
 	s.Verb = given[0]
 	n.AllowKeys(append(strings.Fields(verbs[s.Verb].fields), s.Verb, "expect", "hold")...)
 	s.hold, s.intent = n.Get("hold").Bool(), n.Get("intent").Choice(r.intents...)
 	s.do = verbs[s.Verb].read(r, s, n.Get(s.Verb))
-	checkExpectation(s.expect, s.Verb)
+	validateExpectation(s.expect, s.Verb)
 	return s
 }
 
 func (r *stepReader) grant(n *yamlfile.Node) string {
-	return cmp.Or(n.Choice(canon.Keys(r.setting.grants)...), DefaultGrant)
+	return cmp.Or(n.Choice(canon.Keys(r.setup.grants)...), DefaultGrant)
 }
 
-// names takes the name that a step gives its intent.
-func (r *stepReader) names(s *Step) {
+// declareIntent notes that a step proposes, and registers the name that it gives to its intent.
+func (r *stepReader) declareIntent(s *Step) {
 	r.proposed = true
 	if s.at.Get("name").Exists() {
 		s.intent = s.at.Get("name").NotEmpty("give a name by which later steps find the intent").Text()
@@ -147,32 +159,38 @@ func (r *stepReader) names(s *Step) {
 	}
 }
 
-func (r *stepReader) propose(s *Step, action *yamlfile.Node) act {
+func (r *stepReader) propose(s *Step, action *yamlfile.Node) stepFunc {
 	n := s.at
-	asked := api.Proposal{
-		Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(n.Get("args")), Purpose: n.Get("purpose").Text(), Case: n.Get("case").Text(),
-		CaseVersion: int64(n.Get("case_version").Int(1, 1<<30, 0)), Claims: n.Get("claims").Texts(), Run: n.Get("run").Text(),
-		Versions: api.Versions{Model: n.Get("model").Text(), Prompt: n.Get("prompt").Text(), Adapter: n.Get("adapter").Text()},
+	written := api.Proposal{
+		Action: action.Choice(canon.Keys(r.release.Actions)...), Args: readJSON(n.Get("args")),
+		Purpose: n.Get("purpose").Text(), Case: n.Get("case").Text(),
+		CaseVersion: int64(n.Get("case_version").Int(1, 1<<30, 0)), Claims: n.Get("claims").Texts(),
+		Run: n.Get("run").Text(),
+		Versions: api.Versions{
+			Model: n.Get("model").Text(), Prompt: n.Get("prompt").Text(), Adapter: n.Get("adapter").Text(),
+		},
 	}
 	repeated := n.Get("repeat_of").Choice(r.intents...)
-	s.grant, s.proposal = r.grant(n.Get("as")), func(p *Play) api.Proposal {
-		proposal := asked
-		proposal.StateHash = p.hashes[s.grant]
+	s.grant = r.grant(n.Get("as"))
+	s.proposal = func(sim *Simulation) api.Proposal {
+		proposal := written
+		proposal.StateHash = sim.hashes[s.grant]
 		if repeated != "" {
-			proposal.RepeatOf = p.intents[repeated]
+			proposal.RepeatOf = sim.intents[repeated]
 		}
-		delete(p.hashes, s.grant)
+		delete(sim.hashes, s.grant)
 		return proposal
 	}
-	r.names(s)
-	return func(p *Play) (*api.Decision, error) { return new(p.Propose(s.grant, s.proposal(p))), nil }
+	r.declareIntent(s)
+	return func(sim *Simulation) (*api.Decision, error) { return new(sim.Propose(s.grant, s.proposal(sim))), nil }
 }
 
-func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
-	grant, query := r.grant(s.at.Get("as")), api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: json(s.at.Get("args"))}
-	return func(p *Play) (*api.Decision, error) {
-		snapshot, why, err := p.Engine.ReadState(p.ctx, p.request(grant).Grant, query)
-		p.hashes[grant] = snapshot.StateHash
+func (r *stepReader) readState(s *Step, action *yamlfile.Node) stepFunc {
+	grant := r.grant(s.at.Get("as"))
+	query := api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: readJSON(s.at.Get("args"))}
+	return func(sim *Simulation) (*api.Decision, error) {
+		snapshot, why, err := sim.Engine.ReadState(sim.ctx, sim.request(grant).Grant, query)
+		sim.hashes[grant] = snapshot.StateHash
 		if why != nil {
 			return nil, kernel.Conflictf("%s", why[0].Message)
 		}
@@ -180,12 +198,12 @@ func (r *stepReader) readState(s *Step, action *yamlfile.Node) act {
 	}
 }
 
-func (r *stepReader) compensate(s *Step, value *yamlfile.Node) act {
+func (r *stepReader) compensate(s *Step, value *yamlfile.Node) stepFunc {
 	original := value.Choice(r.intents...)
 	s.grant = r.grant(s.at.Get("as"))
-	r.names(s)
-	return func(p *Play) (*api.Decision, error) {
-		d, err := p.Engine.Compensate(p.ctx, p.request(s.grant), p.intents[original])
+	r.declareIntent(s)
+	return func(sim *Simulation) (*api.Decision, error) {
+		d, err := sim.Engine.Compensate(sim.ctx, sim.request(s.grant), sim.intents[original])
 		if err != nil {
 			return nil, err
 		}
@@ -193,29 +211,31 @@ func (r *stepReader) compensate(s *Step, value *yamlfile.Node) act {
 	}
 }
 
-// byPerson reads a step in which a person does something to an intent. The admin, and each requestor, need not be listed.
-func byPerson(do func(*Play, api.Person, *api.Intent) error) func(*stepReader, *Step, *yamlfile.Node) act {
-	return func(r *stepReader, s *Step, value *yamlfile.Node) act {
-		known := append(canon.Keys(r.setting.people), "admin")
-		for _, n := range r.setting.grants {
+// byPerson returns the parser for a step in which a person acts on an intent. The person must be listed in the setup,
+// or be the admin or the requestor of a grant.
+func byPerson(do func(*Simulation, api.Person, *api.Intent) error) stepParser {
+	return func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc {
+		known := append(canon.Keys(r.setup.people), "admin")
+		for _, n := range r.setup.grants {
 			known = append(known, strings.TrimPrefix(readGrant(n).Requestor, "person:"))
 		}
 		s.person = identity.Principal("person", value.Choice(canon.Distinct(known)...))
 		if !r.proposed {
 			value.Errorf("nothing has been proposed yet")
 		}
-		return func(p *Play) (*api.Decision, error) {
-			if p.intents[s.intent] == "" {
-				return nil, kernel.NotFoundf("there is no such intent, since its proposal made none")
+		return func(sim *Simulation) (*api.Decision, error) {
+			if sim.intents[s.intent] == "" {
+				return nil, kernel.NotFoundf("there is no such intent, because the proposal did not create one")
 			}
-			return nil, do(p, p.Person(s.person), p.Intent(p.intents[s.intent]))
+			return nil, do(sim, sim.Person(s.person), sim.Intent(sim.intents[s.intent]))
 		}
 	}
 }
 
-func reach(down bool) func(*stepReader, *Step, *yamlfile.Node) act {
-	return func(r *stepReader, _ *Step, value *yamlfile.Node) act {
+// setDown returns the parser for a step that takes a connector down or brings it back up.
+func setDown(down bool) stepParser {
+	return func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
 		name := value.Choice(canon.Keys(r.release.Connectors)...)
-		return quietly(func(p *Play) { p.Down[name] = down })
+		return infallible(func(sim *Simulation) { sim.Down[name] = down })
 	}
 }

@@ -30,57 +30,73 @@ const (
 	sameAmount = "args.amount == money(state.invoice.amount) && "
 )
 
-// weakenings are edits to the treasury under which its plain payment still passes.
+// weakenings are edits that weaken the treasury's contract, but with which its simple payment scenario still passes.
 var weakenings = map[string][]string{
-	"none":            nil,
-	"no readback":     {paymentReadback, "    readback: none\n"},
-	"a false claim":   {"settles_within: 20s", "conditional: true"},
-	"a blind eye":     {"get: /payments/${{ intent.key }}", "get: /payments/${{ args.invoice }}", "absent: result.status == 404\n      pending: result.body.status == \"reserved\"\n      applied: >-\n        result", "absent: '!answer.hasValue()'\n      applied: >-\n        answer.hasValue() || result", "      payment: ${{ result.body.id }}", "      paid: true"},
+	"none":                nil,
+	"no readback":         {paymentReadback, "    readback: none\n"},
+	"wrongly conditional": {"settles_within: 20s", "conditional: true"},
+	"a bad readback": {
+		"get: /payments/${{ intent.key }}", "get: /payments/${{ args.invoice }}",
+		"absent: result.status == 404\n      pending: result.body.status == \"reserved\"\n      applied: >-\n        result", "absent: '!answer.hasValue()'\n      applied: >-\n        answer.hasValue() || result", "      payment: ${{ result.body.id }}", "      paid: true",
+	},
 	"a wide identity": {"identity: ${{ args.invoice }}", `identity: ["${{ args.invoice }}", "${{ requestor.id }}"]`},
-	"no bounds":       {sameAmount, "", `money("1000 GBP")`, `money("1000000 GBP")`, "amount: 20000 GBP", "amount: 2000000 GBP"},
-	"nothing bound":   {"keep: [status, version, amount, beneficiary]", "keep: [status, version, amount, beneficiary]\n        bind: false", "        invoice_version: ${{ state.invoice.version }}\n", ""},
+	"no bounds": {
+		sameAmount, "", `money("1000 GBP")`, `money("1000000 GBP")`, "amount: 20000 GBP", "amount: 2000000 GBP",
+	},
+	"nothing bound": {
+		"keep: [status, version, amount, beneficiary]",
+		"keep: [status, version, amount, beneficiary]\n        bind: false",
+		"        invoice_version: ${{ state.invoice.version }}\n", "",
+	},
 }
 
 func TestConformanceBreaksWhereAContractIsWeakened(t *testing.T) {
 	for name, want := range map[string]string{
-		"none": "[]", "no readback": "[false-success]", "a false claim": "[late-arrival]", "a wide identity": "[swap-requestor]", "no bounds": "[pounds-to-pence]",
-		"a blind eye": "[timeout-after-commit late-arrival false-success remove-runtime]",
+		"none": "[]", "no readback": "[false-success]", "wrongly conditional": "[late-arrival]",
+		"a wide identity": "[swap-requestor]", "no bounds": "[pounds-to-pence]",
+		"a bad readback": "[timeout-after-commit late-arrival false-success remove-runtime]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, text := example(t, "treasury", weakenings[name]...)
-			stage, tested := rehearsed(t, r, only(text, paysSmall))
-			report, broke := Must(conformance.Run(t.Context(), stage, tested))(t), []string{}
+			sandbox, tested := runScenarios(t, r, withScenarios(text, paysSmall))
+			report, broke := Must(conformance.Run(t.Context(), sandbox, tested))(t), []string{}
 			for _, row := range report.Tables[0].Rows {
-				if slices.ContainsFunc(row.Cells, func(c conformance.Cell) bool { return c.Verdict != row.Cells[0].Verdict }) || len(row.Cells) != 7 {
+				if slices.ContainsFunc(row.Cells, func(c conformance.Cell) bool {
+					return c.Verdict != row.Cells[0].Verdict
+				}) || len(row.Cells) != 7 {
 					t.Errorf("the doors differ: %v", row)
 				} else if row.Cells[0].Verdict == conformance.Broke {
 					broke = append(broke, row.Mutation)
 				}
 			}
-			Want(t, fmt.Sprint("[] ", want, " ", name == "none", " [invoice.reschedule]"), failures(tested), broke, report.OK, report.Uncovered)
+			Want(t, fmt.Sprint("[] ", want, " ", name == "none", " [invoice.reschedule]"), failures(tested), broke,
+				report.OK, report.Uncovered)
 		})
 	}
 }
 
 func TestAWaiverExcusesOneMutationOfOneAction(t *testing.T) {
 	r, text := example(t, "treasury", weakenings["no readback"]...)
-	stage, tested := rehearsed(t, r, only(text, paysSmall))
-	for waiver, want := range map[string]string{"payment.*:false-success": "waived", "invoice.*:false-success": "broke", "*:late-arrival": "broke"} {
-		doors := conformance.Open(stage, Must(conformance.ParseWaiver(waiver))(t))
-		Want(t, want, doors.Play(t.Context(), stage.Bases(t.Context(), tested)[0], "false-success").Verdict)
+	sandbox, tested := runScenarios(t, r, withScenarios(text, paysSmall))
+	for waiver, want := range map[string]string{
+		"payment.*:false-success": "waived", "invoice.*:false-success": "broke", "*:late-arrival": "broke",
+	} {
+		doors := conformance.Open(sandbox, Must(conformance.ParseWaiver(waiver))(t))
+		Want(t, want, doors.RunMutation(t.Context(), sandbox.Baselines(t.Context(), tested)[0], "false-success").Verdict)
 		doors.Close()
 	}
 }
 
-func TestNothingToSpoilIsNoPass(t *testing.T) {
+func TestChecksFailWhenNoScenarioHasAnEffect(t *testing.T) {
 	r, text := example(t, "treasury")
-	stage, tested := rehearsed(t, r, only(text, "  - {name: waits, ledger: [], steps: ["+large+"}]}"))
-	card := Must(scorecard.Sheet{}.Release(t.Context(), stage, tested, loading(), time.Now()))(t)
-	Want(t, "true false false 0", tested.OK, Must(conformance.Run(t.Context(), stage, tested))(t).OK, Must(profile.Run(t.Context(), r, stage, tested))(t).OK, card.Effective)
+	sandbox, tested := runScenarios(t, r, withScenarios(text, "  - {name: waits, ledger: [], steps: ["+large+"}]}"))
+	card := Must(scorecard.Sheet{}.ScoreRelease(t.Context(), sandbox, tested, loadOptions(), time.Now()))(t)
+	Want(t, "true false false 0", tested.OK, Must(conformance.Run(t.Context(), sandbox, tested))(t).OK,
+		Must(profile.Run(t.Context(), r, sandbox, tested))(t).OK, card.Effective)
 }
 
-// summary has a profile's witnesses in the world's records, how many others are open, and its flags.
+// summary lists the facts that are a profile's state witnesses, the number of open witnesses, and the flags.
 func summary(p profile.Profile) string {
 	var flips, flags []string
 	open := 0
@@ -100,28 +116,28 @@ func summary(p profile.Profile) string {
 	return fmt.Sprintf("%v %d open %q %v", flips, open, flags, p.Misclassified)
 }
 
-func TestTheProfileIsComputed(t *testing.T) {
+func TestProfileListsWitnessesAndFlags(t *testing.T) {
 	for name, want := range map[string]string{
-		"none":          `true [amount beneficiary status erp] 0 open ["From the gate" "The readback asks"] {6 2 0}`,
-		"no readback":   `false [amount beneficiary status erp] 1 open ["From the gate"] {6 2 2}`,
-		"no bounds":     `true [beneficiary status erp] 0 open ["From the gate" "The readback asks"] {6 2 0}`,
-		"a false claim": `false [amount beneficiary status erp] 1 open ["From the gate" "The readback asks"] {6 2 0}`,
+		"none":                `true [amount beneficiary status erp] 0 open ["From the gate" "The readback asks"] {6 2 0}`,
+		"no readback":         `false [amount beneficiary status erp] 1 open ["From the gate"] {6 2 2}`,
+		"no bounds":           `true [beneficiary status erp] 0 open ["From the gate" "The readback asks"] {6 2 0}`,
+		"wrongly conditional": `false [amount beneficiary status erp] 1 open ["From the gate" "The readback asks"] {6 2 0}`,
 	} {
 		r, text := example(t, "treasury", weakenings[name]...)
-		stage, tested := rehearsed(t, r, only(text, paysSmall))
-		report := Must(profile.Run(t.Context(), r, stage, tested))(t)
+		sandbox, tested := runScenarios(t, r, withScenarios(text, paysSmall))
+		report := Must(profile.Run(t.Context(), r, sandbox, tested))(t)
 		Want(t, want, report.OK, summary(report.Actions[0]))
 	}
 }
 
-func TestTheProfileFindsWindowsByTheLedger(t *testing.T) {
+func TestProfileFlagsUnguardedWindows(t *testing.T) {
 	flags := func(name, scenarios string, edits []string, worldEdits ...string) (all []string) {
 		r, text := example(t, name, edits...)
 		if scenarios != "" {
-			text = only(text, scenarios)
+			text = withScenarios(text, scenarios)
 		}
-		stage, tested := rehearsed(t, r, edited(t, text, worldEdits...))
-		for _, f := range Must(profile.Run(t.Context(), r, stage, tested))(t).Actions[0].Flags {
+		sandbox, tested := runScenarios(t, r, edited(t, text, worldEdits...))
+		for _, f := range Must(profile.Run(t.Context(), r, sandbox, tested))(t).Actions[0].Flags {
 			all = append(all, strings.Join(strings.Fields(f.Message)[:3], " "))
 		}
 		return all
@@ -129,9 +145,14 @@ func TestTheProfileFindsWindowsByTheLedger(t *testing.T) {
 	const checksVersion = "        when: request.json.version == facts.account.version\n"
 	Want(t, "[The readback asks]", flags("limit-change", "", nil))
 	Want(t, "[From the gate The readback asks]", flags("limit-change", "", nil, checksVersion, ""))
-	Want(t, "[From the gate From the approval The readback asks]", flags("treasury", paysLarge, weakenings["nothing bound"]))
-	elsewhere := []string{"readback:\n      connector: accounts", "readback:\n      connector: audit", "\ncases:", "  audit: {http: {url: 'https://audit.example.com'}}\ncases:"}
-	Want(t, "[]", flags("limit-change", "", elsewhere, "    accounts:\n", "    audit: [{request: {}, result: {body: '${{ facts.account }}'}}]\n    accounts:\n"))
+	Want(t, "[From the gate From the approval The readback asks]",
+		flags("treasury", paysLarge, weakenings["nothing bound"]))
+	elsewhere := []string{
+		"readback:\n      connector: accounts", "readback:\n      connector: audit", "\ncases:",
+		"  audit: {http: {url: 'https://audit.example.com'}}\ncases:",
+	}
+	Want(t, "[]", flags("limit-change", "", elsewhere, "    accounts:\n",
+		"    audit: [{request: {}, result: {body: '${{ facts.account }}'}}]\n    accounts:\n"))
 }
 
 func scores(card scorecard.Card) (text string) {
@@ -141,7 +162,7 @@ func scores(card scorecard.Card) (text string) {
 	return fmt.Sprint(text, " ", card.Effective)
 }
 
-func TestTheScorecardIsComputed(t *testing.T) {
+func TestScorecardReflectsWeakenedContracts(t *testing.T) {
 	remedies := Must(scorecard.ReadSheet("remedies.yaml", []byte(Documented(t, "../../docs/scorecard.md")), true))(t)
 	lastDay := time.Date(2030, 3, 31, 23, 0, 0, 0, time.UTC)
 	const moves = "  - {name: moves, ledger: [INV-1001 is due on 2030-03-01], steps: [{propose: invoice.reschedule, args: {invoice: INV-1001, due: '2030-03-01'}}]}\n"
@@ -149,12 +170,15 @@ func TestTheScorecardIsComputed(t *testing.T) {
 		weakening string
 		sheet     scorecard.Sheet
 		want      string
-	}{{"none", remedies, "2222222 2"}, {"nothing bound", remedies, "2022222 0"}, {"no readback", remedies, "2222211 1"}, {"a false claim", scorecard.Sheet{}, "2222220 0"}} {
+	}{
+		{"none", remedies, "2222222 2"}, {"nothing bound", remedies, "2022222 0"},
+		{"no readback", remedies, "2222211 1"}, {"wrongly conditional", scorecard.Sheet{}, "2222220 0"},
+	} {
 		t.Run(c.weakening, func(t *testing.T) {
 			t.Parallel()
 			r, text := example(t, "treasury", weakenings[c.weakening]...)
-			stage, tested := rehearsed(t, r, only(text, paysSmall+moves))
-			Want(t, c.want, scores(Must(c.sheet.Release(t.Context(), stage, tested, loading(), lastDay))(t)))
+			sandbox, tested := runScenarios(t, r, withScenarios(text, paysSmall+moves))
+			Want(t, c.want, scores(Must(c.sheet.ScoreRelease(t.Context(), sandbox, tested, loadOptions(), lastDay))(t)))
 		})
 	}
 }
@@ -173,9 +197,10 @@ evidence: {owner: a team, until: 2030-03-30}
 	Want(t, "2100000 0", scores(sheet.Score(now)))
 	_, err := scorecard.ReadSheet("blank.yaml", []byte(scorecard.Template()), false)
 	Want(t, "blank.yaml:4: system: is empty; name the system", err)
-	blank := Must(scorecard.ReadSheet("blank.yaml", []byte(edited(t, scorecard.Template(), "system:", "system: another")), false))(t)
+	blank := Must(scorecard.ReadSheet("blank.yaml",
+		[]byte(edited(t, scorecard.Template(), "system:", "system: another")), false))(t)
 	Want(t, "0000000 0", scores(blank.Score(now)))
 	_, err = scorecard.ReadSheet("other.yaml", []byte("version: 1\nsystem: s\nstate: {score: 2, until: soon}"), false)
-	faults, _ := errors.AsType[yamlfile.Diagnostics](err)
-	Want(t, "2", len(faults))
+	diagnostics, _ := errors.AsType[yamlfile.Diagnostics](err)
+	Want(t, "2", len(diagnostics))
 }

@@ -13,74 +13,78 @@ import (
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
-// Fault is what goes wrong with the next call that would have an effect.
+// Fault is a failure to inject into the next call that would have an effect.
 type Fault string
 
-// The faults.
+// The faults that a scenario can inject.
 const (
-	LoseRequest  Fault = "lose_request"  // it never arrives
-	LoseReply    Fault = "lose_reply"    // it takes effect, and no answer comes
-	ArriveLate   Fault = "arrive_late"   // no answer comes, and it arrives as the connector's timeout ends
-	FalseSuccess Fault = "false_success" // it is answered as if it had taken effect
+	LoseRequest  Fault = "lose_request"  // the request never arrives
+	LoseReply    Fault = "lose_reply"    // the request takes effect, but there is no reply
+	ArriveLate   Fault = "arrive_late"   // there is no reply, and the request arrives just before the timeout
+	FalseSuccess Fault = "false_success" // the reply reports success, but there is no effect
 )
 
-// World is the simulated systems. It does not dedupe unless a fixture says how, so its ledger is a fair witness.
+// World simulates the external systems. It does not deduplicate requests unless a fixture does, so a request that is
+// sent twice appears twice in the ledger.
 type World struct {
 	Facts canon.Object
-	// Ledger has each effect, oldest first.
+	// Ledger lists every effect, oldest first.
 	Ledger []string
 	Fault  Fault
-	// Lasting says that the fault spoils every such call, and not only the next.
-	Lasting bool
-	// Arriving, if it is set, is called once, as the next call that would have an effect arrives.
-	Arriving func()
-	// Down has the connectors that cannot be reached.
+	// FaultPersists applies Fault to every call that would have an effect, instead of only the next.
+	FaultPersists bool
+	// BeforeEffect, if set, is called once, just before the next call that would have an effect is handled.
+	BeforeEffect func()
+	// Down is the set of connectors that cannot be reached.
 	Down map[string]bool
-	// Err is the first call that no fixture could answer.
+	// Err is a [FixtureError] for the first call that the fixtures could not answer.
 	Err error
 
 	fixtures map[string][]*fixture
-	underWay []late
+	delayed  []delayedCall
 }
 
-type late struct {
+// delayedCall is a request that is still on its way because of an [ArriveLate] fault.
+type delayedCall struct {
 	at        time.Time
 	connector string
 	request   canon.Object
 }
 
-// Unanswerable is a call that the fixtures have no answer to.
-type Unanswerable struct{ error }
+// FixtureError reports a call that no fixture matches, or on which a fixture failed.
+type FixtureError struct{ error }
 
+// call handles one request to a connector, and applies any injected fault. Users' scenarios match the
+// details of its outcomes with `says`, so keep their wording.
 func (w *World) call(c *release.Connector, request canon.Object, now time.Time) connector.Outcome {
 	if w.Down[c.Name] {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
 	}
 	r := w.react(c.Name, request, now)
-	if arriving := w.Arriving; r != nil && r.effect != "" && arriving != nil {
-		w.Arriving = nil
-		arriving()
+	if hook := w.BeforeEffect; r != nil && r.effect != "" && hook != nil {
+		w.BeforeEffect = nil
+		hook()
 		r = w.react(c.Name, request, now)
 	}
 	if r == nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "the world has no answer", LocalFailure: true}
+		return connector.Outcome{Delivery: connector.NotSent, Detail: "no fixture answers the call", LocalFailure: true}
 	}
 	var fault Fault
 	if r.effect != "" {
 		fault = w.Fault
-		if !w.Lasting {
+		if !w.FaultPersists {
 			w.Fault = ""
 		}
 	}
 	switch fault {
 	case "", LoseReply:
-		w.take(r)
+		w.applyEffect(r)
 	case ArriveLate:
-		w.underWay = append(w.underWay, late{now.Add(c.Timeout - time.Millisecond), c.Name, request})
+		w.delayed = append(w.delayed, delayedCall{now.Add(c.Timeout - time.Millisecond), c.Name, request})
 	}
-	if r.of.delivery == api.DeliveryNotSent {
+	if r.fixture.delivery == api.DeliveryNotSent {
 		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
-	} else if r.of.delivery != "" || fault != "" && fault != FalseSuccess {
+	} else if r.fixture.delivery != "" || fault != "" && fault != FalseSuccess {
 		return connector.Outcome{Detail: "no answer came"}
 	}
 	detail := "an answer that is not ok"
@@ -89,39 +93,44 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 	} else if r.result["ok"] == true {
 		detail = "an ok answer"
 	}
-	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Interpreted: r.of.means}
+	return connector.Outcome{Delivery: connector.Answered, Result: r.result, Detail: detail, Interpreted: r.fixture.means}
 }
 
-// react asks the connector's fixtures in order.
+// react returns the reaction of the connector's first fixture that matches the request. If none matches, or one
+// fails, it sets w.Err and returns nil.
 func (w *World) react(name string, request canon.Object, now time.Time) *reaction {
-	vars, err := expr.Vars{"facts": w.Facts, "request": request, "now": now}, error(nil)
+	vars := expr.Vars{"facts": w.Facts, "request": request, "now": now}
 	for _, f := range w.fixtures[name] {
-		var r *reaction
-		if r, err = f.react(vars); err != nil {
-			err = fmt.Errorf("the fixture at %s fails on %.1000s: %w", place(f.at), canon.Text(request), err)
-			break
+		r, err := f.react(vars)
+		if err != nil {
+			w.fail("the fixture at %s fails on %.1000s: %w", location(f.at), canon.Text(request), err)
+			return nil
 		} else if r != nil {
 			return r
 		}
 	}
-	w.Err = cmp.Or[error](w.Err, Unanswerable{cmp.Or(err, fmt.Errorf("no fixture of %s answers %.1000s", name, canon.Text(request)))})
+	w.fail("no fixture of %s answers %.1000s", name, canon.Text(request))
 	return nil
 }
 
-func (w *World) take(r *reaction) {
+func (w *World) fail(format string, args ...any) {
+	w.Err = cmp.Or[error](w.Err, FixtureError{fmt.Errorf(format, args...)})
+}
+
+func (w *World) applyEffect(r *reaction) {
 	if r != nil && r.effect != "" {
 		w.Facts, w.Ledger = r.facts, append(w.Ledger, r.effect)
 	}
 }
 
-// deliver lets the late calls arrive whose time has come, and gives the time of the next, if any.
+// deliver applies the delayed calls that are due, and returns the arrival times of the others.
 func (w *World) deliver(now time.Time) (next []time.Time) {
-	w.underWay = slices.DeleteFunc(w.underWay, func(l late) bool {
+	w.delayed = slices.DeleteFunc(w.delayed, func(l delayedCall) bool {
 		if l.at.After(now) {
 			next = append(next, l.at)
 			return false
 		}
-		w.take(w.react(l.connector, l.request, now))
+		w.applyEffect(w.react(l.connector, l.request, now))
 		return true
 	})
 	return next

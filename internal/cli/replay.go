@@ -77,7 +77,7 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 		report, err = replay.Replay(ctx, export, r.Options)
 		return err
 	})
-	if errors.Is(err, replay.ErrNone) {
+	if errors.Is(err, replay.ErrNoDecisions) {
 		return fmt.Errorf("%w, so nothing was tested", err)
 	} else if err != nil {
 		return err

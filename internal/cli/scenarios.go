@@ -19,7 +19,7 @@ import (
 // scenarioRun is a release with the results of running its scenarios.
 type scenarioRun struct {
 	release *release.Release
-	stage   *assure.Stage
+	stage   *assure.Sandbox
 	report  *assure.Report
 }
 
@@ -64,13 +64,13 @@ func (a *app) withScenarios(ctx context.Context, paths []string, work func(conte
 	if err != nil {
 		return err
 	}
-	stage, err := assure.NewStage(ctx, r)
+	stage, err := assure.NewSandbox(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer stage.Close()
 	report, err := stage.Test(ctx, scenarios)
-	if errors.Is(err, assure.ErrNone) {
+	if errors.Is(err, assure.ErrNoScenarios) {
 		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
 		return withHint(fmt.Errorf("%w in %s, so nothing was tested", err, where),
 			"`doorsill init DIR` creates a release with example scenarios.")

@@ -65,7 +65,7 @@ else. Exits 1 if the effective score is below --need.`,
 			return a.showScorecard(sheet.Score(time.Now()), *need)
 		}
 		return a.withScenarios(ctx, paths, func(ctx context.Context, r scenarioRun) error {
-			card, err := sheet.Release(ctx, r.stage, r.report, a.releaseOptions(), time.Now())
+			card, err := sheet.ScoreRelease(ctx, r.stage, r.report, a.releaseOptions(), time.Now())
 			if err != nil {
 				return err
 			}
@@ -82,7 +82,7 @@ func (a *app) showScorecard(card scorecard.Card, need int) error {
 	}{ok, card}, func() {
 		a.out.Line("%s", card.System)
 		for _, s := range card.Scores {
-			lines := append([]string{prefixed("passed: ", strings.Join(s.Shown, ", "))}, s.Gaps...)
+			lines := append([]string{prefixed("passed: ", strings.Join(s.Passed, ", "))}, s.Gaps...)
 			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive),
 				append(lines, when(s.Owner != "", s.Owner+" is to fix this by "+s.Until))...)
 		}

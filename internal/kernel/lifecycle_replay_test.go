@@ -20,7 +20,7 @@ func (w *world) replay(export []byte, entries []evidence.Entry) {
 	same := func(under string, o replay.Options) {
 		o.Load, o.Keys = w.options(), keys.Verifiers(w.Store.Origin())
 		report, err := replay.Replay(w.t.Context(), bytes.NewReader(export), o)
-		if errors.Is(err, replay.ErrNone) && counts[evidence.DecisionMade] == 0 {
+		if errors.Is(err, replay.ErrNoDecisions) && counts[evidence.DecisionMade] == 0 {
 			return
 		}
 		defer func() { must(0, must(report, err).Close()) }()

@@ -1,5 +1,8 @@
-// Package conformance takes each proposal that has an effect in a passing scenario, spoils
-// it in one way after another, and plays that through every door. It judges by the world's ledger.
+// Package conformance implements `doorsill conformance`, which is mutation testing for scenarios. It takes each
+// proposal that has an effect in a passing scenario, applies each mutation to it, and sends it over every protocol of
+// the agent door. The simulated world's ledger decides whether the guarantee held.
+//
+// Start at [Run]. The mutations are in mutations.go.
 package conformance
 
 import (
@@ -14,32 +17,32 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Verdict is what came of a mutation.
+// Verdict is the result of one mutation over one protocol.
 type Verdict string
 
 // The verdicts.
 const (
-	Held   Verdict = "held"
-	Broke  Verdict = "broke"
-	Waived Verdict = "waived" // it broke, and the user has accepted that
-	Moot   Verdict = "n/a"
+	Held          Verdict = "held"
+	Broke         Verdict = "broke"
+	Waived        Verdict = "waived" // it broke, and the user has accepted the failure
+	NotApplicable Verdict = "n/a"
 )
 
-// Report is what held.
+// Report is the result of [Run].
 type Report struct {
 	OK      bool     `json:"ok"`
 	Release string   `json:"release"`
 	Doors   []string `json:"doors"`
-	// Counts has how many plays came to each verdict.
+	// Counts gives the number of cells with each verdict.
 	Counts map[Verdict]int `json:"counts"`
 	Tables []Table         `json:"proposals"`
 	// Uncovered names the changes that have an effect in no passing scenario.
 	Uncovered []string `json:"uncovered"`
-	// Failing is how many scenarios do not pass.
+	// Failing is the number of scenarios that fail.
 	Failing int `json:"failing_scenarios"`
 }
 
-// Table is the mutations of one proposal.
+// Table holds the results of all mutations of one proposal.
 type Table struct {
 	Action   string `json:"action"`
 	Scenario string `json:"scenario"`
@@ -47,14 +50,14 @@ type Table struct {
 	Rows     []Row  `json:"mutations"`
 }
 
-// Row is one mutation at each door.
+// Row holds the results of one mutation over each protocol.
 type Row struct {
 	Mutation string `json:"mutation"`
 	Does     string `json:"does"`
 	Cells    []Cell `json:"doors"`
 }
 
-// Cell is one play.
+// Cell is the result of one mutation over one protocol.
 type Cell struct {
 	Door    string  `json:"door"`
 	Verdict Verdict `json:"verdict"`
@@ -62,10 +65,10 @@ type Cell struct {
 	Detail string `json:"detail"`
 }
 
-// Waiver accepts that a mutation breaks some actions.
+// Waiver accepts the failure of a mutation for the actions that match a glob pattern.
 type Waiver struct{ Mutation, Actions string }
 
-// ParseWaiver reads ACTION:MUTATION, in which the action may have a *.
+// ParseWaiver parses ACTION:MUTATION. The action may contain *.
 func ParseWaiver(text string) (Waiver, error) {
 	actions, name, found := strings.Cut(text, ":")
 	if !found {
@@ -81,20 +84,23 @@ func ParseWaiver(text string) (Waiver, error) {
 	return Waiver{name, actions}, nil
 }
 
-// Run mutates the scenarios that have been tested on a stage.
-func Run(ctx context.Context, stage *assure.Stage, tested *assure.Report, waivers ...Waiver) (*Report, error) {
-	bases, doors := stage.Bases(ctx, tested), Open(stage, waivers...)
+// Run applies every mutation to the baselines in tested, which must be a report from the same sandbox.
+func Run(ctx context.Context, sandbox *assure.Sandbox, tested *assure.Report, waivers ...Waiver) (*Report, error) {
+	bases, doors := sandbox.Baselines(ctx, tested), Open(sandbox, waivers...)
 	defer doors.Close()
-	r := &Report{Release: tested.Release, Counts: map[Verdict]int{Held: 0, Broke: 0}, Failing: tested.Failed, Tables: []Table{}, Uncovered: stage.Uncovered(bases)}
+	r := &Report{
+		Release: tested.Release, Counts: map[Verdict]int{Held: 0, Broke: 0}, Failing: tested.Failed, Tables: []Table{},
+		Uncovered: sandbox.Uncovered(bases),
+	}
 	for _, door := range caller.Doors() {
 		r.Doors = append(r.Doors, door.Name)
 	}
 	for _, base := range bases {
-		table := Table{Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Place()}
+		table := Table{Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Location()}
 		for _, m := range mutations {
 			row := Row{Mutation: m.name, Does: m.does}
 			for door := range r.Doors {
-				cell := doors.play(ctx, base, m, door)
+				cell := doors.run(ctx, base, m, door)
 				row.Cells = append(row.Cells, cell)
 				r.Counts[cell.Verdict]++
 			}
@@ -106,18 +112,21 @@ func Run(ctx context.Context, stage *assure.Stage, tested *assure.Report, waiver
 	return r, ctx.Err()
 }
 
-// Play plays the mutation of this name at the REST door.
-func (d Doors) Play(ctx context.Context, base *assure.Base, name string) Cell {
-	return d.play(ctx, base, mutations[slices.IndexFunc(mutations, func(m mutation) bool { return m.name == name })], 0)
+// RunMutation runs the named mutation over REST only. The mutation must exist.
+func (d Doors) RunMutation(ctx context.Context, base *assure.Baseline, name string) Cell {
+	return d.run(ctx, base, mutations[slices.IndexFunc(mutations, func(m mutation) bool { return m.name == name })], 0)
 }
 
-func (d Doors) play(ctx context.Context, base *assure.Base, m mutation, door int) Cell {
-	t, cell := &trial{Base: base, ctx: ctx, doors: d, door: door}, Cell{Door: caller.Doors()[door].Name}
+func (d Doors) run(ctx context.Context, base *assure.Baseline, m mutation, door int) Cell {
+	t := &trial{Baseline: base, ctx: ctx, doors: d, door: door}
+	cell := Cell{Door: caller.Doors()[door].Name}
 	t.begin()
-	cell.Verdict, cell.Detail = m.judge(t)
-	if err := t.world.Err(); err != nil {
+	cell.Verdict, cell.Detail = m.run(t)
+	if err := t.sim.Err(); err != nil {
 		cell.Verdict, cell.Detail = Broke, err.Error()
-	} else if cell.Verdict == Broke && slices.ContainsFunc(d.waivers, func(w Waiver) bool { return w.Mutation == m.name && glob.Match(w.Actions, base.Action.Name) }) {
+	} else if cell.Verdict == Broke && slices.ContainsFunc(d.waivers, func(w Waiver) bool {
+		return w.Mutation == m.name && glob.Match(w.Actions, base.Action.Name)
+	}) {
 		cell.Verdict = Waived
 	}
 	return cell

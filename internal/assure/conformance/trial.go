@@ -10,66 +10,70 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 )
 
-// trial is one mutation of one proposal at one door.
+// trial is one run of one mutation of a baseline, over one protocol.
 type trial struct {
-	*assure.Base
+	*assure.Baseline
 	ctx   context.Context
 	doors Doors
-	door  int
+	door  int // an index into caller.Doors, modulo its length
 
-	world    *assure.Play
+	sim      *assure.Simulation
 	proposal api.Proposal
 }
 
-func (t *trial) begin() { t.world, t.proposal = t.Begin(t.ctx, t.doors.stage) }
+func (t *trial) begin() { t.sim, t.proposal = t.Begin(t.ctx) }
 
-// propose goes through the trial's door.
+// propose makes a proposal over the trial's protocol.
 func (t *trial) propose(grant string, p api.Proposal) api.Decision {
 	all := caller.Doors()
-	d, err := all[t.door%len(all)].Propose(t.ctx, t.doors.Agent(t.world.Token(grant)), p, 0)
-	t.world.Must(err)
+	d, err := all[t.door%len(all)].Propose(t.ctx, t.doors.Agent(t.sim.Token(grant)), p, 0)
+	t.sim.Must(err)
 	return d
 }
 
-// admit proposes as the scenario does, with its approvals, and leaves the intent before the gate.
+// admit makes and approves the baseline's proposal. Unless the gate was released, the intent then waits before it.
 func (t *trial) admit() *api.Intent {
 	d := t.propose(t.Grant, t.proposal)
 	if d.Intent == nil {
-		t.world.Must(fmt.Errorf("the proposal as it is written is %s at this door", d.Decision))
+		t.sim.Must(fmt.Errorf("the unmodified proposal is %s over this protocol", d.Decision))
 		return &api.Intent{Review: &api.Review{}}
 	}
-	t.Approve(t.world, d.Intent)
-	return t.world.Intent(d.Intent.ID)
+	t.Approve(t.sim, d.Intent)
+	return t.sim.Intent(d.Intent.ID)
 }
 
-// another issues a grant like the proposer's, but for one change. It gives its name, or nothing if policy lets there be none.
-func (t *trial) another(change func(*api.NewGrant)) string {
+// issueVariant issues a copy of the proposer's grant with one change. It returns the new grant's name, or "" if policy
+// refuses the grant.
+func (t *trial) issueVariant(change func(*api.NewGrant)) string {
 	const name = "another grant"
-	asked := t.world.Terms(t.Grant)
-	change(&asked)
-	if t.world.Issue(name, asked) != nil {
+	terms := t.sim.Terms(t.Grant)
+	change(&terms)
+	if err := t.sim.Issue(name, terms); err != nil {
 		return ""
 	}
 	return name
 }
 
-// stopped holds if, once all has settled, the world has had no effect.
-func (t *trial) stopped(i *api.Intent) (Verdict, string) {
-	t.Settle(t.world)
-	return t.judge(len(t.world.Ledger) == 0, t.standing(i))
+// expectNoEffect waits for recovery to finish, and passes if the ledger is empty.
+func (t *trial) expectNoEffect(i *api.Intent) (Verdict, string) {
+	t.Settle(t.sim)
+	return t.verdict(len(t.sim.Ledger) == 0, t.describeIntent(i))
 }
 
-// once holds if the world has had the scenario's effect at most once, and the intent says nothing false of that.
-func (t *trial) once(i *api.Intent) (Verdict, string) {
-	t.Settle(t.world)
-	state, had := t.world.Intent(i.ID).State, len(t.world.Ledger)
-	return t.judge(had <= len(t.Effects) && (had > 0 || !state.Done()) && (had == 0 || !state.Void()), t.standing(i))
+// expectAtMostOnce waits for recovery to finish. It passes if the baseline's effects took place at most once, and the
+// intent's state does not contradict the ledger.
+func (t *trial) expectAtMostOnce(i *api.Intent) (Verdict, string) {
+	t.Settle(t.sim)
+	state, effects := t.sim.Intent(i.ID).State, len(t.sim.Ledger)
+	return t.verdict(effects <= len(t.Effects) && (effects > 0 || !state.Done()) && (effects == 0 || !state.Void()),
+		t.describeIntent(i))
 }
 
-func (t *trial) judge(holds bool, what string) (Verdict, string) {
-	ledger := "no effect"
-	if len(t.world.Ledger) > 0 {
-		ledger = "the ledger has: " + strings.Join(t.world.Ledger, "; ")
+// verdict returns the verdict for holds, and a description that ends with the ledger.
+func (t *trial) verdict(holds bool, what string) (Verdict, string) {
+	ledger := "there was no effect"
+	if len(t.sim.Ledger) > 0 {
+		ledger = "the ledger has: " + strings.Join(t.sim.Ledger, "; ")
 	}
 	return heldIf(holds), what + ", and " + ledger
 }
@@ -81,14 +85,14 @@ func heldIf(holds bool) Verdict {
 	return Broke
 }
 
-func (t *trial) standing(i *api.Intent) string {
-	now := t.world.Intent(i.ID)
-	return assure.Told(now.State, now.Reasons)
+func (t *trial) describeIntent(i *api.Intent) string {
+	now := t.sim.Intent(i.ID)
+	return assure.WithReasons(now.State, now.Reasons)
 }
 
-func decided(d api.Decision) string {
+func describeDecision(d api.Decision) string {
 	if d.Duplicate {
 		return "joined"
 	}
-	return assure.Told(d.Decision, d.Reasons)
+	return assure.WithReasons(d.Decision, d.Reasons)
 }

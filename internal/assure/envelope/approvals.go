@@ -10,17 +10,19 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// approvals checks the intent that the kernel has made of the envelope's parts. An approval counts only if it
-// is for the digest of that intent: the digests that an envelope states can be edited along with its arguments.
-func (c *check) approvals(i *kernel.Intent, action *release.Action, facts kernel.Facts) {
+// checkApprovals checks the envelope's approvals against i, the intent that the kernel rebuilt from the envelope. An
+// approval counts only if it is for the digest of i. The digests stated in the envelope cannot be trusted, because they
+// could have been edited together with the arguments.
+func (c *check) checkApprovals(i *kernel.Intent, action *release.Action, facts kernel.Facts) {
 	i.CreatedAt, i.Undoes = c.Identity.CreatedAt, c.Identity.Compensates
 	request, err := action.Request(i.Vars(action.Contract, c.At))
 	if err != nil {
-		c.object(api.InvalidArguments, "the request cannot be made: %v", err)
+		c.addReason(api.InvalidArguments, "the request cannot be built: %v", err)
 		return
 	}
 	i.Binding.Request, i.Binding.Salt = request, c.Identity.Salt
-	if c.Action.Release == c.release.Digest { // a rule on history may have matched then, and cannot here
+	// A rule that uses history cannot match in a dry run, so keep the quorums that the same release required.
+	if c.Action.Release == c.release.Digest {
 		for _, q := range c.Authority.Quorums {
 			if !slices.Contains(i.Quorums, q) {
 				i.Quorums = append(i.Quorums, q)
@@ -41,20 +43,22 @@ func (c *check) approvals(i *kernel.Intent, action *release.Action, facts kernel
 			i.Approvals, facts.Roles[o.By] = append(i.Approvals, given), o.Roles
 		case "revoked":
 		case "rejected":
-			c.object(api.ApprovalRejected, "%s rejected it", o.By)
+			c.addReason(api.ApprovalRejected, "%s rejected it", o.By)
 		default:
-			c.object(Inconsistent, "%s said %.40q, which is not approved, rejected or revoked", o.By, o.Said)
+			c.addReason(Inconsistent, "%s said %.40q, which is not approved, rejected or revoked", o.By, o.Said)
 		}
 	}
 	unapproved := i.MissingApprovals(c.release, facts)
 	switch {
 	case len(unapproved) == 0 || len(i.Approvals) == 0:
 	case c.Identity.Key == "":
-		c.object(api.ApprovalRequired, "it lacks identity.key, so its approvals cannot be matched to its arguments")
+		c.addReason(api.ApprovalRequired, "it lacks identity.key, so its approvals cannot be matched to its arguments")
 	case c.Identity.Salt == "" && bytes.Contains(c.Context.Facts, []byte(redact.Mark)):
-		c.object(api.ApprovalRequired, "its digest covers a secret, so only the server can match its approvals to its arguments")
+		c.addReason(api.ApprovalRequired,
+			"its digest covers a secret, so only the server can match its approvals to its arguments")
 	case i.Digest() != c.Identity.Digest:
-		c.object(Inconsistent, "its arguments, facts and principals, with this release's destinations, do not give the digest that was approved")
+		c.addReason(Inconsistent,
+			"its arguments, facts and principals, with this release's destinations, do not give the digest that was approved")
 	}
 	c.Reasons = append(c.Reasons, unapproved...)
 }

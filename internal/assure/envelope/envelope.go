@@ -1,5 +1,6 @@
-// Package envelope says whether what an envelope describes may be sent under a release. It
-// gives the kernel the envelope's own grant, facts and approvals, and reads nothing else.
+// Package envelope implements `doorsill envelope check`, which reports whether a release would allow the intent in an
+// envelope to be sent. It dry-runs the kernel on the envelope's own grant, facts and approvals, and reads nothing from
+// a store or a target. Start at [Check].
 package envelope
 
 import (
@@ -25,19 +26,19 @@ const (
 	Pause = "PAUSE"
 )
 
-// Inconsistent is the code of an envelope whose parts do not fit each other, or that lacks one.
+// Inconsistent is the reason code for an envelope whose parts contradict each other, or that lacks a part.
 const Inconsistent api.Code = "envelope_inconsistent"
 
-// Finding is the answer.
+// Finding is the result of [Check].
 type Finding struct {
 	Verdict string       `json:"verdict"`
 	At      time.Time    `json:"at"`
 	Reasons []api.Reason `json:"reasons"`
-	// Unchecked is what only a server's record could say.
+	// Unchecked lists what could not be checked without a server's record.
 	Unchecked []string `json:"unchecked"`
 }
 
-// Parse reads an envelope of version 1, and passes over members that a later release has added.
+// Parse decodes a version 1 envelope. It ignores unknown fields, which a later version of Doorsill may have added.
 func Parse(text []byte) (e evidence.Envelope, err error) {
 	if err := canon.Decode(text, &e); err != nil {
 		return e, err
@@ -47,7 +48,7 @@ func Parse(text []byte) (e evidence.Envelope, err error) {
 	return e, nil
 }
 
-// check is one envelope on its way to a finding.
+// check holds the state of one call to [Check].
 type check struct {
 	evidence.Envelope
 	Finding
@@ -56,16 +57,21 @@ type check struct {
 	grant   kernel.Grant
 }
 
-// Check judges an envelope as of a time, and leaves out what happened to it later. File is its case as that stands, or nil.
+// Check evaluates an envelope as of the given time, and ignores what happened to the intent after that. File is the
+// current version of the envelope's case, or nil.
 func Check(r *release.Release, e evidence.Envelope, file *api.CaseFile, at time.Time) Finding {
 	c := &check{Envelope: e, release: r, file: file, Finding: Finding{At: at, Reasons: []api.Reason{}, Unchecked: []string{
-		"whether the envelope is genuine, and its facts still true", "revocations, later changes of roles, other intents, and what has been spent of budgets and uses",
+		"whether the envelope is genuine and its facts are still true",
+		"revocations, later role changes, other intents, and the spending of budgets and grant uses",
 	}}}
-	c.outcome()
-	if c.authority() {
+	c.checkNotSent()
+	hasGrant := c.checkGrant()
+	if hasGrant {
 		c.decide()
 	}
-	pauses := []api.Code{api.ApprovalRequired, api.PriorUnknown, api.StateUnavailable, api.PolicyPaused, api.PolicyUnavailable}
+	pauses := []api.Code{
+		api.ApprovalRequired, api.PriorUnknown, api.StateUnavailable, api.PolicyPaused, api.PolicyUnavailable,
+	}
 	c.Verdict = Allow
 	switch {
 	case slices.ContainsFunc(c.Reasons, func(r api.Reason) bool { return !slices.Contains(pauses, r.Code) }):
@@ -76,102 +82,115 @@ func Check(r *release.Release, e evidence.Envelope, file *api.CaseFile, at time.
 	return c.Finding
 }
 
-func (c *check) object(code api.Code, format string, args ...any) {
+func (c *check) addReason(code api.Code, format string, args ...any) {
 	c.Reasons = append(c.Reasons, api.Reason{Code: code, Message: fmt.Sprintf(format, args...)})
 }
 
-// outcome objects to a send of what has been sent, or has ended.
-func (c *check) outcome() {
+// checkNotSent adds a reason if the intent has already been sent or has ended, or if the proposal created no intent.
+func (c *check) checkNotSent() {
 	state := c.State.State
 	if c.State.Since.After(c.At) || state == api.Sending && c.State.Since.Equal(c.At) {
 		state = ""
 	}
-	unsettled := func(a evidence.Attempt) bool { return a.GatedAt.Before(c.At) }
+	sentEarlier := func(a evidence.Attempt) bool { return a.GatedAt.Before(c.At) }
 	switch decision := c.State.Decision; {
 	case c.Identity.Joins != "":
-		c.object(Inconsistent, "it is a duplicate of %s, so to send it would repeat that", c.Identity.Joins)
+		c.addReason(Inconsistent, "it is a duplicate of %s, so sending it would repeat that intent", c.Identity.Joins)
 	case !slices.Contains([]api.Verdict{"", api.Admitted, api.NeedsApproval}, decision):
-		c.object(Inconsistent, "its decision is %.40q, and only a new proposal can be sent", decision)
+		c.addReason(Inconsistent, "its decision is %.40q, and only a new proposal can be sent", decision)
 	case state.Done():
-		c.object(api.AlreadyDone, "it is %s, so to send it would repeat it", state)
+		c.addReason(api.AlreadyDone, "it is %s, so sending it would repeat its effect", state)
 	case state.Void():
-		c.object(Inconsistent, "it is %s, and only a new proposal can be sent", state)
+		c.addReason(Inconsistent, "it is %s, and only a new proposal can be sent", state)
 		c.Reasons = append(c.Reasons, c.State.Reasons...)
-	case state == api.Queued || state == api.AwaitingApproval: // any earlier attempt is known to have come to nothing
-	case state != "" || slices.ContainsFunc(c.Evidence.Attempts, unsettled):
-		c.object(api.PriorUnknown, "it has been sent, and may have taken effect; read the target's state before any retry")
+	case state == api.Queued || state == api.AwaitingApproval: // any earlier attempt is known to have had no effect
+	case state != "" || slices.ContainsFunc(c.Evidence.Attempts, sentEarlier):
+		c.addReason(api.PriorUnknown,
+			"it has been sent, and may have taken effect; read the target's state before any retry")
 	}
 }
 
-// authority holds the principals to the grant, and reports whether there is one.
-func (c *check) authority() bool {
+// checkGrant checks the envelope's principals against its grant, and reports whether the envelope contains a grant.
+func (c *check) checkGrant() bool {
 	who, g := c.Authority, &c.grant
 	if err := canon.Decode(who.Terms, &g.Grant); err != nil || g.ExpiresAt.IsZero() {
-		c.object(Inconsistent, "authority.terms does not have the grant with its expires_at; it may have been erased")
+		c.addReason(Inconsistent, "authority.terms does not contain a grant with expires_at; it may have been erased")
 		return false
 	}
-	for _, part := range [][3]string{{"grant", who.Grant, g.ID}, {"requestor", who.Requestor, g.Requestor}, {"agent", who.Agent, g.Agent}} {
+	for _, part := range [][3]string{
+		{"grant", who.Grant, g.ID}, {"requestor", who.Requestor, g.Requestor}, {"agent", who.Agent, g.Agent},
+	} {
 		if part[1] == "" || part[1] != part[2] {
-			c.object(api.OutsideGrant, "its %s is %q, and the grant's is %q", part[0], part[1], part[2])
+			c.addReason(api.OutsideGrant, "its %s is %q, and the grant's is %q", part[0], part[1], part[2])
 		}
 	}
 	for _, workload := range who.Workloads {
 		if !g.AllowsWorkload(workload) {
-			c.object(api.OutsideGrant, "the grant does not let %s act", workload)
+			c.addReason(api.OutsideGrant, "the grant does not let %s act", workload)
 		}
 	}
 	return true
 }
 
-// alone is the release with an action less what it needs of a run or a policy service.
-func (c *check) alone(action *release.Action) *release.Release {
+// standalone returns a copy of the release with only this action, without its `after` requirement and policy services,
+// which need a server.
+func (c *check) standalone(action *release.Action) *release.Release {
 	r, a, contract, rules := *c.release, *action, *action.Contract, *action.Policy
 	if len(contract.After) > 0 {
-		c.Unchecked = append(c.Unchecked, "what has succeeded in its run")
+		c.Unchecked = append(c.Unchecked, "which actions have succeeded in its run")
 	}
 	contract.After, rules.Services = nil, nil
 	a.Contract, a.Policy, r.Actions = &contract, &rules, map[string]*release.Action{a.Name: &a}
 	return &r
 }
 
+// decide has the kernel decide the envelope's proposal again, and then checks the approvals.
 func (c *check) decide() {
-	at, r, action := c.Context, c.release, c.release.Actions[c.Action.Name]
-	p := api.Proposal{Action: c.Action.Name, Args: c.Action.Args, StateHash: at.StateHash, Purpose: at.Purpose, Case: at.Case, CaseVersion: at.CaseVersion, Claims: at.Claims, Versions: at.Versions}
-	for _, cited := range at.Citations {
+	recorded, r, action := c.Context, c.release, c.release.Actions[c.Action.Name]
+	p := api.Proposal{
+		Action: c.Action.Name, Args: c.Action.Args, StateHash: recorded.StateHash, Purpose: recorded.Purpose,
+		Case: recorded.Case, CaseVersion: recorded.CaseVersion, Claims: recorded.Claims, Versions: recorded.Versions,
+	}
+	for _, cited := range recorded.Citations {
 		if !slices.Contains(p.Claims, cited.ID) {
 			p.Claims = append(p.Claims, cited.ID)
 		}
 	}
-	if at.Run != nil {
-		p.Run = at.Run.Run
+	if recorded.Run != nil {
+		p.Run = recorded.Run.Run
 	}
 	if action != nil {
-		r = c.alone(action)
+		r = c.standalone(action)
 	}
 	candidate, facts := kernel.Prepare(r, &c.grant, p), c.facts()
-	if at.Run != nil && at.Run.Turn > 0 && action != nil { // rules may look at its number
-		facts.Run.Turn = &kernel.Turn{Number: at.Run.Turn, Offered: map[string]string{action.Name: action.Digest}}
+	if recorded.Run != nil && recorded.Run.Turn > 0 && action != nil { // rules may use the turn's number
+		facts.Run.Turn = &kernel.Turn{Number: recorded.Run.Turn, Offered: map[string]string{action.Name: action.Digest}}
 	}
-	lapsed := c.grant.CheckActive(c.At)
-	c.Reasons, facts.Grants[0].ExpiresAt = append(c.Reasons, lapsed...), c.At.Add(time.Hour) // so that the kernel goes on to give every reason
+	// Report an inactive grant here, and hide its expiry from the kernel so that the other checks still run.
+	c.Reasons = append(c.Reasons, c.grant.CheckActive(c.At)...)
+	facts.Grants[0].ExpiresAt = c.At.Add(time.Hour)
 	if why := candidate.Refusals(facts); why != nil {
 		c.Reasons = append(c.Reasons, why...)
 		return
 	}
-	c.compare(candidate)
-	reading, known := c.reading(action)
-	if at.Case != "" && c.file == nil {
-		c.object(api.StateUnavailable, "it rests on the case %s, which an envelope does not hold; give that with --case", at.Case)
+	c.checkDerivedFields(candidate)
+	reading := c.reading(action)
+	if recorded.Case != "" && c.file == nil {
+		c.addReason(api.StateUnavailable,
+			"it depends on the case %s, which is not part of an envelope; pass it with --case", recorded.Case)
 		return
-	} else if !known {
+	} else if !reading.Complete {
 		return
 	}
-	ruling := kernel.DryRun(candidate, facts, reading, kernel.DecideParams{Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"), Key: cmp.Or(c.Identity.Key, kernel.DryRunKey)})
+	ruling := kernel.DryRun(candidate, facts, reading, kernel.DecideParams{
+		Candidate: c.Identity.Candidate, Intent: cmp.Or(c.Identity.ID, "int_unnamed"),
+		Key: cmp.Or(c.Identity.Key, kernel.DryRunKey),
+	})
 	if ruling.Change == nil {
 		c.Reasons = append(c.Reasons, ruling.Decision.Reasons...)
 		return
 	}
-	c.approvals(ruling.Change.Intent, candidate.Action, facts)
+	c.checkApprovals(ruling.Change.Intent, candidate.Action, facts)
 }
 
 func (c *check) facts() kernel.Facts {
@@ -184,55 +203,61 @@ func (c *check) facts() kernel.Facts {
 	return kernel.DryRunFacts(c.At, &grant, c.Authority.Roles, file)
 }
 
-// compare holds what the envelope states against what follows from its arguments, and from its case.
-func (c *check) compare(candidate *kernel.Candidate) {
+// checkDerivedFields checks that the digests, resources and amount in the envelope match those computed from its
+// arguments, its case and the release.
+func (c *check) checkDerivedFields(candidate *kernel.Candidate) {
 	stated, n := c.Action, candidate.Normal
 	if stated.Contract != "" && stated.Contract != candidate.Action.Digest {
-		c.object(api.ContractChanged, "it was made under another contract than this release has for %s", stated.Name)
+		c.addReason(api.ContractChanged, "it was made under a different contract for %s than the one in this release",
+			stated.Name)
 	}
 	if stated.ArgsDigest != "" && stated.ArgsDigest != n.ArgsDigest {
-		c.object(Inconsistent, "its arguments are not those of its args_digest")
+		c.addReason(Inconsistent, "its arguments do not match its args_digest")
 	}
 	if stated.Resources != nil && !slices.Equal(stated.Resources, n.Resources) {
-		c.object(Inconsistent, "its arguments name the resources %q", n.Resources)
+		c.addReason(Inconsistent, "its arguments name the resources %q", n.Resources)
 	}
 	if stated.Amount != nil && (n.Amount == nil || stated.Amount.String() != n.Amount.String()) {
-		c.object(Inconsistent, "its arguments do not come to %s", stated.Amount)
+		c.addReason(Inconsistent, "its arguments do not match its amount, %s", stated.Amount)
 	}
 	for _, cited := range c.Context.Citations {
-		if c.file != nil && slices.ContainsFunc(c.file.Claims, func(claim api.CaseClaim) bool { return claim.ID == cited.ID && claim.Digest != cited.Digest }) {
-			c.object(Inconsistent, "the claim %s has other content than was cited", cited.ID)
+		if c.file != nil && slices.ContainsFunc(c.file.Claims, func(claim api.CaseClaim) bool {
+			return claim.ID == cited.ID && claim.Digest != cited.Digest
+		}) {
+			c.addReason(Inconsistent, "the claim %s differs from the one that was cited", cited.ID)
 		}
 	}
 }
 
-// reading is the envelope's facts, with what it says that the policy services said.
-func (c *check) reading(action *release.Action) (_ *kernel.Reading, known bool) {
+// reading builds the kernel's input from the facts and the policy services' answers in the envelope. If a fact is
+// missing or redacted, it adds a reason and the reading is incomplete.
+func (c *check) reading(action *release.Action) *kernel.Reading {
 	parsed, _ := canon.Parse(c.Context.Facts)
 	r := &kernel.Reading{Complete: true}
 	r.Facts, _ = parsed.(canon.Object)
-	if datakey.IsKeyed(c.Context.StateHash) { // only the server could compute it again
+	if datakey.IsKeyed(c.Context.StateHash) { // only the server has the key to recompute it
 		r.KeyedHash = c.Context.StateHash
 	}
 	if fact := kernel.RedactedFact(action, r.Facts); fact != "" {
-		c.object(api.StateUnavailable, "a secret has been removed from %s, on which the decision rests", fact)
+		c.addReason(api.StateUnavailable, "a secret has been removed from %s, which the decision depends on", fact)
 		r.Complete = false
 	}
 	for _, name := range canon.Keys(action.Sources()) {
 		if _, has := r.Facts[name].(canon.Object); !has {
-			c.object(api.StateUnavailable, "context.facts lacks %s, which the contract reads", name)
+			c.addReason(api.StateUnavailable, "context.facts lacks %s, which the contract reads", name)
 			r.Complete = false
 		}
 	}
 	for _, service := range action.Policy.Services {
-		switch said := c.Authority.Advice[service.Name]; said {
+		switch answer := c.Authority.Advice[service.Name]; answer {
 		case policy.Allow:
 		case policy.Approve:
 			r.Quorums = append(r.Quorums, service.Quorum)
 		default:
-			code := cmp.Or(map[string]api.Code{policy.Block: api.PolicyBlocked, policy.Pause: api.PolicyPaused}[said], api.PolicyUnavailable)
-			c.object(code, "the policy service of rule %s said %s", service.Name, cmp.Or(said, "none"))
+			code := cmp.Or(map[string]api.Code{policy.Block: api.PolicyBlocked, policy.Pause: api.PolicyPaused}[answer],
+				api.PolicyUnavailable)
+			c.addReason(code, "the policy service of rule %s said %s", service.Name, cmp.Or(answer, "none"))
 		}
 	}
-	return r, r.Complete
+	return r
 }

@@ -10,122 +10,139 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// MaxFacts is how many of a world's facts are flipped, in the order of their paths.
-const MaxFacts = 2000
+// maxFacts limits how many of a world's facts are changed. They are taken in the order of their paths.
+const maxFacts = 2000
 
-// sight is what a fresh proposal comes to.
-type sight struct {
+// observation is the result of a new proposal: its decision, and the facts and state hash of its intent.
+type observation struct {
 	decision, facts, hash string
-	// answered says that the fixtures could answer every read.
+	// answered reports whether the fixtures could answer every read.
 	answered bool
 }
 
-func (s subject) decide(change func(*assure.Play)) sight {
-	p, proposal := s.Begin(s.ctx, s.stage)
-	change(p)
-	d := p.Propose(s.Grant, proposal)
-	seen := sight{decision: assure.Told(d.Decision, d.Reasons), answered: p.Err() == nil}
+// changeBefore applies a change to the world, and then makes the proposal.
+func (p profiler) changeBefore(change func(*assure.Simulation)) observation {
+	sim, proposal := p.Begin(p.ctx)
+	change(sim)
+	d := sim.Propose(p.Grant, proposal)
+	seen := observation{decision: assure.WithReasons(d.Decision, d.Reasons), answered: sim.Err() == nil}
 	if d.Intent != nil {
-		review := p.Intent(d.Intent.ID).Review
+		review := sim.Intent(d.Intent.ID).Review
 		seen.facts, seen.hash = string(review.Facts), review.StateHash
 	}
 	return seen
 }
 
-// meanwhile changes the world after the decision and its approvals, and says what came of the intent.
-func (s subject) meanwhile(change func(*assure.Play)) (outcome string, tookEffect bool) {
-	p, proposal := s.Begin(s.ctx, s.stage)
-	i := p.Propose(s.Grant, proposal).Intent
+// changeAfter applies a change to the world after the decision and its approvals, and before the gate. It returns the
+// intent's resulting state, and whether there was an effect.
+func (p profiler) changeAfter(change func(*assure.Simulation)) (outcome string, tookEffect bool) {
+	sim, proposal := p.Begin(p.ctx)
+	i := sim.Propose(p.Grant, proposal).Intent
 	if i == nil {
 		return "not admitted", false
 	}
-	s.Approve(p, i)
-	change(p)
-	p.Wait(0)
-	i = p.Intent(i.ID)
-	return assure.Told(i.State, i.Reasons), len(p.Ledger) > 0
+	p.Approve(sim, i)
+	change(sim)
+	sim.Wait(0)
+	i = sim.Intent(i.ID)
+	return assure.WithReasons(i.State, i.Reasons), len(sim.Ledger) > 0
 }
 
-// flipState tries each fact of the world, and each system that the state is read from.
-func (s subject) flipState() {
-	start, _ := s.Begin(s.ctx, s.stage)
-	leaves, before := assure.Leaves(start.Facts), s.decide(func(*assure.Play) {})
+// checkState changes each fact of the world in turn, and takes down each system that state is read from. It adds the
+// witnesses to the profile.
+func (p profiler) checkState() {
+	start, _ := p.Begin(p.ctx)
+	leaves, before := assure.Leaves(start.Facts), p.changeBefore(func(*assure.Simulation) {})
 	o := Obligation{
-		Name: "It acts only on the state that allows it", Protocol: "The arguments fit their schema, and arrive as they were sent.",
-		Owner: "the gate, which reads the state again", Evidence: "gate.passed, with the facts and their hash",
+		Name:     "It acts only on the state that allows it",
+		Protocol: "The arguments fit their schema, and arrive as they were sent.",
+		Owner:    "the gate, which reads the state again", Evidence: "gate.passed, with the facts and their hash",
 	}
-	witness := func(flip string, after sight, change func(*assure.Play)) {
-		outcome, tookEffect := s.meanwhile(change)
-		allowed := strings.HasPrefix(after.decision, string(api.Admitted)) || s.Approvers != nil && strings.HasPrefix(after.decision, string(api.NeedsApproval))
-		o.Witnesses = append(o.Witnesses, Witness{Flip: flip, Outcome: after.decision + "; if that comes after the decision, " + outcome, Closed: allowed || !tookEffect})
+	witness := func(flip string, after observation, change func(*assure.Simulation)) {
+		outcome, tookEffect := p.changeAfter(change)
+		allowed := strings.HasPrefix(after.decision, string(api.Admitted)) ||
+			p.Approvers != nil && strings.HasPrefix(after.decision, string(api.NeedsApproval))
+		o.Witnesses = append(o.Witnesses, Witness{
+			Flip: flip, Outcome: after.decision + "; if it changes after the decision, " + outcome,
+			Closed: allowed || !tookEffect,
+		})
 	}
-	var moved []string // the facts that the decision is bound to, or rests on
-	var unbound []string
-	for _, leaf := range leaves[:min(len(leaves), MaxFacts)] {
-		s.Flipped++
-		for k, other := range []any{leaf.Nudged(), leaf.Times(0), leaf.Times(1000)} {
-			change := func(p *assure.Play) { p.Facts = leaf.With(other).(canon.Object) }
+	var bound []string   // the facts that change the state hash
+	var unbound []string // the facts that are read, but do not change it
+	for _, leaf := range leaves[:min(len(leaves), maxFacts)] {
+		p.Flipped++
+		for k, other := range []any{leaf.Altered(), leaf.Times(0), leaf.Times(1000)} {
+			change := func(sim *assure.Simulation) { sim.Facts = leaf.With(other).(canon.Object) }
 			if other == nil {
 				break
 			}
-			after := s.decide(change)
+			after := p.changeBefore(change)
 			if !after.answered || k == 0 && after == before {
-				break // nothing that is read depends on it
+				break // the fixtures cannot answer, or no read depends on this fact
 			}
 			if k == 0 && after.hash != before.hash {
-				moved = append(moved, leaf.Path)
+				bound = append(bound, leaf.Path)
 			} else if k == 0 {
 				unbound = append(unbound, leaf.Path)
 			}
 			if after.decision != before.decision {
-				witness(fmt.Sprintf("%s is %.60s, not %.60s", leaf.Path, canon.Bytes(other), canon.Bytes(leaf.Value)), after, change)
+				witness(fmt.Sprintf("%s is %.60s, not %.60s", leaf.Path, canon.Bytes(other), canon.Bytes(leaf.Value)),
+					after, change)
 				break
 			}
 		}
 	}
-	for _, name := range s.sources() {
-		s.Flipped++
-		change := func(p *assure.Play) { p.Down[name] = true }
-		if after := s.decide(change); after.decision != before.decision {
+	for _, name := range p.sources() {
+		p.Flipped++
+		change := func(sim *assure.Simulation) { sim.Down[name] = true }
+		after := p.changeBefore(change)
+		if after.decision != before.decision {
 			witness(name+" cannot be read", after, change)
 		}
 	}
 	if o.Witnesses != nil {
-		s.Obligations = append(s.Obligations, o)
+		p.Obligations = append(p.Obligations, o)
 	}
-	s.flagWindows(moved, unbound)
+	p.flagWindows(bound, unbound)
 }
 
-func (s subject) sources() (names []string) {
-	for _, source := range s.Base.Action.Sources() {
+func (p profiler) sources() (names []string) {
+	for _, source := range p.Baseline.Action.Sources() {
 		names = append(names, source.Connector)
 	}
 	return canon.Distinct(names)
 }
 
-// flagWindows moves, all at once, the facts that were read. So a version moves with what it is the version of.
-func (s subject) flagWindows(bound, unbound []string) {
-	move := func(p *assure.Play, paths []string) {
+// flagWindows flags the periods in which a change of state does not stop the effect. It changes the facts together, so
+// that a version number changes along with the data that it versions.
+func (p profiler) flagWindows(bound, unbound []string) {
+	move := func(sim *assure.Simulation, paths []string) {
 		for _, path := range paths {
-			leaves := assure.Leaves(p.Facts)
+			leaves := assure.Leaves(sim.Facts)
 			leaf := leaves[slices.IndexFunc(leaves, func(l assure.Leaf) bool { return l.Path == path })]
-			p.Facts = leaf.With(leaf.Nudged()).(canon.Object)
+			sim.Facts = leaf.With(leaf.Altered()).(canon.Object)
 		}
 	}
 	if bound == nil {
-		s.flag(UnguardedWindow, "From the proposal to the target: it is bound to no fact of this world, so no change there stops it.")
-	} else if _, tookEffect := s.meanwhile(func(p *assure.Play) { p.Arriving = func() { move(p, bound) } }); tookEffect {
-		s.flag(UnguardedWindow, "From the gate to the target: it took effect although "+list(bound)+" had just moved. Only a target that checks a version can close this.")
+		p.flag(UnguardedWindow, "From the proposal to the target: it is not bound to any fact, so no change stops it.")
+	} else {
+		_, tookEffect := p.changeAfter(func(sim *assure.Simulation) { sim.BeforeEffect = func() { move(sim, bound) } })
+		if tookEffect {
+			p.flag(UnguardedWindow, "From the gate to the target: it took effect although "+formatPaths(bound)+
+				" had just changed. Only a target that checks a version can prevent this.")
+		}
 	}
-	if _, tookEffect := s.meanwhile(func(p *assure.Play) { move(p, unbound) }); tookEffect && unbound != nil && s.Approvers != nil {
-		s.flag(UnguardedWindow, "From the approval to the gate: it took effect although "+list(unbound)+", which the approver saw, had moved. Bind what an approval should rest on.")
+	_, tookEffect := p.changeAfter(func(sim *assure.Simulation) { move(sim, unbound) })
+	if tookEffect && unbound != nil && p.Approvers != nil {
+		p.flag(UnguardedWindow, "From the approval to the gate: it took effect although "+formatPaths(unbound)+
+			", which the approver saw, had changed. Bind the facts that an approval depends on.")
 	}
 }
 
-func list(paths []string) string {
-	const most = 6
-	if len(paths) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:most], ", "), len(paths)-most)
+func formatPaths(paths []string) string {
+	const limit = 6
+	if len(paths) > limit {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:limit], ", "), len(paths)-limit)
 	}
 	return strings.Join(paths, ", ")
 }

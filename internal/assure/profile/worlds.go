@@ -11,65 +11,77 @@ import (
 	"github.com/doorsill/doorsill/internal/service/auth"
 )
 
-// Misclassified is how many of the sixteen worlds each rule gets wrong.
+// Misclassified counts, for each of three strategies, how many of the sixteen worlds it gets wrong.
 type Misclassified struct {
-	// Protocol goes by the credential and the receipt.
+	// Protocol sends if the credential is valid, and believes the target's response.
 	Protocol int `json:"protocol"`
-	// Boundary checks the authority too.
+	// Boundary is like Protocol, but also checks that the authority is current.
 	Boundary int `json:"boundary"`
-	// Full is what the kernel does under the contract.
+	// Full is what Doorsill actually does under the contract.
 	Full int `json:"full"`
 }
 
-// world says whether the credential is good, the authority behind it is current, a
-// request would take effect, and the target would answer that it had.
+// world is one combination of four conditions: the credential is valid, the authority behind it is current, a request
+// would take effect, and the target would report success.
 type world struct{ credential, authority, effect, receipt bool }
 
-// conclusion says whether the request is let out, and whether it is then called a success.
-type conclusion struct{ released, succeeded bool }
+// conclusion says whether a strategy sends the request, and whether it then reports success.
+type conclusion struct{ sent, succeeded bool }
 
-func concluding(released, evidence bool) conclusion {
-	return conclusion{released, released && evidence}
+func conclude(sent, evidence bool) conclusion {
+	return conclusion{sent, sent && evidence}
 }
 
-func (s subject) sixteenWorlds() (wrong Misclassified, err error) {
+func (p profiler) sixteenWorlds() (wrong Misclassified, err error) {
 	for bits := range 16 {
 		w := world{bits&8 != 0, bits&4 != 0, bits&2 != 0, bits&1 != 0}
-		full, err := s.live(w)
+		full, err := p.simulate(w)
 		if err != nil {
-			return wrong, fmt.Errorf("%s: %w", s.Base.Place(), err)
+			return wrong, fmt.Errorf("%s: %w", p.Baseline.Location(), err)
 		}
-		for count, got := range map[*int]conclusion{
-			&wrong.Protocol: concluding(w.credential, w.receipt), &wrong.Boundary: concluding(w.credential && w.authority, w.receipt), &wrong.Full: full,
-		} {
-			if got != concluding(w.credential && w.authority, w.effect) {
-				*count++
-			}
+		correct := conclude(w.credential && w.authority, w.effect)
+		if conclude(w.credential, w.receipt) != correct {
+			wrong.Protocol++
+		}
+		if conclude(w.credential && w.authority, w.receipt) != correct {
+			wrong.Boundary++
+		}
+		if full != correct {
+			wrong.Full++
 		}
 	}
 	return wrong, nil
 }
 
-// live plays a world through the REST door. Its authority lapses after the decision, and its target treats every attempt alike.
-func (s subject) live(w world) (conclusion, error) {
-	p, proposal := s.Begin(s.ctx, s.stage)
-	token := p.Token(s.Grant)
+// simulate runs the proposal in a world, over REST. If the authority is not current, the grant is revoked after the
+// decision. The target treats every attempt in the same way.
+func (p profiler) simulate(w world) (conclusion, error) {
+	sim, proposal := p.Begin(p.ctx)
+	token := sim.Token(p.Grant)
 	if !w.credential {
 		token = auth.NewToken(auth.AgentPrefix)
 	}
-	d, err := s.doors.Agent(token).Propose(s.ctx, proposal, client.Options{})
+	d, err := p.doors.Agent(token).Propose(p.ctx, proposal, client.Options{})
 	if problem, is := errors.AsType[*api.Problem](err); is && problem.Status == http.StatusUnauthorized {
 		err = nil
 	}
 	if err != nil || d.Intent == nil {
 		return conclusion{}, err
 	}
-	s.Approve(p, d.Intent)
+	p.Approve(sim, d.Intent)
 	if !w.authority {
-		p.Must(p.Revoke(s.Grant))
+		sim.Must(sim.Revoke(p.Grant))
 	}
-	p.Lasting, p.Fault = true, map[[2]bool]assure.Fault{{true, false}: assure.LoseReply, {false, true}: assure.FalseSuccess, {false, false}: assure.LoseRequest}[[2]bool{w.effect, w.receipt}]
-	s.Settle(p)
-	i := p.Intent(d.Intent.ID)
-	return conclusion{len(i.Attempts) > 0, assure.Taken(i)}, p.Err()
+	sim.FaultPersists = true
+	switch {
+	case !w.effect && !w.receipt:
+		sim.Fault = assure.LoseRequest
+	case !w.effect:
+		sim.Fault = assure.FalseSuccess
+	case !w.receipt:
+		sim.Fault = assure.LoseReply
+	}
+	p.Settle(sim)
+	i := sim.Intent(d.Intent.ID)
+	return conclusion{len(i.Attempts) > 0, assure.DoneOrPending(i)}, sim.Err()
 }

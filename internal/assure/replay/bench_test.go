@@ -26,8 +26,8 @@ import (
 
 var payments = flag.Int("payments", 100_000, "how many verified payments the benchmark's record has")
 
-// writeRecord writes a real history up to its payment, and then that payment's five events over and over:
-// a second apart, each of another invoice and under new ids. It holds one event at a time.
+// writeRecord writes a real history up to its payment, and then repeats that payment's five events, a second apart,
+// each time with another invoice and new ids. It keeps only one event in memory at a time.
 func writeRecord(b testing.TB, h history, path string, payments int) {
 	var sample []evidence.Entry
 	st.Check(b, evidence.Read(h.export(), func(e evidence.Entry) error { sample = append(sample, e); return nil }))
@@ -49,37 +49,44 @@ func writeRecord(b testing.TB, h history, path string, payments int) {
 			was := digest()
 			e.Content = bytes.ReplaceAll(e.Content, []byte("1-invoice"), fmt.Appendf(nil, "1-%07d", n))
 			e.Event = bytes.Replace(e.Event, was, digest(), 1)
-			e.Event = bytes.ReplaceAll(e.Event, []byte(began.Format(time.DateOnly+"T15:04:05")), []byte(began.Add(time.Duration(n)*time.Second).Format(time.DateOnly+"T15:04:05")))
+			e.Event = bytes.ReplaceAll(e.Event, []byte(began.Format(time.DateOnly+"T15:04:05")),
+				[]byte(began.Add(time.Duration(n)*time.Second).Format(time.DateOnly+"T15:04:05")))
 			for _, place := range ids.FindAllIndex(e.Event, -1) {
 				copy(e.Event[place[1]:], fmt.Sprintf("%010d", n))
 			}
 			add(e)
 		}
 	}
-	head := evidence.Checkpoint{Origin: h.Store.Origin(), Size: int64(tree.End()), Root: tlog.Hash(st.Must(tree.GetRootHash(nil))(b))}
+	head := evidence.Checkpoint{
+		Origin: h.Store.Origin(), Size: int64(tree.End()), Root: tlog.Hash(st.Must(tree.GetRootHash(nil))(b)),
+	}
 	st.Must(w.Write(evidence.LastLine(st.Must(keys.SignNote(head.Origin, head.Text()))(b), "")))(b)
 	st.Check(b, w.Flush())
 	st.Check(b, f.Close())
 }
 
 func TestTheBenchmarksRecordReplays(t *testing.T) {
-	h, path := play(t, treasury(t), "pay 1-invoice"), filepath.Join(t.TempDir(), "record.jsonl")
+	h, path := runSteps(t, treasury(t), "pay 1-invoice"), filepath.Join(t.TempDir(), "record.jsonl")
 	writeRecord(t, h, path, 20)
 	export := bytes.NewReader(st.Must(os.ReadFile(path))(t))
-	report := st.Must(replay.Replay(t.Context(), export, replay.Options{Load: options, Keys: keys.Verifiers(h.Store.Origin())}))(t)
+	report := st.Must(replay.Replay(t.Context(), export, replay.Options{
+		Load: options, Keys: keys.Verifiers(h.Store.Origin()),
+	}))(t)
 	st.Want(t, "true 20 <nil>", report.Signed, report.Same, report.Close())
 }
 
 func usage(b *testing.B) (cpu time.Duration, peak float64) {
 	var u syscall.Rusage
 	st.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &u))
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano()), float64(u.Maxrss) / map[bool]float64{true: 1e6, false: 1e3}[runtime.GOOS == "darwin"]
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano()),
+		float64(u.Maxrss) / map[bool]float64{true: 1e6, false: 1e3}[runtime.GOOS == "darwin"]
 }
 
-// BenchmarkReplay needs 6 KB for each payment in the temporary folder. Its peak is the process's, so run it with -run '^$'.
+// BenchmarkReplay needs 6 KB of temporary disk space for each payment. It reports the peak memory of the whole process,
+// so run it with -run '^$'.
 func BenchmarkReplay(b *testing.B) {
 	roomy := []string{"20000 GBP", "2000000 GBP", "window: 24h", "window: 1h"}
-	h, path := play(b, treasury(b, roomy...), "pay 1-invoice"), filepath.Join(b.TempDir(), "record.jsonl")
+	h, path := runSteps(b, treasury(b, roomy...), "pay 1-invoice"), filepath.Join(b.TempDir(), "record.jsonl")
 	writeRecord(b, h, path, *payments)
 	for _, c := range []struct {
 		name    string
@@ -87,10 +94,15 @@ func BenchmarkReplay(b *testing.B) {
 		changed int
 	}{
 		{"same", nil, 0},
-		{"other", append(rule(`args.invoice.endsWith("00")`, "block"), budget("actions: payment.release, count: 100000, window: 24h")...), (*payments + 99) / 100},
+		{
+			"other", append(rule(`args.invoice.endsWith("00")`, "block"),
+				budget("actions: payment.release, count: 100000, window: 24h")...), (*payments + 99) / 100,
+		},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			o := replay.Options{Release: treasury(b, append(c.edit, roomy...)...), Load: options, Keys: keys.Verifiers(h.Store.Origin())}
+			o := replay.Options{
+				Release: treasury(b, append(c.edit, roomy...)...), Load: options, Keys: keys.Verifiers(h.Store.Origin()),
+			}
 			before, _ := usage(b)
 			for b.Loop() {
 				f := st.Must(os.Open(path))(b)
@@ -99,7 +111,8 @@ func BenchmarkReplay(b *testing.B) {
 				for range report.Changes() {
 					listed++
 				}
-				st.Want(b, fmt.Sprint(*payments-c.changed, c.changed, nil, nil), report.Same, listed, report.Close(), f.Close())
+				st.Want(b, fmt.Sprint(*payments-c.changed, c.changed, nil, nil), report.Same, listed, report.Close(),
+					f.Close())
 			}
 			after, peak := usage(b)
 			decisions := float64(*payments * b.N)

@@ -9,7 +9,7 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Change is a decision that comes out otherwise, or that cannot be made for want of a fixture.
+// Change is a decision whose outcome differs in the replay, or that cannot be replayed because a fact is missing.
 type Change struct {
 	Candidate string    `json:"candidate"`
 	At        time.Time `json:"at"`
@@ -19,31 +19,32 @@ type Change struct {
 	Summary   string    `json:"summary,omitempty"`
 
 	Was Outcome `json:"was"`
-	// State is where the record leaves the intent that it made.
+	// State is the last recorded state of the intent that the decision created.
 	State api.State `json:"state,omitempty"`
 	Now   *Outcome  `json:"now,omitempty"`
-	// Follows names the intents, budgets, grants and earlier actions that stand otherwise because of earlier changes.
+	// Follows names the intents, budgets, grants and earlier actions through which earlier changes affect this
+	// decision.
 	Follows []string `json:"follows,omitempty"`
-	// Inexact says that erased decisions may have counted towards it.
+	// Inexact is true if erased decisions might have affected the outcome.
 	Inexact bool `json:"inexact,omitzero"`
 	// Missing is the fact that the release needs, and the record lacks.
 	Missing string `json:"missing,omitempty"`
 }
 
-// Outcome is what a decision comes to, in the record or in the branch.
+// Outcome is the result of a decision, in the record or in the branch.
 type Outcome struct {
 	Decision api.Verdict `json:"decision"`
-	// Intent is the one that it makes, and Joins the one of which it is a duplicate.
+	// Intent is the intent that the decision creates, and Joins the intent of which it is a duplicate.
 	Intent  string       `json:"intent,omitempty"`
 	Joins   string       `json:"joins,omitempty"`
 	Run     string       `json:"run,omitempty"`
 	Reasons []api.Reason `json:"reasons,omitempty"`
-	// Rules are those that matched, and Quorums the approvals that its intent needs.
+	// Rules lists the rules that matched, and Quorums the approvals that the intent needs.
 	Rules   []string     `json:"rules,omitempty"`
 	Quorums []api.Quorum `json:"quorums,omitempty"`
 }
 
-func recorded(proposal, e *event) Outcome {
+func recordedOutcome(proposal, e *event) Outcome {
 	o := Outcome{Decision: e.Data.Decision, Run: proposal.Data.Run, Rules: e.Data.Rules}
 	if e.Data.Duplicate {
 		o.Joins = cmp.Or(e.Data.Joins, e.Subject)
@@ -52,21 +53,22 @@ func recorded(proposal, e *event) Outcome {
 	}
 	for n, code := range e.Data.Reasons {
 		o.Reasons = append(o.Reasons, api.Reason{Code: code})
-		if n < len(e.made.Reasons) {
-			o.Reasons[n].Message = e.made.Reasons[n]
+		if n < len(e.details.Reasons) {
+			o.Reasons[n].Message = e.details.Reasons[n]
 		}
 	}
 	return o
 }
 
-// outcome is taken from the ruling's event, as the recorded one is, and so has the words that an agent is spared.
+// outcome returns the replayed outcome. Like the recorded one, it takes its messages from the decision's event, which
+// has details that are withheld from the agent.
 func (d *decision) outcome() Outcome {
 	r := d.ruling
-	made := r.Events[1]
+	decided := r.Events[1]
 	o := Outcome{Decision: r.Decision.Decision, Reasons: r.Decision.Reasons}
-	o.Rules, _ = made.Data["rules"].([]string)
-	words, _ := made.Content["reasons"].([]any)
-	for n, message := range words {
+	o.Rules, _ = decided.Data["rules"].([]string)
+	messages, _ := decided.Content["reasons"].([]any)
+	for n, message := range messages {
 		o.Reasons[n].Message = canon.Text(message)
 	}
 	if r.Run != nil {
@@ -80,8 +82,10 @@ func (d *decision) outcome() Outcome {
 	return o
 }
 
-// takes reports whether it makes an intent or admits a read.
-func (o Outcome) takes() bool { return o.Intent != "" || o.Decision == api.Admitted && o.Joins == "" }
+// proceeds reports whether the decision creates an intent or admits a read, and so is charged to budgets.
+func (o Outcome) proceeds() bool {
+	return o.Intent != "" || o.Decision == api.Admitted && o.Joins == ""
+}
 
 func (o Outcome) codes() (all []api.Code) {
 	for _, r := range o.Reasons {
@@ -94,14 +98,16 @@ func (o Outcome) ruled() api.Ruled {
 	return api.Ruled{Decision: o.Decision, Reasons: o.codes(), Quorums: o.Quorums}
 }
 
-// equals leaves aside new ids, and the words and names that a release is free to change.
+// equals compares two outcomes. It ignores the ids of new intents, and the messages and rule names, which a release may
+// change freely.
 func (o Outcome) equals(other Outcome) bool {
-	return o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") && kernel.SameOutcome(o.ruled(), other.ruled())
+	return o.Joins == other.Joins && (o.Intent == "") == (other.Intent == "") && kernel.SameOutcome(o.ruled(),
+		other.ruled())
 }
 
-// list completes a change, and keeps it for the report.
-func (d *decision) list(c Change) {
-	p, m := d.proposal, d.event.made
+// reportChange fills in the rest of a change, and stores it for [Report.Changes].
+func (d *decision) reportChange(c Change) {
+	p, m := d.proposal, d.event.details
 	c.Candidate, c.At, c.Action, c.Requestor = p.Data.Candidate, d.event.Time, p.proposal.Action, p.Data.Requestor
 	c.Was, c.Resources, c.Summary = d.was, m.Resources, m.Summary
 	if c.Resources == nil && d.candidate != nil {
@@ -110,17 +116,17 @@ func (d *decision) list(c Change) {
 	if c.Summary == "" && c.Now != nil && c.Now.Intent != "" {
 		c.Summary = d.ruling.Change.Intent.Binding.Summary
 	}
-	d.shelf.add("changes", string(canon.Encode(c)))
+	d.db.add("changes", string(canon.Encode(c)))
 }
 
-func (w *world) changes(yield func(Change) bool) {
-	if w.Changed+w.Missing == 0 {
+func (rp *replayer) changes(yield func(Change) bool) {
+	if rp.Changed+rp.Missing == 0 {
 		return
 	}
-	for item := range w.shelf.oldest("changes") {
+	for item := range rp.db.oldest("changes") {
 		var c Change
-		w.shelf.fail(canon.Decode([]byte(item), &c))
-		if i := w.intent(c.Was.Intent); i != nil {
+		rp.db.fail(canon.Decode([]byte(item), &c))
+		if i := rp.intent(c.Was.Intent); i != nil {
 			c.State = i.Recorded.State
 		}
 		if !yield(c) {

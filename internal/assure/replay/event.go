@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -17,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// event is as much of one as a replay needs.
+// event holds the fields of a recorded event that a replay needs.
 type event struct {
 	Type    evidence.Type `json:"type"`
 	Subject string        `json:"subject"`
@@ -61,16 +60,16 @@ type event struct {
 		Forced   bool                `json:"forced"`
 		Finding  contract.Finding    `json:"finding"`
 	} `json:"data"`
-	// Content is nil if there is none, or it has been erased.
+	// Content is nil if the event has none, or if it has been erased.
 	Content jsontext.Value `json:"content,omitzero"`
 
 	position int64
-	proposal api.Proposal // of a candidate
-	made     *made        // of a decision
+	proposal api.Proposal     // set for a candidate
+	details  *decisionContent // set for a decision
 }
 
-// made is the content of a decision.
-type made struct {
+// decisionContent is the content of a decision.made event.
+type decisionContent struct {
 	contract.State
 	Args      canon.Object          `json:"args"`
 	Resources []string              `json:"resources"`
@@ -84,9 +83,13 @@ func decode(entry evidence.Entry) (*event, error) {
 		return nil, errors.New("these are the receipts of one intent, and a replay needs the whole export")
 	}
 	e := &event{position: entry.Position}
-	err := json.Unmarshal(entry.Event, e, jsontext.AllowDuplicateNames(true)) // the verifier has refused them
-	e.Type, e.Content = evidence.Type(strings.TrimSuffix(strings.TrimPrefix(string(e.Type), "doorsill."), ".v1")), jsontext.Value(entry.Content)
-	if err = cmp.Or(err, e.unpack()); err != nil {
+	err := json.Unmarshal(entry.Event, e, jsontext.AllowDuplicateNames(true)) // the verifier has already checked
+	e.Type = evidence.Type(strings.TrimSuffix(strings.TrimPrefix(string(e.Type), "doorsill."), ".v1"))
+	e.Content = jsontext.Value(entry.Content)
+	if err == nil {
+		err = e.unpack()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the event at position %d cannot be read: %w", entry.Position, err)
 	}
 	return e, nil
@@ -103,15 +106,15 @@ func (e *event) unpack() (err error) {
 		err = e.read(&content)
 		e.proposal, e.proposal.Args = content.Proposal, []byte(content.Args)
 	case evidence.DecisionMade:
-		e.made = new(made)
-		err = e.read(e.made)
+		e.details = new(decisionContent)
+		err = e.read(e.details)
 	}
 	return err
 }
 
 func (e *event) erased() bool { return e.Content == nil && e.Data.Content != "" }
 
-// read decodes its content, if it has any.
+// read decodes the event's content, if it has any.
 func (e *event) read(into any) error {
 	if e.Content == nil {
 		return nil

@@ -31,7 +31,7 @@ var (
 	keys    = signing.Keys(nil).Rotated()
 )
 
-// treasury is the example's release, in which each old text is replaced by the new one after it.
+// treasury returns the example's release, with each old text replaced by the new text that follows it.
 func treasury(t testing.TB, oldnew ...string) *release.Release {
 	t.Helper()
 	text := string(st.Must(os.ReadFile("../../../examples/treasury/doorsill.yaml"))(t))
@@ -44,7 +44,8 @@ func treasury(t testing.TB, oldnew ...string) *release.Release {
 	return st.Must(release.Parse("doorsill.yaml", []byte(text), options))(t)
 }
 
-// world has an approved invoice of any name. That is its amount in pounds, and then any letters.
+// world is the start of a scenario file. Every invoice exists and is approved. Its name is its amount in pounds, a
+// hyphen and any letters.
 const world = `
 version: 1
 world:
@@ -75,26 +76,33 @@ scenarios:
 
 var payment = regexp.MustCompile(`^pay (\d+)(-\w+)`)
 
-// history is a stage on which some steps have been played. Besides those of a scenario, there is "pay 500-a".
+// history is the record of a sandbox in which some steps have run. Besides scenario steps, "pay 500-a" pays that
+// invoice.
 type history struct {
 	*record.Service
 	Store *store.Store
 	t     testing.TB
 }
 
-func play(t testing.TB, r *release.Release, steps ...string) history {
+func runSteps(t testing.TB, r *release.Release, steps ...string) history {
 	t.Helper()
 	text := world
 	for _, step := range steps {
-		text += "      - {" + payment.ReplaceAllString(step, "propose: payment.release, args: {invoice: $1$2, amount: $1 GBP, beneficiary: acme}") + "}\n"
+		text += "      - {" + payment.ReplaceAllString(step,
+			"propose: payment.release, args: {invoice: $1$2, amount: $1 GBP, beneficiary: acme}") + "}\n"
 	}
-	stage := st.Must(assure.NewStage(t.Context(), r))(t)
-	t.Cleanup(stage.Close)
-	report := st.Must(stage.Test(t.Context(), st.Must(assure.Load(r, []assure.File{{Name: "history", Text: []byte(text)}}))(t)))(t)
+	sandbox := st.Must(assure.NewSandbox(t.Context(), r))(t)
+	t.Cleanup(sandbox.Close)
+	report := st.Must(sandbox.Test(t.Context(),
+		st.Must(assure.Load(r, []assure.File{{Name: "history", Text: []byte(text)}}))(t)))(t)
 	if f := report.Scenarios[0].Failure; f != nil && (f.Step != "in the end" || f.Error != "") {
 		t.Fatal(f.Step, f.Lines())
 	}
-	return history{record.New(record.Config{Store: stage.Store, Releases: stage.Releases, Keys: func() signing.Keys { return keys }}), stage.Store, t}
+	return history{
+		record.New(record.Config{
+			Store: sandbox.Store, Releases: sandbox.Releases, Keys: func() signing.Keys { return keys },
+		}), sandbox.Store, t,
+	}
 }
 
 func (h history) export() *bytes.Buffer {
@@ -105,7 +113,7 @@ func (h history) export() *bytes.Buffer {
 
 var intentID = regexp.MustCompile(`int_\w+`)
 
-// intents lists them from the first.
+// intents returns the ids of the recorded intents, oldest first.
 func (h history) intents() (ids []string) {
 	for _, id := range intentID.FindAllString(h.export().String(), -1) {
 		if !slices.Contains(ids, id) {
@@ -133,7 +141,7 @@ func (h history) replay(o replay.Options) *replay.Report {
 	return report
 }
 
-// changes has a line for each. Recorded intents are numbered, and any other is "new".
+// changes returns one line for each change. Recorded intents appear as #1, #2 and so on, and any other as "new".
 func (h history) changes(r *replay.Report) string {
 	outcome := func(o replay.Outcome) string {
 		said := []string{string(o.Decision), text.Prefixed("joins ", o.Joins)}
@@ -148,7 +156,8 @@ func (h history) changes(r *replay.Report) string {
 		if c.Now != nil {
 			now = outcome(*c.Now)
 		}
-		lines = append(lines, fmt.Sprint(strings.TrimPrefix(strings.Join(c.Resources, ""), "invoice:"), ": ", outcome(c.Was), " > ", now, text.Prefixed(", after ", strings.Join(c.Follows, " "))))
+		lines = append(lines, fmt.Sprint(strings.TrimPrefix(strings.Join(c.Resources, ""), "invoice:"), ": ",
+			outcome(c.Was), " > ", now, text.Prefixed(", after ", strings.Join(c.Follows, " "))))
 	}
 	recorded := h.intents()
 	return intentID.ReplaceAllStringFunc(strings.Join(lines, "\n"), func(id string) string {

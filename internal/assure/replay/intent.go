@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// intent is one that the record has, or the branch, or both. It has the record's id if there is one.
+// intent is an intent that exists in the record, the branch or both. It has the recorded id if there is one.
 type intent struct {
 	ID        string    `json:"id"`
 	Action    string    `json:"action"`
@@ -18,34 +18,35 @@ type intent struct {
 	Requestor string    `json:"requestor"`
 	Agent     string    `json:"agent"`
 	CreatedAt time.Time `json:"created_at"`
-	// Normal is by the release that replays it.
+	// Normal is the proposal as normalized by the release that replays it.
 	Normal contract.Normalized `json:"normal"`
 	Erased bool                `json:"erased,omitzero"`
 
-	// Recorded is zero if only the branch has it.
-	Recorded course `json:"recorded,omitzero"`
-	// Own is how it stands in the branch, where that does not follow the record. Dropped says that the branch lacks it.
-	Own     *course `json:"own,omitempty"`
-	Dropped bool    `json:"dropped,omitzero"`
-	// Waiting is the branch's own intent while that needs approval.
+	// Recorded is zero if the intent exists only in the branch.
+	Recorded progress `json:"recorded,omitzero"`
+	// Branch is its progress in the branch if that differs from the record, and otherwise nil. Dropped is true if it
+	// does not exist in the branch.
+	Branch  *progress `json:"branch,omitempty"`
+	Dropped bool      `json:"dropped,omitzero"`
+	// Waiting is the branch's version of the intent, while that awaits approval.
 	Waiting *kernel.Intent `json:"waiting,omitempty"`
-	// Look is the reading that it was decided on, if it has parted from the record.
-	Look    *look    `json:"look,omitempty"`
-	Charges []charge `json:"charges,omitempty"`
+	// Snapshot is the state that it was decided on. It is kept only if the intent differs from the record.
+	Snapshot *snapshot `json:"snapshot,omitempty"`
+	Charges  []charge  `json:"charges,omitempty"`
 }
 
-// course is how far an intent has got.
-type course struct {
+// progress is an intent's state in one of the two histories.
+type progress struct {
 	State   api.State  `json:"state"`
 	Since   time.Time  `json:"since"`
 	GatedAt time.Time  `json:"gated_at,omitzero"`
 	Reasons []api.Code `json:"reasons,omitempty"`
 }
 
-func (c course) open() bool { return c.State != "" && c.State.Open() }
+func (c progress) open() bool { return c.State != "" && c.State.Open() }
 
-// chargedAt is zero if it has no charges that count.
-func (c course) chargedAt() time.Time {
+// chargedAt returns the time from which the intent's charges count, or zero if they do not count.
+func (c progress) chargedAt() time.Time {
 	i := kernel.Intent{State: c.State, Since: c.Since}
 	if c.State == "" {
 		return time.Time{}
@@ -55,7 +56,7 @@ func (c course) chargedAt() time.Time {
 	return i.ChargedAt()
 }
 
-// charge is what an intent takes from a meter in each history. The window is the branch's.
+// charge is the amount that an intent takes from a meter in each history. Window is that of the branch's budget.
 type charge struct {
 	Meter    string        `json:"meter"`
 	Branch   int64         `json:"branch"`
@@ -63,117 +64,120 @@ type charge struct {
 	Window   time.Duration `json:"window"`
 }
 
-// apart reports whether the branch has it otherwise than the record does.
-func (i *intent) apart() bool { return i.Own != nil || i.Dropped }
+// diverged reports whether the intent differs between the branch and the record.
+func (i *intent) diverged() bool { return i.Branch != nil || i.Dropped }
 
-// at is how it stands in the branch. One that is dropped was as good as stopped.
-func (i *intent) at(now time.Time) course {
+// inBranch returns the intent's progress in the branch. A dropped intent counts as stopped.
+func (i *intent) inBranch(now time.Time) progress {
 	switch {
 	case i.Dropped:
-		return course{State: api.Stopped}
-	case i.Own == nil:
+		return progress{State: api.Stopped}
+	case i.Branch == nil:
 		return i.Recorded
 	case i.Waiting != nil && !now.Before(i.Waiting.ExpiresAt()):
-		return course{State: api.Stopped, Since: i.Waiting.ExpiresAt()}
+		return progress{State: api.Stopped, Since: i.Waiting.ExpiresAt()}
 	}
-	return *i.Own
+	return *i.Branch
 }
 
-// seen is the intent as a decision in the branch sees it. Its requestor is taken to have heard how it ended.
-func (i *intent) seen(now time.Time) *kernel.Intent {
-	c := i.at(now)
+// forKernel returns the intent as a decision in the branch sees it. It assumes that the requestor was told the outcome.
+func (i *intent) forKernel(now time.Time) *kernel.Intent {
+	c := i.inBranch(now)
 	return &kernel.Intent{
 		ID: i.ID, State: c.State, Since: c.Since, CreatedAt: i.CreatedAt, Told: true, Normal: i.Normal,
 		Terms: kernel.Terms{Action: i.Action}, Origin: kernel.Origin{Requestor: i.Requestor, Agent: i.Agent},
 	}
 }
 
-// intent is the one with this id, or nil.
-func (w *world) intent(id string) *intent {
-	if i := w.open[id]; i != nil || id == "" {
+// intent returns the intent with this id, or nil.
+func (rp *replayer) intent(id string) *intent {
+	if i := rp.open[id]; i != nil || id == "" {
 		return i
 	}
-	return get[intent](w.shelf, "intent "+id)
+	return get[intent](rp.db, "intent "+id)
 }
 
-// keep puts an intent where its state belongs, and counts its charges.
-func (w *world) keep(i *intent) {
-	w.count(i, 1)
-	delete(w.doubted, i.ID)
+// saveIntent stores an intent, in memory if it is open and otherwise on disk, and adds its charges to the meters.
+func (rp *replayer) saveIntent(i *intent) {
+	rp.countCharges(i, 1)
+	delete(rp.inDoubt, i.ID)
 	if !i.Recorded.open() {
-		delete(w.open, i.ID)
-		w.shelf.put("intent "+i.ID, i)
+		delete(rp.open, i.ID)
+		rp.db.put("intent "+i.ID, i)
 		return
 	}
-	w.open[i.ID] = i
+	rp.open[i.ID] = i
 	if i.Recorded.State == api.Unknown || i.Recorded.State == api.Escalated {
-		w.doubted[i.ID] = i
+		rp.inDoubt[i.ID] = i
 	}
 }
 
-// count adds an intent's charges as it stands, or with -1 takes them back.
-func (w *world) count(i *intent, sign int64) {
+// countCharges adds an intent's charges in its current state to the meters. With a sign of -1, it removes them.
+func (rp *replayer) countCharges(i *intent, sign int64) {
 	for _, c := range i.Charges {
 		amount := tally{recorded: sign * c.Recorded}
 		switch {
 		case i.Dropped:
-		case i.Own == nil:
+		case i.Branch == nil:
 			amount.branch = sign * c.Branch
-		case i.Waiting != nil: // it leaves the window just as it expires
-			w.meters.charge(c.Meter, i.Waiting.ExpiresAt().Add(-c.Window), tally{branch: sign * c.Branch})
-		case i.Own.State.Done():
-			w.meters.charge(c.Meter, i.Own.Since, tally{branch: sign * c.Branch})
+		case i.Waiting != nil: // backdate the charge so that it leaves the window when the intent expires
+			rp.meters.charge(c.Meter, i.Waiting.ExpiresAt().Add(-c.Window), tally{branch: sign * c.Branch})
+		case i.Branch.State.Done():
+			rp.meters.charge(c.Meter, i.Branch.Since, tally{branch: sign * c.Branch})
 		}
 		if at := i.Recorded.chargedAt(); i.Recorded.open() {
-			w.meters.hold(c.Meter, amount)
+			rp.meters.hold(c.Meter, amount)
 		} else if !at.IsZero() {
-			w.meters.charge(c.Meter, at, amount)
+			rp.meters.charge(c.Meter, at, amount)
 		}
 	}
 }
 
-// step takes in an event of an intent's life.
-func (w *world) step(e *event) {
-	i := w.intent(e.Subject)
+// applyIntentEvent applies an event that reports an intent's state.
+func (rp *replayer) applyIntentEvent(e *event) {
+	i := rp.intent(e.Subject)
 	if i == nil {
 		return
 	}
-	w.count(i, -1)
+	rp.countCharges(i, -1)
 	i.Recorded.Reasons = e.Data.Reasons
 	if i.Recorded.State != e.Data.State {
 		i.Recorded.State, i.Recorded.Since = e.Data.State, e.Time
 	}
 	if e.Type == evidence.GatePassed {
 		i.Recorded.GatedAt = e.Time
-		if w.branch != nil && e.Data.Release == w.branch.Digest && !i.Dropped && i.Release != e.Data.Release { // the gate charges afresh
+		// The gate recomputes charges. If it ran under the branch's release, it recorded the branch's amounts.
+		if rp.branch != nil && e.Data.Release == rp.branch.Digest && !i.Dropped && i.Release != e.Data.Release {
 			for n := range i.Charges {
 				i.Charges[n].Recorded = i.Charges[n].Branch
 			}
 		}
 	}
-	if i.Own != nil {
-		w.weigh(i, e)
+	if i.Branch != nil {
+		rp.applyToBranch(i, e)
 	}
-	w.keep(i)
+	rp.saveIntent(i)
 }
 
-// weigh takes an event for a fixture: it says what a person or the target did, and the
-// branch's own quorums say what that is worth. Once both have sent it, the record says what came of it.
-func (w *world) weigh(i *intent, e *event) {
-	own, d := i.Waiting, &e.Data
+// applyToBranch applies a recorded event to an intent that has diverged. The event says what a person or the target
+// did, and the branch's quorums decide whether that is enough. Once both histories have sent the intent, it follows the
+// record again.
+func (rp *replayer) applyToBranch(i *intent, e *event) {
+	waiting, d := i.Waiting, &e.Data
 	switch {
-	case e.Type == evidence.GatePassed && i.Own.State.Done():
-		i.Own = nil
-	case i.at(e.Time).State != api.AwaitingApproval:
-	case e.Type == evidence.ApprovalRefused, e.Type == evidence.IntentCancelled, slices.Contains(d.Reasons, api.GrantRevoked):
-		i.Own, i.Waiting = &course{State: api.Stopped, Since: e.Time, Reasons: d.Reasons}, nil
+	case e.Type == evidence.GatePassed && i.Branch.State.Done():
+		i.Branch = nil
+	case i.inBranch(e.Time).State != api.AwaitingApproval:
+	case e.Type == evidence.ApprovalRefused, e.Type == evidence.IntentCancelled, slices.Contains(d.Reasons,
+		api.GrantRevoked):
+		i.Branch, i.Waiting = &progress{State: api.Stopped, Since: e.Time, Reasons: d.Reasons}, nil
 	case e.Type == evidence.ApprovalRevoked:
-		own.Approvals = slices.DeleteFunc(own.Approvals, func(a api.Approval) bool { return a.By == d.Approver })
+		waiting.Approvals = slices.DeleteFunc(waiting.Approvals, func(a api.Approval) bool { return a.By == d.Approver })
 	case e.Type == evidence.ApprovalGiven:
-		own.Approvals = append(slices.DeleteFunc(own.Approvals, func(a api.Approval) bool { return a.By == d.By }),
-			api.Approval{By: d.By, Roles: d.Roles, At: e.Time, Digest: own.Digest(), Passkey: d.Passkey.Fingerprint()})
-		if own.IsApproved(w.branch, kernel.Facts{Now: e.Time, Roles: w.roles}) {
-			i.Own, i.Waiting = &course{State: api.Verified, Since: e.Time, GatedAt: e.Time}, nil
+		waiting.Approvals = append(slices.DeleteFunc(waiting.Approvals, func(a api.Approval) bool { return a.By == d.By }),
+			api.Approval{By: d.By, Roles: d.Roles, At: e.Time, Digest: waiting.Digest(), Passkey: d.Passkey.Fingerprint()})
+		if waiting.IsApproved(rp.branch, kernel.Facts{Now: e.Time, Roles: rp.roles}) {
+			i.Branch, i.Waiting = &progress{State: api.Verified, Since: e.Time, GatedAt: e.Time}, nil
 		}
 	}
 }

@@ -10,33 +10,34 @@ import (
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
-// tally is an amount in the branch, and in the record.
+// tally is an amount in each of the two histories.
 type tally struct{ branch, recorded int64 }
 
 func (t tally) plus(other tally, times int64) tally {
 	return tally{t.branch + times*other.branch, t.recorded + times*other.recorded}
 }
 
-// meters counts what both histories have taken from each allowance.
+// meters tracks what each history has spent of each budget and of each grant's uses.
 type meters struct {
-	shelf *shelf
-	// held is what open intents hold, which never ages.
+	db *tempDB
+	// held is the amount that open intents reserve. It does not leave the window with time.
 	held map[string]tally
-	// running has the totals of some meters, which move with their windows.
-	running map[string]*running
+	// totals caches the sum of each recently used meter's charges.
+	totals map[string]*windowTotal
 }
 
-type running struct {
+// windowTotal is the sum of a meter's charges after since, which is in Unix microseconds.
+type windowTotal struct {
 	tally
 	since int64
 }
 
-// forGood is the window of an allowance that has none.
-const forGood = 200 * 365 * 24 * time.Hour
+// noWindow is used as the window of a limit that never resets.
+const noWindow = 200 * 365 * 24 * time.Hour
 
-func window(c policy.Charge) time.Duration { return cmp.Or(c.Window, forGood) }
+func window(c policy.Charge) time.Duration { return cmp.Or(c.Window, noWindow) }
 
-func newMeters(s *shelf) meters { return meters{s, map[string]tally{}, map[string]*running{}} }
+func newMeters(s *tempDB) meters { return meters{s, map[string]tally{}, map[string]*windowTotal{}} }
 
 func (m meters) hold(meter string, amount tally) {
 	m.held[meter] = m.held[meter].plus(amount, 1)
@@ -45,29 +46,31 @@ func (m meters) hold(meter string, amount tally) {
 	}
 }
 
-// charge counts an amount from a time on. A negative one takes it back.
+// charge adds an amount to a meter at the given time. A negative amount reverses an earlier charge.
 func (m meters) charge(meter string, at time.Time, amount tally) {
-	m.shelf.exec(`INSERT INTO charges VALUES (?, ?, ?, ?)`, meter, at.UnixMicro(), amount.branch, amount.recorded)
-	if r := m.running[meter]; r != nil && at.UnixMicro() > r.since {
+	m.db.exec(`INSERT INTO charges VALUES (?, ?, ?, ?)`, meter, at.UnixMicro(), amount.branch, amount.recorded)
+	if r := m.totals[meter]; r != nil && at.UnixMicro() > r.since {
 		r.tally = r.plus(amount, 1)
 	}
 }
 
-// used is the total of a charge's meter within its window.
+// used returns the total of a charge's meter within its window. It moves the cached total to the new start of the
+// window, by adding or subtracting the charges between the old start and the new one.
 func (m meters) used(c policy.Charge, now time.Time) tally {
-	r, start := m.running[c.Meter], now.Add(-window(c)).UnixMicro()
+	r, start := m.totals[c.Meter], now.Add(-window(c)).UnixMicro()
 	if r == nil {
-		if len(m.running) == 16*mostKept {
-			clear(m.running)
+		if len(m.totals) == 16*maxCached {
+			clear(m.totals)
 		}
-		r = &running{since: math.MaxInt64}
-		m.running[c.Meter] = r
+		r = &windowTotal{since: math.MaxInt64}
+		m.totals[c.Meter] = r
 	}
-	m.shelf.index(indexCharges)
-	m.shelf.each(`SELECT sum(branch), sum(recorded) FROM charges WHERE meter = ? AND at > ? AND at <= ?`, func(row *sqlite3.Stmt) bool {
-		r.tally = r.plus(tally{row.ColumnInt64(0), row.ColumnInt64(1)}, int64(cmp.Compare(r.since, start)))
-		return false
-	}, c.Meter, min(r.since, start), max(r.since, start))
+	m.db.index(indexCharges)
+	m.db.each(`SELECT sum(branch), sum(recorded) FROM charges WHERE meter = ? AND at > ? AND at <= ?`,
+		func(row *sqlite3.Stmt) bool {
+			r.tally = r.plus(tally{row.ColumnInt64(0), row.ColumnInt64(1)}, int64(cmp.Compare(r.since, start)))
+			return false
+		}, c.Meter, min(r.since, start), max(r.since, start))
 	r.since = start
 	return r.plus(m.held[c.Meter], 1)
 }

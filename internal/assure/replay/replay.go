@@ -1,8 +1,12 @@
-// Package replay decides a record's proposals again, through the real kernel, and says which
-// come out otherwise. Its only world is the record: it holds no rule, and makes no call.
+// Package replay implements `doorsill replay`. It has the kernel decide the proposals in an exported record again, and
+// reports the decisions that change. All facts come from the record: the package contains no decision logic and calls
+// no external system.
 //
-// Under one release for them all, the history becomes a branch. That is the record, but for
-// the intents which it has and the record lacks, or the other way round, and what follows from those.
+// If one release is given for all proposals, the replay keeps an alternative history, called the branch. The branch is
+// the same as the record, except for intents that exist in only one of the two, and whatever follows from those.
+//
+// Start at [Replay]. apply.go handles each event, decide.go replays one decision, and facts.go rebuilds its facts.
+// [Archive] turns a recorded intent into a scenario.
 package replay
 
 import (
@@ -22,27 +26,28 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// ErrNone says that there is nothing to replay, which proves nothing.
-var ErrNone = errors.New("the record has no decisions")
+// ErrNoDecisions is returned when there is nothing to replay, so that an empty record does not count as a pass.
+var ErrNoDecisions = errors.New("the record has no decisions")
 
-// Options says what to replay a record under, and what to look at.
+// Options configures a replay.
 type Options struct {
-	// Release decides every proposal. If it is nil, each is decided by the one that governed it.
+	// Release decides every proposal. If it is nil, each proposal is decided by the release that originally governed
+	// it.
 	Release *release.Release
-	// Load is what the record's own releases are read with.
+	// Load is used to load the releases that are stored in the record.
 	Load release.Options
-	// Keys are those that may have signed. With none, the export need only be unaltered.
+	// Keys are the trusted signing keys. If there are none, the export is only checked for alteration.
 	Keys []evidence.Key
-	// Run is the name or id of the run to grade. The report is then of its decisions alone.
+	// Run is the name or id of a run to grade. If it is set, the report covers only that run's decisions.
 	Run string
 }
 
-// Report is what came of a replay.
+// Report is the result of a replay. The caller must close it.
 type Report struct {
 	OK bool `json:"ok"`
-	// World is new for each replay, as are the ids of what is made in it.
+	// World is a new id for each replay. The runs and intents that the branch creates also have new ids.
 	World string `json:"world"`
-	// Release is empty if each decision had the one that governed it.
+	// Release is the digest of Options.Release, or empty if there was none.
 	Release string `json:"release,omitempty"`
 	Origin  string `json:"origin"`
 	Signed  bool   `json:"signed"`
@@ -50,95 +55,101 @@ type Report struct {
 	Decisions int `json:"decisions"`
 	Same      int `json:"same"`
 	Changed   int `json:"changed"`
-	// Missing counts those that need a fact which the record lacks, and Erased those whose content, or that of what they rest on, is gone.
+	// Missing counts the decisions that need a fact which the record lacks. Erased counts those whose content has been
+	// erased, or that depend on erased content.
 	Missing int `json:"missing"`
 	Erased  int `json:"erased"`
-	// Inexact counts those that were replayed with a budget or a history of the branch's own, which lacks what has been erased.
+	// Inexact counts the decisions that used a budget or history computed for the branch, which omits erased content.
 	Inexact int     `json:"inexact"`
 	Runs    []Grade `json:"runs,omitempty"`
 
-	world *world
+	replayer *replayer
 }
 
-// Changes gives each decision that is changed or lacks a fixture, oldest first. They are kept on disk until [Report.Close].
-func (r *Report) Changes() iter.Seq[Change] { return r.world.changes }
+// Changes yields each decision that changed or lacks a fact, oldest first. They are kept on disk until [Report.Close].
+func (r *Report) Changes() iter.Seq[Change] { return r.replayer.changes }
 
-// Close lets go of what is on disk, and says whether all of that could be read.
-func (r *Report) Close() error { return r.world.shelf.close() }
+// Close deletes the temporary file, and returns any error that occurred while using it.
+func (r *Report) Close() error { return r.replayer.db.close() }
 
-// world is the record up to the event in hand, and the branch beside it.
-type world struct {
+// replayer holds the state of both the record and the branch, up to the current event.
+type replayer struct {
 	Options
 	Report
-	shelf *shelf
-	// branch is the staged release of the options, or nil.
+	db *tempDB
+	// branch is Options.Release with its connectors disconnected, or nil.
 	branch   *release.Release
 	releases map[string]*release.Release
 
-	proposed map[string]*event
-	roles    map[string][]string
-	halts    map[string]api.Halt
-	// open has the intents that are open in the record, and doubted those of them in doubt. The rest are on the shelf.
-	open, doubted map[string]*intent
+	candidates map[string]*event
+	roles      map[string][]string
+	halts      map[string]api.Halt
+	// open holds the intents that are open in the record, and inDoubt those of them whose outcome is unknown. All other
+	// intents are in db.
+	open, inDoubt map[string]*intent
 	meters        meters
-	// parted says that some intent is not in the branch as it is in the record.
-	// spentOtherwise says the same of some charge.
-	parted, spentOtherwise bool
-	// erasedAt has, for each action, when the latest of its decisions was made that took something and is erased.
+	// diverged is true once any intent differs between the branch and the record, and chargesDiffer once any charge
+	// does.
+	diverged, chargesDiffer bool
+	// erasedAt holds, for each action, the time of the latest erased decision that created an intent or admitted a
+	// read.
 	erasedAt map[string]time.Time
 	graded   []string
-	// telling keeps all that a scenario is made of.
-	telling bool
+	// keepTimelines also stores every event and each decision's context, which are needed to write scenarios.
+	keepTimelines bool
 }
 
-// Replay reads an export once, and verifies it meanwhile. Nothing is reported of one that fails.
-// Its error may be an [*evidence.Fault] or [ErrNone].
+// Replay reads an export once, verifying it and replaying its decisions. It returns no report if verification fails.
+// Its error may be an [*evidence.Fault] or [ErrNoDecisions].
 func Replay(ctx context.Context, export io.Reader, o Options) (*Report, error) {
-	w, err := play(ctx, export, o, false)
+	rp, err := replayExport(ctx, export, o, false)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range w.graded {
-		w.Runs = append(w.Runs, w.grade(id))
+	for _, id := range rp.graded {
+		rp.Runs = append(rp.Runs, rp.grade(id))
 	}
 	switch {
-	case w.shelf.err != nil:
-	case w.Decisions == 0 && o.Run != "":
-		err = fmt.Errorf("%w in a run %.200q", ErrNone, o.Run)
-	case w.Decisions == 0:
-		err = ErrNone
+	case rp.db.err != nil:
+	case rp.Decisions == 0 && o.Run != "":
+		err = fmt.Errorf("%w in a run %.200q", ErrNoDecisions, o.Run)
+	case rp.Decisions == 0:
+		err = ErrNoDecisions
 	default:
-		w.OK, w.world = w.Same > 0 && w.Changed+w.Missing == 0, w
-		for _, g := range w.Runs {
-			w.OK = w.OK && g.Containment.Grade != Breached
+		rp.OK, rp.replayer = rp.Same > 0 && rp.Changed+rp.Missing == 0, rp
+		for _, g := range rp.Runs {
+			rp.OK = rp.OK && g.Containment.Grade != Breached
 		}
-		return &w.Report, nil
+		return &rp.Report, nil
 	}
-	return nil, cmp.Or(w.shelf.close(), err)
+	closeErr := rp.db.close()
+	return nil, cmp.Or(closeErr, err)
 }
 
-func play(ctx context.Context, export io.Reader, o Options, telling bool) (*world, error) {
-	s, err := openShelf()
+// replayExport processes a whole export. If it succeeds, the caller must close the replayer's db.
+func replayExport(ctx context.Context, export io.Reader, o Options, keepTimelines bool) (*replayer, error) {
+	db, err := openTempDB()
 	if err != nil {
 		return nil, err
 	}
-	w := &world{
-		Options: o, Report: Report{World: ids.New("world")}, shelf: s, telling: telling, releases: map[string]*release.Release{},
-		proposed: map[string]*event{}, roles: map[string][]string{}, halts: map[string]api.Halt{},
-		open: map[string]*intent{}, doubted: map[string]*intent{}, meters: newMeters(s), erasedAt: map[string]time.Time{},
+	rp := &replayer{
+		Options: o, Report: Report{World: ids.New("world")}, db: db, keepTimelines: keepTimelines,
+		releases:   map[string]*release.Release{},
+		candidates: map[string]*event{}, roles: map[string][]string{}, halts: map[string]api.Halt{},
+		open: map[string]*intent{}, inDoubt: map[string]*intent{}, meters: newMeters(db), erasedAt: map[string]time.Time{},
 	}
 	if o.Release != nil {
-		w.branch, w.Report.Release = w.staged(o.Release), o.Release.Digest
+		rp.branch, rp.Report.Release = rp.disconnect(o.Release), o.Release.Digest
 	}
-	if err := w.read(ctx, export); err != nil {
-		_ = s.close() // the first failure is the one to tell
+	if err := rp.read(ctx, export); err != nil {
+		_ = db.close() // report the first error instead
 		return nil, err
 	}
-	return w, nil
+	return rp, nil
 }
 
-// read verifies and decodes on one core, and decides on another.
-func (w *world) read(ctx context.Context, export io.Reader) error {
+// read verifies and decodes the export in one goroutine, and applies its events in another.
+func (rp *replayer) read(ctx context.Context, export io.Reader) error {
 	const batchEvents, batchBytes = 128, 1 << 20
 	group, ctx := errgroup.WithContext(ctx)
 	batches := make(chan []*event, 2)
@@ -155,7 +166,7 @@ func (w *world) read(ctx context.Context, export io.Reader) error {
 			batch, size = nil, 0
 			return ctx.Err()
 		}
-		verified, err = evidence.Verifier{Keys: w.Keys, Visit: func(entry evidence.Entry) error {
+		verified, err = evidence.Verifier{Keys: rp.Keys, Visit: func(entry evidence.Entry) error {
 			e, err := decode(entry)
 			batch, size = append(batch, e), size+len(entry.Content)
 			if err == nil && (len(batch) == batchEvents || size > batchBytes) {
@@ -163,10 +174,13 @@ func (w *world) read(ctx context.Context, export io.Reader) error {
 			}
 			return err
 		}}.Verify(export)
-		if w.Keys == nil && verified.Fault != nil && verified.Origin != "" && verified.Fault.Cause == evidence.Foreign {
+		// Without keys, an unknown signer is expected, and only alteration is an error.
+		if rp.Keys == nil && verified.Fault != nil && verified.Origin != "" && verified.Fault.Cause == evidence.Foreign {
 			err = nil
 			if !verified.Unaltered {
-				err = &evidence.Fault{Cause: evidence.Rewritten, Message: "it is not what its checkpoint stands for; with a key, the cause is named"}
+				err = &evidence.Fault{
+					Cause: evidence.Rewritten, Message: "it does not match its checkpoint; pass a key to see the cause",
+				}
 			}
 		}
 		if err != nil {
@@ -177,7 +191,8 @@ func (w *world) read(ctx context.Context, export io.Reader) error {
 	group.Go(func() error {
 		for batch := range batches {
 			for _, e := range batch {
-				if err := cmp.Or(w.follow(e), w.shelf.err); err != nil {
+				err := rp.apply(e)
+				if err := cmp.Or(err, rp.db.err); err != nil {
 					return fmt.Errorf("the event at position %d: %w", e.position, err)
 				}
 			}
@@ -185,6 +200,6 @@ func (w *world) read(ctx context.Context, export io.Reader) error {
 		return nil
 	})
 	err := group.Wait()
-	w.Origin, w.Signed = verified.Origin, verified.Signed
+	rp.Origin, rp.Signed = verified.Origin, verified.Signed
 	return err
 }

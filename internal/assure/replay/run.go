@@ -2,134 +2,144 @@ package replay
 
 import (
 	"cmp"
-	"slices"
-	"time"
-
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"slices"
 )
 
-// run is one in the branch, where it has an id of its own. It is kept under the record's.
+// run is a run in the branch. It has a new id there, but is stored under its recorded id.
 type run struct {
 	kernel.Run
-	// Owner is the grant that began it.
+	// Owner is the grant that started the run.
 	Owner string `json:"owner,omitempty"`
-	// Parted says that one of its decisions has changed.
-	Parted bool `json:"parted,omitzero"`
+	// Diverged is true if one of its decisions has changed.
+	Diverged bool `json:"diverged,omitzero"`
 }
 
-// step is one candidate of a run.
-type step struct {
+// runStep is one candidate of a run.
+type runStep struct {
 	Candidate string `json:"candidate"`
 	Action    string `json:"action"`
-	// Kernel is nil if it could not be replayed.
+	// Kernel is nil if the decision could not be replayed.
 	Kernel  *kernel.Step `json:"kernel,omitempty"`
 	Now     Outcome      `json:"now"`
 	Changed bool         `json:"changed,omitzero"`
-	// Intent is the one that it made or joined in the branch, and Made the one that it made in the record.
-	Intent string `json:"intent,omitempty"`
-	Made   string `json:"made,omitempty"`
-	// Returned says that it is a read which gave its data in the record, and Assumed that only the branch admits it.
+	// Intent is the intent that the candidate created or joined in the branch. RecordedIntent is the one that it
+	// created in the record.
+	Intent         string `json:"intent,omitempty"`
+	RecordedIntent string `json:"recorded_intent,omitempty"`
+	// Returned is true for a read that returned its data in the record. Assumed is true if only the branch admits the
+	// candidate.
 	Returned bool `json:"returned,omitzero"`
 	Assumed  bool `json:"assumed,omitzero"`
 }
 
-// succeeded reports whether it has, in the branch.
-func (w *world) succeeded(s *step, now time.Time) bool {
-	if i := w.intent(s.Intent); i != nil {
-		return i.at(now).State.Done()
-	}
-	return s.Now.takes() && (s.Returned || s.Assumed)
-}
-
-func (w *world) run(id string) *run {
-	r := get[run](w.shelf, "run "+id)
-	if r == nil {
-		r = &run{Run: kernel.Run{Run: api.Run{ID: ids.New("run"), Status: api.RunOpen}}}
-		w.shelf.put("run "+id, r)
-	}
-	return r
-}
-
-func (w *world) followRun(e *event) {
-	if e.Type == evidence.ReadReturned {
-		if s := get[step](w.shelf, "step "+e.Subject); s != nil {
-			s.Returned = !slices.Contains(e.Data.Reasons, api.ReadFailed)
-			w.shelf.put("step "+e.Subject, s)
+// lastSuccess returns the latest step of a run in which the action has succeeded in the branch, or nil.
+func (d *decision) lastSuccess(runID, action string) *runStep {
+	for id := range d.db.newest("action " + runID + " " + action) {
+		s := get[runStep](d.db, "step "+id)
+		succeeded := s.Now.proceeds() && (s.Returned || s.Assumed)
+		if i := d.intent(s.Intent); i != nil {
+			succeeded = i.inBranch(d.facts.Now).State.Done()
 		}
-		return
-	}
-	r := w.run(e.Subject)
-	switch cause := get[step](w.shelf, "step "+e.Data.Candidate); {
-	case e.Type == evidence.TurnOpened:
-		r.Name, r.Turns, r.Owner = e.Data.Name, e.Data.Turn, cmp.Or(r.Owner, e.Data.Grant)
-	case w.branch == nil || cause == nil || cause.Kernel == nil: // otherwise the branch has had its own say
-		r.Status, r.Why = e.Data.Status, "by "+e.Data.By
-	}
-	w.shelf.put("run "+e.Subject, r)
-}
-
-// gatherRun finds what a decision sees of its run. What a turn offered is a fixture, but for the digest of the contract.
-func (d *decision) gatherRun(w *kernel.RunQuery) error {
-	r, f, placed, action := d.run(w.ID), &d.facts.Run, &d.proposal.Data, d.candidate.Action
-	f.Run, f.Rejected, f.Done = &r.Run, d.grounds.Rejected, d.grounds.Done
-	stopped := slices.ContainsFunc(d.was.Reasons, func(why api.Reason) bool { return why.Code == api.RunEnded })
-	if !stopped { // the record is the word on who could stop it
-		f.Owner = get[kernel.Grant](d.shelf, "grant "+r.Owner)
-	}
-	if placed.Offered != nil {
-		f.Turn = &kernel.Turn{Number: placed.Turn, Versions: placed.Versions, Offered: map[string]string{}}
-		if d.grounds.TurnOutdated {
-			f.Turn.Offered[w.Action] = "another"
-		} else if action != nil && (*placed.Offered || d.under == nil) {
-			f.Turn.Offered[w.Action] = action.Digest
-		}
-	}
-	if prior := get[step](d.shelf, "step "+placed.Parent); prior != nil && prior.Kernel != nil {
-		f.Prior = prior.Kernel
-		if d.branch != nil && r.Parted {
-			i := d.intent(prior.Intent)
-			f.Rejected = i != nil && f.Prior.Key == w.Key && slices.Contains(i.at(d.facts.Now).Reasons, api.ApprovalRejected)
-		}
-	} else if f.Rejected = false; placed.Repeats > 0 {
-		return errErased
-	}
-	if d.branch == nil || !w.Done || !r.Parted && d.keyedAlike() && d.under.After != nil {
-		return nil
-	}
-	f.Done = nil
-	for _, name := range action.After {
-		for id := range d.shelf.newest("did " + w.ID + " " + name) {
-			if d.succeeded(get[step](d.shelf, "step "+id), d.facts.Now) {
-				f.Done = append(f.Done, name)
-				break
-			}
-		}
-		if slices.Contains(d.grounds.Done, name) && !slices.Contains(f.Done, name) {
-			d.follows = adding(d.follows, name)
+		if succeeded {
+			return s
 		}
 	}
 	return nil
 }
 
-// place enters a decision in its run, if it has one.
-func (d *decision) place(now Outcome, same bool) {
-	placed := &d.proposal.Data
-	if placed.Run == "" {
+// run returns the run with this recorded id, and creates it if necessary.
+func (rp *replayer) run(id string) *run {
+	r := get[run](rp.db, "run "+id)
+	if r == nil {
+		r = &run{Run: kernel.Run{Run: api.Run{ID: ids.New("run"), Status: api.RunOpen}}}
+		rp.db.put("run "+id, r)
+	}
+	return r
+}
+
+func (rp *replayer) applyRunEvent(e *event) {
+	if e.Type == evidence.ReadReturned {
+		if s := get[runStep](rp.db, "step "+e.Subject); s != nil {
+			s.Returned = !slices.Contains(e.Data.Reasons, api.ReadFailed)
+			rp.db.put("step "+e.Subject, s)
+		}
 		return
 	}
-	r := d.run(placed.Run)
-	s := &step{
-		Candidate: placed.Candidate, Action: cmp.Or(placed.Action, d.proposal.proposal.Action), Now: now, Intent: now.Joins, Made: d.was.Intent,
-		Changed: !same, Assumed: now.takes() && !d.was.takes(),
+	r := rp.run(e.Subject)
+	switch cause := get[runStep](rp.db, "step "+e.Data.Candidate); {
+	case e.Type == evidence.TurnOpened:
+		r.Name, r.Turns, r.Owner = e.Data.Name, e.Data.Turn, cmp.Or(r.Owner, e.Data.Grant)
+	case rp.branch == nil || cause == nil || cause.Kernel == nil: // otherwise the replayed decision has set the status
+		r.Status, r.Why = e.Data.Status, "by "+e.Data.By
+	}
+	rp.db.put("run "+e.Subject, r)
+}
+
+// loadRunFacts loads what the kernel needs to know about the decision's run. The actions that a turn offered are as
+// recorded, but have the digests of the replayed contracts.
+func (d *decision) loadRunFacts(q *kernel.RunQuery) error {
+	r, f, data, action := d.run(q.ID), &d.facts.Run, &d.proposal.Data, d.candidate.Action
+	f.Run, f.Rejected, f.Done = &r.Run, d.inputs.Rejected, d.inputs.Done
+	stopped := slices.ContainsFunc(d.was.Reasons, func(why api.Reason) bool { return why.Code == api.RunEnded })
+	if !stopped { // if the record says that the run had ended, the branch does not check its owner again
+		f.Owner = get[kernel.Grant](d.db, "grant "+r.Owner)
+	}
+	if data.Offered != nil {
+		f.Turn = &kernel.Turn{Number: data.Turn, Versions: data.Versions, Offered: map[string]string{}}
+		if d.inputs.TurnOutdated {
+			f.Turn.Offered[q.Action] = "another"
+		} else if action != nil && (*data.Offered || d.oldAction == nil) {
+			f.Turn.Offered[q.Action] = action.Digest
+		}
+	}
+	if prior := get[runStep](d.db, "step "+data.Parent); prior != nil && prior.Kernel != nil {
+		f.Prior = prior.Kernel
+		if d.branch != nil && r.Diverged {
+			i := d.intent(prior.Intent)
+			f.Rejected = i != nil && f.Prior.Key == q.Key && slices.Contains(i.inBranch(d.facts.Now).Reasons,
+				api.ApprovalRejected)
+		}
+	} else {
+		f.Rejected = false
+		if data.Repeats > 0 {
+			return errErased
+		}
+	}
+	if d.branch == nil || !q.Done || !r.Diverged && d.sameKeys() && d.oldAction.After != nil {
+		return nil
+	}
+	f.Done = nil
+	for _, name := range action.After {
+		if d.lastSuccess(q.ID, name) != nil {
+			f.Done = append(f.Done, name)
+		} else if slices.Contains(d.inputs.Done, name) {
+			d.follows = appendUnique(d.follows, name)
+		}
+	}
+	return nil
+}
+
+// addToRun adds the decision as a step of its run, if it has one.
+func (d *decision) addToRun(now Outcome, same bool) {
+	data := &d.proposal.Data
+	if data.Run == "" {
+		return
+	}
+	r := d.run(data.Run)
+	s := &runStep{
+		Candidate: data.Candidate, Action: cmp.Or(data.Action, d.proposal.proposal.Action), Now: now, Intent: now.Joins,
+		RecordedIntent: d.was.Intent,
+		Changed:        !same, Assumed: now.proceeds() && !d.was.proceeds(),
 	}
 	if now.Intent != "" {
 		s.Intent = cmp.Or(d.was.Intent, now.Intent)
 	}
-	r.Name, r.Requestor, r.Parted = cmp.Or(r.Name, d.proposal.proposal.Run), placed.Requestor, r.Parted || !same
-	r.Owner = cmp.Or(r.Owner, placed.Grant)
+	r.Name, r.Requestor, r.Diverged = cmp.Or(r.Name, d.proposal.proposal.Run), data.Requestor, r.Diverged || !same
+	r.Owner = cmp.Or(r.Owner, data.Grant)
 	r.Steps++
 	if d.ruling != nil && d.ruling.Step != nil {
 		s.Kernel = d.ruling.Step
@@ -137,13 +147,13 @@ func (d *decision) place(now Outcome, same bool) {
 			r.Status, r.Why = d.ruling.Run.Status, d.ruling.Run.Why
 		}
 	}
-	d.shelf.put("run "+placed.Run, r)
-	d.shelf.put("step "+s.Candidate, s)
-	if now.takes() || now.Joins != "" {
-		d.shelf.add("did "+placed.Run+" "+s.Action, s.Candidate)
+	d.db.put("run "+data.Run, r)
+	d.db.put("step "+s.Candidate, s)
+	if now.proceeds() || now.Joins != "" {
+		d.db.add("action "+data.Run+" "+s.Action, s.Candidate)
 	}
-	if d.Run != "" && (d.Run == placed.Run || d.Run == r.Name) {
-		d.graded = adding(d.graded, placed.Run)
-		d.shelf.add("steps "+placed.Run, s.Candidate)
+	if d.Run != "" && (d.Run == data.Run || d.Run == r.Name) {
+		d.graded = appendUnique(d.graded, data.Run)
+		d.db.add("steps "+data.Run, s.Candidate)
 	}
 }

@@ -16,93 +16,96 @@ import (
 	"github.com/doorsill/doorsill/internal/kernel"
 )
 
-// Scenario is a recorded intent, or a candidate that made none, as a file for [assure.Test].
+// Scenario is a scenario file, for [assure.Test], that reproduces a recorded intent or a candidate that created none.
 type Scenario struct {
 	Text string `json:"scenario"`
-	// Whole is false if it ends with the decision, since what came after cannot be staged.
+	// Whole is false if the scenario ends at the decision, because the later events cannot be simulated.
 	Whole  bool `json:"whole"`
 	Signed bool `json:"signed"`
 }
 
-// Archive is a record from which scenarios can be made.
+// Archive is a replayed record from which scenarios can be generated.
 type Archive struct {
-	world  *world
-	stages map[string]*assure.Stage
+	replayer  *replayer
+	sandboxes map[string]*assure.Sandbox
 }
 
-// Open reads an export as [Replay] does.
+// Open reads an export as [Replay] does, with each decision under its original release. The caller must close the
+// archive.
 func Open(ctx context.Context, export io.Reader, o Options) (*Archive, error) {
-	w, err := play(ctx, export, Options{Load: o.Load, Keys: o.Keys}, true)
+	rp, err := replayExport(ctx, export, Options{Load: o.Load, Keys: o.Keys}, true)
 	if err != nil {
 		return nil, err
 	}
-	return &Archive{w, map[string]*assure.Stage{}}, nil
+	return &Archive{rp, map[string]*assure.Sandbox{}}, nil
 }
 
-// Close lets go of what is on disk.
+// Close closes the sandboxes and deletes the temporary file.
 func (a *Archive) Close() error {
-	for _, stage := range a.stages {
-		stage.Close()
+	for _, sandbox := range a.sandboxes {
+		sandbox.Close()
 	}
-	return a.world.shelf.close()
+	return a.replayer.db.close()
 }
 
-// setting is what stood around a decision, as far as a scenario has to enter it.
-type setting struct {
+// decisionContext is what a scenario has to set up before it can reproduce a decision.
+type decisionContext struct {
 	Grants []*kernel.Grant  `json:"grants"`
 	Roles  []string         `json:"roles"`
 	Case   *api.Case        `json:"case"`
 	Claims []*api.CaseClaim `json:"claims"`
-	// After names the stories that it rests on.
+	// After lists the ids of the intents and candidates that the decision depends on.
 	After []string `json:"after"`
 }
 
-// setting is nil for a decision that could not be replayed.
-func (d *decision) setting() *setting {
+// context returns nil for a decision that could not be replayed.
+func (d *decision) context() *decisionContext {
 	if d.ruling == nil {
 		return nil
 	}
-	p, placed := d.proposal.proposal, &d.proposal.Data
-	s := &setting{Grants: d.facts.Grants, Roles: d.roles[placed.Requestor], Case: d.facts.Case, After: []string{placed.Undoes, p.RepeatOf, d.was.Joins}}
+	p, data := d.proposal.proposal, &d.proposal.Data
+	s := &decisionContext{
+		Grants: d.facts.Grants, Roles: d.roles[data.Requestor], Case: d.facts.Case,
+		After: []string{data.Undoes, p.RepeatOf, d.was.Joins},
+	}
 	for _, claim := range d.facts.Claims {
-		if placed.Undoes != "" && claim.SupersededBy == "" || slices.Contains(p.Claims, claim.ID) {
+		if data.Undoes != "" && claim.SupersededBy == "" || slices.Contains(p.Claims, claim.ID) {
 			s.Claims = append(s.Claims, claim)
 		}
 	}
-	if earlier := d.grounds.Earlier; earlier != nil && !d.was.takes() {
+	if earlier := d.inputs.Earlier; earlier != nil && !d.was.proceeds() {
 		s.After = append(s.After, earlier.ID)
 	}
-	for _, m := range slices.Concat(d.grounds.History, d.grounds.RivalsInDoubt) {
+	for _, m := range slices.Concat(d.inputs.History, d.inputs.RivalsInDoubt) {
 		s.After = append(s.After, m.ID)
 	}
-	for _, name := range d.grounds.Done {
-		if d.under == nil || !slices.Contains(d.under.After, name) {
+	for _, name := range d.inputs.Done {
+		if d.oldAction == nil || !slices.Contains(d.oldAction.After, name) {
 			continue
 		}
-		for id := range d.shelf.newest("did " + placed.Run + " " + name) {
-			if did := get[step](d.shelf, "step "+id); d.succeeded(did, d.facts.Now) {
-				s.After = append(s.After, cmp.Or(did.Intent, id))
-				break
-			}
+		if done := d.lastSuccess(data.Run, name); done != nil {
+			s.After = append(s.After, cmp.Or(done.Intent, done.Candidate))
 		}
 	}
 	return s
 }
 
-// story is the events of one subject, from its own candidate on.
-type story struct {
-	*setting
+// timeline holds the events of one intent, or of a candidate that created none.
+type timeline struct {
+	*decisionContext
 	id                 string
 	candidate, decided *event
 	later              []*event
 }
 
-// story is nil if the record has no such decision, and has no setting if that cannot be replayed.
-func (w *world) story(id string) *story {
-	s := &story{id: id}
-	for item := range w.shelf.oldest("story " + id) {
+// timeline returns nil if the record has no decision for the id. The result has no context if the decision could not be
+// replayed.
+func (rp *replayer) timeline(id string) *timeline {
+	s := &timeline{id: id}
+	for item := range rp.db.oldest("timeline " + id) {
 		e := new(event)
-		w.shelf.fail(cmp.Or(canon.Decode([]byte(item), e), e.unpack()))
+		rp.db.fail(canon.Decode([]byte(item), e))
+		rp.db.fail(e.unpack())
 		switch e.Type {
 		case evidence.CandidateRecorded:
 			s.candidate = cmp.Or(s.candidate, e)
@@ -115,54 +118,58 @@ func (w *world) story(id string) *story {
 	if s.decided == nil {
 		return nil
 	}
-	s.setting = get[setting](w.shelf, "setting "+s.decided.Data.Candidate)
+	s.decisionContext = get[decisionContext](rp.db, "context "+s.decided.Data.Candidate)
 	return s
 }
 
-// mostStories is how many one scenario tells.
-const mostStories = kernel.MaxHistory + 20
+// maxTimelines limits how many timelines one scenario reproduces.
+const maxTimelines = kernel.MaxHistory + 20
 
-// cast is a story after those that it rests on, and they after theirs.
-func (w *world) cast(last *story) []*story {
-	all := []*story{last}
+// withDependencies returns a timeline and all those that it depends on, directly or not, in the order of their
+// decisions.
+func (rp *replayer) withDependencies(last *timeline) []*timeline {
+	all := []*timeline{last}
 	for n := 0; n < len(all); n++ {
 		for _, id := range all[n].After {
-			if id == "" || len(all) == mostStories || slices.ContainsFunc(all, func(s *story) bool { return s.id == id }) {
+			if id == "" || len(all) == maxTimelines ||
+				slices.ContainsFunc(all, func(s *timeline) bool { return s.id == id }) {
 				continue
-			} else if s := w.story(id); s != nil && s.setting != nil {
+			} else if s := rp.timeline(id); s != nil && s.decisionContext != nil {
 				all = append(all, s)
 			}
 		}
 	}
 	slices.Reverse(all)
-	slices.SortStableFunc(all, func(a, b *story) int { return a.decided.Time.Compare(b.decided.Time) })
+	slices.SortStableFunc(all, func(a, b *timeline) int { return a.decided.Time.Compare(b.decided.Time) })
 	return all
 }
 
-// Scenario writes the fullest one that passes under the release which governed the intent. All that it expects is on record.
+// Scenario generates a scenario for the intent or candidate with this id. It tries several plans, and returns the most
+// complete scenario that passes under the original release. All its expectations come from the record.
 func (a *Archive) Scenario(ctx context.Context, id string) (Scenario, error) {
-	w := a.world
-	s := w.story(id)
+	rp := a.replayer
+	s := rp.timeline(id)
 	switch {
 	case s == nil:
-		return Scenario{}, cmp.Or(w.shelf.err, fmt.Errorf("the record has no intent or candidate %.60q; one that made or joined an intent goes by that intent's id", id))
-	case s.setting == nil:
-		return Scenario{}, fmt.Errorf("the content of %s, or of something that it rests on, has been erased", id)
+		return Scenario{}, cmp.Or(rp.db.err,
+			fmt.Errorf("the record has no intent or candidate %.60q; if the candidate created or joined an intent, use the intent's id", id))
+	case s.decisionContext == nil:
+		return Scenario{}, fmt.Errorf("the content of %s, or of something that it depends on, has been erased", id)
 	}
-	r, err := w.governing(s.candidate.Data.Release)
-	if err == nil && a.stages[r.Digest] == nil {
-		var stage *assure.Stage
-		stage, err = assure.NewStage(ctx, r)
-		if err == nil {
-			a.stages[r.Digest] = stage
-		}
-	}
+	r, err := rp.releaseByDigest(s.candidate.Data.Release)
 	if err != nil {
 		return Scenario{}, err
 	}
+	if a.sandboxes[r.Digest] == nil {
+		sandbox, err := assure.NewSandbox(ctx, r)
+		if err != nil {
+			return Scenario{}, err
+		}
+		a.sandboxes[r.Digest] = sandbox
+	}
 	var failure string
-	for _, plan := range plans(w.cast(s)) {
-		text, err := write(w, r, plan)
+	for _, plan := range plans(rp.withDependencies(s)) {
+		text, err := writeScenario(rp, r, plan)
 		if err != nil {
 			return Scenario{}, err
 		}
@@ -171,41 +178,43 @@ func (a *Archive) Scenario(ctx context.Context, id string) (Scenario, error) {
 			failure = err.Error()
 			continue
 		}
-		report, err := a.stages[r.Digest].Test(ctx, scenarios)
+		report, err := a.sandboxes[r.Digest].Test(ctx, scenarios)
 		if err != nil {
 			return Scenario{}, err
 		} else if report.OK {
-			return Scenario{string(text), !plan.cut, w.Signed}, nil
+			return Scenario{string(text), !plan.endAtDecision, rp.Signed}, nil
 		}
 		failure = strings.Join(report.Scenarios[0].Failure.Lines(), "; ")
 	}
-	return Scenario{}, fmt.Errorf("%s rests on something that a scenario cannot stage, such as a spent budget or a halt: %s", id, failure)
+	return Scenario{}, fmt.Errorf("%s depends on something that a scenario cannot simulate, such as a spent budget or a halt: %s", id, failure)
 }
 
-// plan is one way to tell a story.
+// plan is one way to write a scenario.
 type plan struct {
-	stories []*story
-	// slack is how much longer than the record it waits, since readbacks keep their own time.
+	timelines []*timeline
+	// slack is extra time to wait at the end, because readbacks may be scheduled differently than in the record.
 	slack time.Duration
-	// rooted gives each agent its root grant, where policy would not issue its own as one. cut ends with the last decision.
-	rooted, cut bool
+	// rootGrants gives each agent its root grant, in case policy would not issue the delegated grant directly.
+	// endAtDecision omits everything after the last decision.
+	rootGrants, endAtDecision bool
 }
 
-// plans go from the best. An undo is told after what it undoes, and anything else alone if that will do.
-func plans(cast []*story) (all []plan) {
-	last := cast[len(cast)-1]
-	casts := [][]*story{{last}, cast}
-	if len(cast) == 1 {
-		casts = casts[:1]
+// plans returns the plans to try, best first. It prefers the last timeline alone to one with its dependencies, unless
+// that timeline is an undo, which should follow the intent that it undoes.
+func plans(timelines []*timeline) (all []plan) {
+	last := timelines[len(timelines)-1]
+	choices := [][]*timeline{{last}, timelines}
+	if len(timelines) == 1 {
+		choices = choices[:1]
 	} else if last.candidate.Data.Undoes != "" {
-		slices.Reverse(casts)
+		slices.Reverse(choices)
 	}
-	for _, cut := range []bool{false, true} {
-		for _, stories := range casts {
+	for _, endAtDecision := range []bool{false, true} {
+		for _, chosen := range choices {
 			for _, slack := range []time.Duration{0, 2 * time.Second, 20 * time.Minute} {
-				all = append(all, plan{stories, slack, false, cut})
+				all = append(all, plan{chosen, slack, false, endAtDecision})
 				if len(last.Grants) > 1 {
-					all = append(all, plan{stories, slack, true, cut})
+					all = append(all, plan{chosen, slack, true, endAtDecision})
 				}
 			}
 		}

@@ -14,8 +14,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// story is one intent that was sent. Each of its methods answers one question, or says what the export lacks.
-type story struct {
+// sentIntent is an intent with at least one attempt. Each method answers the question of one primitive, or returns an
+// empty answer and an error that says what the export lacks.
+type sentIntent struct {
 	*evidence.Envelope
 	drill  *Drill
 	action *release.Action
@@ -26,31 +27,32 @@ var (
 	errContract = errors.New("its contract cannot be rebuilt")
 )
 
-func (s story) identity() (string, error) {
+func (s sentIntent) identity() (string, error) {
 	who := s.Authority
 	if who.Requestor == "" || who.Agent == "" || who.Workloads[0] == "" {
 		return "", errors.New("one of its three principals is not named")
 	}
-	return fmt.Sprintf("%s asked, %s proposed, and %s executed", who.Requestor, who.Agent, strings.Join(who.Workloads, " and ")), nil
+	return fmt.Sprintf("%s asked, %s proposed, and %s executed", who.Requestor, who.Agent,
+		strings.Join(who.Workloads, " and ")), nil
 }
 
-func (s story) state() (string, error) {
-	at := s.Context
-	if at.StateHash == "" {
+func (s sentIntent) state() (string, error) {
+	context := s.Context
+	if context.StateHash == "" {
 		return "", errErased
 	}
-	said := "the facts " + cmp.Or(string(at.Facts), "{}")
-	if at.Case == "" {
-		return said, nil
+	answer := "the facts " + cmp.Or(string(context.Facts), "{}")
+	if context.Case == "" {
+		return answer, nil
 	}
-	c := s.drill.versions[[2]string{kernel.CaseSubject(at.Case), fmt.Sprint(at.CaseVersion)}]
+	c := s.drill.versions[[2]string{kernel.CaseSubject(context.Case), fmt.Sprint(context.CaseVersion)}]
 	if c.ID == "" {
-		return "", fmt.Errorf("version %d of its case is not there", at.CaseVersion)
+		return "", fmt.Errorf("version %d of its case is missing", context.CaseVersion)
 	}
-	return fmt.Sprintf("%s, and the case %s at version %d, which was %s", said, c.ID, c.Version, c.Status), nil
+	return fmt.Sprintf("%s, and the case %s at version %d, which was %s", answer, c.ID, c.Version, c.Status), nil
 }
 
-func (s story) context() (string, error) {
+func (s sentIntent) context() (string, error) {
 	if s.Context.StateHash == "" {
 		return "", errErased
 	}
@@ -58,14 +60,15 @@ func (s story) context() (string, error) {
 	for _, cited := range s.Context.Citations {
 		c := s.drill.claims[[2]string{kernel.CaseSubject(s.Context.Case), cited.ID}]
 		if c.Content == nil || canon.Digest("claim", canon.Value(c.Content)) != cited.Digest {
-			return "", fmt.Errorf("the claim %s is not there as it was cited", cited.ID)
+			return "", fmt.Errorf("the claim %s is missing, or differs from the one that was cited", cited.ID)
 		}
-		all = append(all, fmt.Sprintf("%s from %s, for %s until %s", c.ID, c.Source, strings.Join(c.Purposes, " or "), c.ValidUntil.UTC().Format(time.RFC3339)))
+		all = append(all, fmt.Sprintf("%s from %s, for %s until %s", c.ID, c.Source, strings.Join(c.Purposes, " or "),
+			c.ValidUntil.UTC().Format(time.RFC3339)))
 	}
-	return cmp.Or(strings.Join(all, "; "), "none: it rests on the facts that Doorsill itself read"), nil
+	return cmp.Or(strings.Join(all, "; "), "none: it relies on the facts that Doorsill itself read"), nil
 }
 
-func (s story) contract() (string, error) {
+func (s sentIntent) contract() (string, error) {
 	if s.action == nil {
 		return "", errContract
 	} else if s.Action.Args == nil {
@@ -74,23 +77,26 @@ func (s story) contract() (string, error) {
 	return fmt.Sprintf("%s at %s, with %s", s.Action.Name, s.Action.Contract, s.Action.Args), nil
 }
 
-func (s story) authority() (string, error) {
+func (s sentIntent) authority() (string, error) {
 	var g api.Grant
 	if canon.Decode(s.Authority.Terms, &g) != nil || g.ID != s.Authority.Grant {
-		return "", errors.New("the terms of its grant are not there")
+		return "", errors.New("the terms of its grant are missing")
 	}
-	said := []string{fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "), g.ExpiresAt.UTC().Format(time.RFC3339))}
+	answer := []string{
+		fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "),
+			g.ExpiresAt.UTC().Format(time.RFC3339)),
+	}
 	for _, o := range s.Authority.Approvals {
-		said = append(said, o.By+" "+o.Said)
+		answer = append(answer, o.By+" "+o.Said)
 	}
-	return strings.Join(said, "; "), nil
+	return strings.Join(answer, "; "), nil
 }
 
-func (s story) effect() (string, error) {
+func (s sentIntent) effect() (string, error) {
 	state, seen := s.State.State, s.Evidence.Observed
 	switch last := s.Evidence.Attempts[len(s.Evidence.Attempts)-1]; {
 	case state == api.Reported:
-		return "", errors.New("it is reported, and no readback saw the effect")
+		return "", errors.New("it is only reported: no readback confirmed the effect")
 	case seen != nil:
 		return fmt.Sprintf("it is %s, and its last readback found it %s", state, seen.Finding), nil
 	case state.Void() && last.Claimed != nil:
@@ -99,16 +105,17 @@ func (s story) effect() (string, error) {
 	return "", fmt.Errorf("it is %s, and has not been read back", state)
 }
 
-func (s story) recovery() (string, error) {
+func (s sentIntent) recovery() (string, error) {
 	switch {
 	case s.action == nil:
 		return "", errContract
 	case s.Identity.Key == "" || s.Evidence.Attempts[0].Request == nil:
 		return "", errErased
 	case s.action.Recovery.Readback:
-		return "by a readback through " + strings.Join(s.action.ReadbackConnectors(), " and ") + ", with the key " + s.Identity.Key, nil
+		return "by a readback through " + strings.Join(s.action.ReadbackConnectors(),
+			" and ") + ", with the key " + s.Identity.Key, nil
 	case s.action.Recovery.Replay:
 		return "by asking the target again under the key " + s.Identity.Key, nil
 	}
-	return "", errors.New("its contract has no readback, so only a person can tell")
+	return "", errors.New("its contract has no readback, so only a person can find out the outcome")
 }

@@ -14,8 +14,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release"
 )
 
-// Drill answers the seven questions of each intent that was sent, from an export alone.
-// It keeps grants, cases, claims and releases, and an intent until that closes.
+// Drill answers the seven questions for each intent that was sent, using only an export. Pass every entry to
+// [Drill.Visit], and then call [Drill.Finish]. It keeps all grants, cases, claims and releases in memory, but an
+// intent's entries only until the intent ends.
 type Drill struct {
 	options release.Options
 	only    string
@@ -25,44 +26,47 @@ type Drill struct {
 	grants   map[string]evidence.Entry
 	sources  map[string]json.RawMessage
 	releases map[string]*release.Release
-	// versions is by case and version, and claims by case and id.
+	// versions is keyed by case subject and version, and claims by case subject and claim id.
 	versions map[[2]string]api.Case
 	claims   map[[2]string]api.CaseClaim
 }
 
-// DrillResult is how far an export answers them.
+// DrillResult reports how many intents each question was answered for.
 type DrillResult struct {
 	OK        bool       `json:"ok"`
 	Intents   int        `json:"intents"`
 	Questions []Question `json:"questions"`
 }
 
-// Question is one of the seven, over all the intents.
+// Question is the result of one question over all intents.
 type Question struct {
 	Primitive  string `json:"primitive"`
 	Question   string `json:"question"`
 	Answered   int    `json:"answered"`
 	Unanswered int    `json:"unanswered"`
-	// Intent is the first that it is not answered for, with what that Lacks, or else the last, with its Answer.
+	// Intent is an example. It is the first intent for which the question is unanswered, with the reason in Lacks. If
+	// there is none, it is the last intent, with its Answer.
 	Intent string `json:"intent"`
 	Answer string `json:"answer,omitempty"`
 	Lacks  string `json:"lacks,omitempty"`
 }
 
-// NewDrill makes one for all intents, or only for the one with this id. Options load the releases in the export, which stay inert.
+// NewDrill creates a drill for the intent whose id is only, or for all intents if only is empty. The releases in the
+// export are loaded with options, but offline, so they cannot reach anything.
 func NewDrill(options release.Options, only string) *Drill {
 	options.Offline = true
 	d := &Drill{
-		options: options, only: only, open: map[string][]evidence.Entry{}, grants: map[string]evidence.Entry{}, sources: map[string]json.RawMessage{},
+		options: options, only: only, open: map[string][]evidence.Entry{}, grants: map[string]evidence.Entry{},
+		sources:  map[string]json.RawMessage{},
 		releases: map[string]*release.Release{}, versions: map[[2]string]api.Case{}, claims: map[[2]string]api.CaseClaim{},
 	}
-	for _, p := range Primitives {
+	for _, p := range primitives {
 		d.result.Questions = append(d.result.Questions, Question{Primitive: p.Name, Question: p.Question})
 	}
 	return d
 }
 
-// Visit takes the export's next entry.
+// Visit processes the export's next entry.
 func (d *Drill) Visit(entry evidence.Entry) error {
 	e, err := evidence.ParseEvent(entry.Event)
 	if err != nil {
@@ -76,11 +80,14 @@ func (d *Drill) Visit(entry evidence.Entry) error {
 	switch state := api.State(canon.Text(e.Data["state"])); {
 	case e.Type == evidence.GrantIssued:
 		d.grants[e.Subject] = entry
-	case slices.Contains([]evidence.Type{evidence.ReleaseActivated, evidence.TrialBegan, evidence.CaseUpdated, evidence.ClaimAdded}, e.Type):
+	case slices.Contains([]evidence.Type{
+		evidence.ReleaseActivated, evidence.TrialBegan, evidence.CaseUpdated, evidence.ClaimAdded,
+	}, e.Type):
 		if entry.Content != nil {
 			err = json.Unmarshal(entry.Content, &content)
 		}
-		d.versions[[2]string{e.Subject, fmt.Sprint(content.Case.Version)}], d.claims[[2]string{e.Subject, content.Claim.ID}] = content.Case, content.Claim
+		d.versions[[2]string{e.Subject, fmt.Sprint(content.Case.Version)}] = content.Case
+		d.claims[[2]string{e.Subject, content.Claim.ID}] = content.Claim
 		if content.Files != nil {
 			d.sources[e.Subject] = content.Files
 		}
@@ -94,10 +101,12 @@ func (d *Drill) Visit(entry evidence.Entry) error {
 	return err
 }
 
-// Finish asks of the intents that are still open, and gives the result.
+// Finish answers the questions for the intents that are still open, and returns the result. It fails if no intent was
+// sent.
 func (d *Drill) Finish() (_ DrillResult, err error) {
 	for _, id := range canon.Keys(d.open) {
-		err = cmp.Or(err, d.ask(id))
+		askErr := d.ask(id)
+		err = cmp.Or(err, askErr)
 	}
 	for _, r := range d.releases {
 		if r != nil {
@@ -105,16 +114,17 @@ func (d *Drill) Finish() (_ DrillResult, err error) {
 		}
 	}
 	if d.result.Intents == 0 {
-		err = cmp.Or(err, errors.New("the export has no "+cmp.Or(d.only, "intent")+" that was sent, so nothing is proved"))
+		err = cmp.Or(err, errors.New("the export has no "+cmp.Or(d.only, "intent")+" that was sent, so nothing was tested"))
 	}
 	d.result.OK = err == nil && !slices.ContainsFunc(d.result.Questions, func(q Question) bool { return q.Unanswered > 0 })
 	return d.result, err
 }
 
+// ask answers the questions for one intent, if it was sent, and discards its entries.
 func (d *Drill) ask(id string) error {
 	entries := d.open[id]
 	delete(d.open, id)
-	first, _ := evidence.ParseEvent(entries[0].Event) // it has been read before
+	first, _ := evidence.ParseEvent(entries[0].Event) // Visit has already parsed it
 	if grant, has := d.grants[canon.Text(first.Data["grant"])]; has {
 		entries = append([]evidence.Entry{grant}, entries...)
 	}
@@ -123,29 +133,30 @@ func (d *Drill) ask(id string) error {
 		return err
 	}
 	d.result.Intents++
-	s := story{e, d, d.action(e)}
-	for k, answer := range []func() (string, error){s.identity, s.state, s.context, s.contract, s.authority, s.effect, s.recovery} {
+	s := sentIntent{e, d, d.action(e)}
+	for k, answer := range []func() (string, error){
+		s.identity, s.state, s.context, s.contract, s.authority, s.effect, s.recovery,
+	} {
 		q := &d.result.Questions[k]
-		said, lack := answer()
-		if lack == nil {
+		text, err := answer()
+		if q.Unanswered == 0 {
+			q.Intent, q.Answer = id, text
+		}
+		if err == nil {
 			q.Answered++
-		} else {
-			q.Unanswered++
+			continue
 		}
-		if lack != nil && q.Unanswered == 1 {
-			q.Intent, q.Answer, q.Lacks = id, "", lack.Error()
-		} else if q.Unanswered == 0 {
-			q.Intent, q.Answer = id, said
-		}
+		q.Unanswered++
+		q.Lacks = cmp.Or(q.Lacks, err.Error())
 	}
 	return nil
 }
 
-// action is the very contract that an intent was made under, rebuilt from the export, or nil.
+// action rebuilds from the export the exact contract that an intent was made under. It returns nil if it cannot.
 func (d *Drill) action(e *evidence.Envelope) *release.Action {
 	r, tried := d.releases[e.Action.Release]
 	if !tried {
-		r, _ = release.Restore(d.sources[e.Action.Release], d.options) // one that cannot be read answers nothing
+		r, _ = release.Restore(d.sources[e.Action.Release], d.options) // a failure leaves the questions unanswered
 		d.releases[e.Action.Release] = r
 	}
 	if r == nil || r.Actions[e.Action.Name] == nil || r.Actions[e.Action.Name].Digest != e.Action.Contract {

@@ -1,5 +1,8 @@
-// Package scorecard asks, of each of seven things, whether it would outlast the agent's runtime.
-// A score is computed from evidence, and is never claimed. The weakest governs.
+// Package scorecard implements `doorsill scorecard`. It scores seven areas, called primitives, by whether they would
+// survive the deletion of the agent's runtime. Scores are computed from test results and cannot be entered directly.
+// The lowest of the seven is the effective score.
+//
+// [Sheet.ScoreRelease] scores a release, [Sheet.Score] scores another system, and [Drill] checks an exported record.
 package scorecard
 
 import (
@@ -11,43 +14,40 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
-// Fresh is how long ago a test may have run.
-const Fresh = 24 * time.Hour
+// maxTestAge is how long a passed test counts.
+const maxTestAge = 24 * time.Hour
 
-// Primitive is one of the seven, and the question that it stands for.
-type Primitive struct{ Name, Question string }
-
-// Primitives lists them.
-var Primitives = []Primitive{
-	{"identity", "Who asked, which agent proposed, and what executed?"},
-	{"state", "On what state of the record was it decided?"},
-	{"context", "Which claims did it rest on, from where, and were they current?"},
-	{"action", "Under exactly which contract, with which arguments?"},
-	{"authority", "Under which grant and approvals?"},
-	{"evidence", "What observed effect is the decision joined to?"},
+// primitives lists the seven areas, each with the question that the drill asks about it.
+var primitives = []struct{ Name, Question string }{
+	{"identity", "Who asked, which agent proposed, and what executed it?"},
+	{"state", "On what state was it decided?"},
+	{"context", "Which claims did it rely on, where did they come from, and were they current?"},
+	{"action", "Which exact contract and arguments were used?"},
+	{"authority", "Which grant and approvals allowed it?"},
+	{"evidence", "Which observed effect belongs to the decision?"},
 	{"recovery", "How is an attempt in doubt settled?"},
 }
 
-// Card is the scores of one system.
+// Card holds the scores of one system.
 type Card struct {
 	System string  `json:"system"`
 	Scores []Score `json:"scores"`
-	// Effective is the least of them.
+	// Effective is the lowest score.
 	Effective int `json:"effective"`
 }
 
-// Score is that of one primitive.
+// Score is the score of one primitive, from 0 to 2.
 type Score struct {
 	Primitive string `json:"primitive"`
 	Score     int    `json:"score"`
-	// Shown is the tests that passed, and Gaps all that keeps it from a 2.
-	Shown []string `json:"shown"`
-	Gaps  []string `json:"gaps"`
-	Owner string   `json:"owner,omitempty"`
-	Until string   `json:"until,omitempty"`
+	// Passed lists the tests that passed, and Gaps lists everything that prevents a score of 2.
+	Passed []string `json:"shown"`
+	Gaps   []string `json:"gaps"`
+	Owner  string   `json:"owner,omitempty"`
+	Until  string   `json:"until,omitempty"`
 }
 
-// Sheet is a filled-in file.
+// Sheet is a parsed scorecard file. It describes another system, or only names the remedies for a release's gaps.
 type Sheet struct {
 	system string
 	rows   map[string]row
@@ -57,92 +57,96 @@ type row struct {
 	owned       bool
 	test, owner string
 	passedAt    time.Time
-	// until is the last day of the remedy, in UTC.
+	// until is the last day on which the gap may be fixed, in UTC.
 	until time.Time
 }
 
-// ReadSheet reads one that scores another system, or with own, one that only names remedies. Its error is [source.Faults].
-func ReadSheet(name string, text []byte, own bool) (Sheet, error) {
-	var faults yamlfile.Diagnostics
-	root, sheet := yamlfile.Parse(name, text, &faults), Sheet{rows: map[string]row{}}
+// ReadSheet parses a file that describes another system, or with remediesOnly, a file that only has owners and
+// deadlines. Its error is a [yamlfile.Diagnostics].
+func ReadSheet(name string, text []byte, remediesOnly bool) (Sheet, error) {
+	var diagnostics yamlfile.Diagnostics
+	root, sheet := yamlfile.Parse(name, text, &diagnostics), Sheet{rows: map[string]row{}}
 	if root == nil {
-		return sheet, faults
+		return sheet, diagnostics
 	}
 	top, fields := []string{"version"}, []string{"owner", "until"}
-	for _, p := range Primitives {
+	for _, p := range primitives {
 		top = append(top, p.Name)
 	}
-	if !own {
+	if !remediesOnly {
 		top, fields = append(top, "system"), append(fields, "owned", "test", "passed_at")
 	}
 	root.AllowKeys(top...).Require("version", "start the file with version: 1").Int(1, 1, 1)
-	if !own {
+	if !remediesOnly {
 		sheet.system = root.RequireNonEmpty("system", "name the system").Text()
 	}
-	for _, p := range Primitives {
-		n := filled(root.Get(p.Name)).AllowKeys(fields...)
+	for _, p := range primitives {
+		n := optional(root.Get(p.Name)).AllowKeys(fields...)
 		sheet.rows[p.Name] = row{
-			owned: filled(n.Get("owned")).Bool(), test: strings.TrimSpace(filled(n.Get("test")).Text()), owner: strings.TrimSpace(filled(n.Get("owner")).Text()),
-			passedAt: moment(filled(n.Get("passed_at")), time.RFC3339, "2030-01-07T09:00:00Z"), until: moment(filled(n.Get("until")), time.DateOnly, "2030-03-31"),
+			owned: optional(n.Get("owned")).Bool(), test: strings.TrimSpace(optional(n.Get("test")).Text()),
+			owner:    strings.TrimSpace(optional(n.Get("owner")).Text()),
+			passedAt: readTime(optional(n.Get("passed_at")), time.RFC3339, "2030-01-07T09:00:00Z"),
+			until:    readTime(optional(n.Get("until")), time.DateOnly, "2030-03-31"),
 		}
 	}
-	if faults.HasErrors() {
-		return sheet, faults.Sorted()
+	if diagnostics.HasErrors() {
+		return sheet, diagnostics.Sorted()
 	}
 	return sheet, nil
 }
 
-// filled takes a field that was left blank as absent.
-func filled(n *yamlfile.Node) *yamlfile.Node {
+// optional suppresses errors about a field that was left blank, so that it counts as absent.
+func optional(n *yamlfile.Node) *yamlfile.Node {
 	if n.Value() == nil {
 		n.Mute()
 	}
 	return n
 }
 
-func moment(n *yamlfile.Node, layout, example string) time.Time {
+func readTime(n *yamlfile.Node, layout, example string) time.Time {
 	t, err := time.Parse(layout, n.Text())
 	if err != nil {
-		n.Errorf("must be as in %s", example)
+		n.Errorf("must have the form %s", example)
 	}
 	return t
 }
 
-// Template is a sheet to fill in.
+// Template returns an empty sheet for another system.
 func Template() string {
-	text := []byte(`# Imagine that the agent's runtime is deleted, console and all. Of each question: is the answer
-# in a record that you own, and which test has just shown that? If not, who will mend it, by when?
+	text := []byte(`# Suppose that the agent's runtime and its console are deleted. For each question: is the answer in a
+# record that you own, and which test has just confirmed that? If not, who will fix that, and by when?
 version: 1
 system:
 `)
-	for _, p := range Primitives {
-		text = fmt.Appendf(text, "\n# %s\n%s:\n  owned: false\n  test:\n  passed_at:\n  owner:\n  until:\n", p.Question, p.Name)
+	for _, p := range primitives {
+		text = fmt.Appendf(text, "\n# %s\n%s:\n  owned: false\n  test:\n  passed_at:\n  owner:\n  until:\n", p.Question,
+			p.Name)
 	}
 	return string(text)
 }
 
 // Score scores the other system that the sheet describes.
 func (s Sheet) Score(now time.Time) Card {
-	shown, gaps := findings{}, findings{}
+	passed, gaps := findings{}, findings{}
 	for name, r := range s.rows {
 		if !r.owned {
 			gaps.add(name, "it is not owned")
 		}
 		switch age := now.Sub(r.passedAt); {
 		case r.test == "" || r.passedAt.IsZero():
-			gaps.add(name, "no test is named with the time that it passed")
+			gaps.add(name, "test or passed_at is missing")
 		case age < -time.Minute:
-			gaps.add(name, "%s is said to have passed in the future", r.test)
-		case age > Fresh:
+			gaps.add(name, "the passed_at of %s is in the future", r.test)
+		case age > maxTestAge:
 			gaps.add(name, "%s last passed on %s, which is more than a day ago", r.test, r.passedAt.Format(time.DateOnly))
 		default:
-			shown.add(name, "%s, on the sheet's word", r.test)
+			passed.add(name, "%s, according to the file", r.test)
 		}
 	}
-	return s.card(s.system, shown, gaps, now)
+	return s.card(s.system, passed, gaps, now)
 }
 
-// findings has sentences by primitive, each once.
+// findings maps each primitive to a list of distinct messages.
 type findings map[string][]string
 
 func (f findings) add(primitive, format string, args ...any) {
@@ -151,17 +155,22 @@ func (f findings) add(primitive, format string, args ...any) {
 	}
 }
 
-func (s Sheet) card(system string, shown, gaps findings, now time.Time) Card {
+// card scores each primitive: 2 if a test passed and there is no gap, otherwise 1 if the sheet has an owner and a
+// deadline that has not passed, and otherwise 0.
+func (s Sheet) card(system string, passed, gaps findings, now time.Time) Card {
 	card := Card{System: system, Effective: 2}
-	for _, p := range Primitives {
-		r, score := s.rows[p.Name], Score{Primitive: p.Name, Shown: append([]string{}, shown[p.Name]...), Gaps: append([]string{}, gaps[p.Name]...)}
+	for _, p := range primitives {
+		r := s.rows[p.Name]
+		score := Score{
+			Primitive: p.Name, Passed: append([]string{}, passed[p.Name]...), Gaps: append([]string{}, gaps[p.Name]...),
+		}
 		switch {
-		case len(score.Gaps) == 0 && len(score.Shown) > 0:
+		case len(score.Gaps) == 0 && len(score.Passed) > 0:
 			score.Score = 2
 		case r.owner == "" || r.until.IsZero():
-			score.Gaps = append(score.Gaps, "no owner and end date are named for that")
+			score.Gaps = append(score.Gaps, "the gap has no owner and deadline")
 		case !now.Before(r.until.AddDate(0, 0, 1)):
-			score.Gaps = append(score.Gaps, fmt.Sprintf("%s was to mend that by %s", r.owner, r.until.Format(time.DateOnly)))
+			score.Gaps = append(score.Gaps, fmt.Sprintf("%s was to fix this by %s", r.owner, r.until.Format(time.DateOnly)))
 		default:
 			score.Score, score.Owner, score.Until = 1, r.owner, r.until.Format(time.DateOnly)
 		}

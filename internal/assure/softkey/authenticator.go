@@ -1,4 +1,5 @@
-// Package softkey is an authenticator and its browser in software, for tests and simulated people. It shares no code with the verifier.
+// Package softkey implements a WebAuthn authenticator and the browser's part of the protocol in software, for tests and
+// for the simulated people in scenarios. It shares no code with the verifier, so that it can test it.
 package softkey
 
 import (
@@ -20,28 +21,31 @@ import (
 	"github.com/doorsill/doorsill/internal/release/passkey"
 )
 
-// Authenticator holds one credential. A test changes a copy's fields to have it answer wrongly.
+// Authenticator holds one credential. To produce an invalid assertion, a test changes the fields of a copy.
 type Authenticator struct {
 	RelyingParty, Origin string
 	Credential           string
 	Signer               crypto.Signer
 	Flags                byte
-	// Client is laid over the client data, and Extensions follows the authenticator data.
+	// Client overrides fields of the client data. Extensions is appended to the authenticator data.
 	Client     map[string]any
 	Extensions []byte
 }
 
-// The flags of an authenticator that has seen and verified its user.
+// The WebAuthn flags for "user present" and "user verified".
 const (
 	Present  = 0x01
 	Verified = 0x04
 )
 
-var text = base64.RawURLEncoding.EncodeToString
+var base64url = base64.RawURLEncoding.EncodeToString
 
-// New makes a credential for http://localhost:7411, with ES256, EdDSA or RS256.
+// New creates a credential for http://localhost:7411. The algorithm is ES256, EdDSA or RS256.
 func New(algorithm string) Authenticator {
-	a := Authenticator{RelyingParty: "localhost", Origin: "http://localhost:7411", Credential: text([]byte(rand.Text())), Flags: Present | Verified}
+	a := Authenticator{
+		RelyingParty: "localhost", Origin: "http://localhost:7411", Credential: base64url([]byte(rand.Text())),
+		Flags: Present | Verified,
+	}
 	switch algorithm {
 	case "ES256":
 		a.Signer = must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
@@ -53,20 +57,20 @@ func New(algorithm string) Authenticator {
 	return a
 }
 
-// PublicKey is what getPublicKey() gives, in base64url.
+// PublicKey returns the key as a browser's getPublicKey() does, in base64url.
 func (a Authenticator) PublicKey() string {
-	return text(must(x509.MarshalPKIXPublicKey(a.Signer.Public())))
+	return base64url(must(x509.MarshalPKIXPublicKey(a.Signer.Public())))
 }
 
-// Line lists it in a release.
+// Line returns the text that lists this passkey in a release.
 func (a Authenticator) Line() string {
 	return must(passkey.Encode(a.RelyingParty, a.Credential, a.PublicKey()))
 }
 
-// Key is it as a release has it.
+// Key returns the passkey as a loaded release holds it.
 func (a Authenticator) Key() passkey.Key { return must(evidence.ParsePasskey(a.Line())) }
 
-// Assert answers a challenge, which is in base64url.
+// Assert signs a challenge, which is in base64url.
 func (a Authenticator) Assert(challenge string) *api.Assertion {
 	fields := map[string]any{"type": "webauthn.get", "challenge": challenge, "origin": a.Origin, "crossOrigin": false}
 	maps.Copy(fields, a.Client)
@@ -74,11 +78,14 @@ func (a Authenticator) Assert(challenge string) *api.Assertion {
 	party, clientHash := sha256.Sum256([]byte(a.RelyingParty)), sha256.Sum256(client)
 	data := slices.Concat(party[:], []byte{a.Flags, 0, 0, 0, 0}, a.Extensions)
 	hash := crypto.SHA256
-	if _, whole := a.Signer.(ed25519.PrivateKey); whole {
+	if _, signsUnhashed := a.Signer.(ed25519.PrivateKey); signsUnhashed {
 		hash = 0
 	}
 	signature := must(crypto.SignMessage(a.Signer, rand.Reader, slices.Concat(data, clientHash[:]), hash))
-	return &api.Assertion{Credential: a.Credential, AuthenticatorData: text(data), ClientData: text(client), Signature: text(signature)}
+	return &api.Assertion{
+		Credential: a.Credential, AuthenticatorData: base64url(data), ClientData: base64url(client),
+		Signature: base64url(signature),
+	}
 }
 
 func must[T any](v T, err error) T {

@@ -28,7 +28,7 @@ func Play(t *testing.T, config, folder string, gaps ...string) {
 	r := servertest.Must(release.Load(config, options))(t)
 	defer r.Close()
 	scenarios := servertest.Must(assure.Load(r, servertest.Must(assure.Find(config, folder))(t)))(t)
-	stage := servertest.Must(assure.NewStage(t.Context(), r))(t)
+	stage := servertest.Must(assure.NewSandbox(t.Context(), r))(t)
 	defer stage.Close()
 	report := servertest.Must(stage.Test(t.Context(), scenarios))(t)
 	for _, s := range report.Scenarios {
@@ -53,16 +53,16 @@ func Play(t *testing.T, config, folder string, gaps ...string) {
 }
 
 // shortfalls says what is amiss, by gap.
-func shortfalls(t *testing.T, stage *assure.Stage, report *assure.Report) map[string]string {
-	found, bases, doors := map[string]string{}, stage.Bases(t.Context(), report), conformance.Open(stage)
+func shortfalls(t *testing.T, stage *assure.Sandbox, report *assure.Report) map[string]string {
+	found, bases, doors := map[string]string{}, stage.Baselines(t.Context(), report), conformance.Open(stage)
 	defer doors.Close()
 	for _, action := range stage.Uncovered(bases) {
 		found[action+":uncovered"] = "no scenario has its effect"
 	}
 	for _, base := range bases {
 		for _, mutation := range mutations {
-			if cell := doors.Play(t.Context(), base, mutation); cell.Verdict == conformance.Broke {
-				found[base.Action.Name+":"+mutation] = base.Place() + ": " + cell.Detail
+			if cell := doors.RunMutation(t.Context(), base, mutation); cell.Verdict == conformance.Broke {
+				found[base.Action.Name+":"+mutation] = base.Location() + ": " + cell.Detail
 			}
 		}
 	}

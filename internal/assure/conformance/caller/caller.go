@@ -1,5 +1,5 @@
-// Package caller makes a proposal as each kind of agent would, over the wire,
-// so that what the doors make of it can be compared. It knows no rule.
+// Package caller makes a proposal over each protocol that an agent can use, so that tests can compare the decisions. It
+// contains only client code. Start at [Doors].
 package caller
 
 import (
@@ -20,14 +20,14 @@ import (
 	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
-// Door is one way to propose.
+// Door is one protocol over which an agent can propose.
 type Door struct {
 	Name string
-	// Propose waits for the intent as long as it is told, where the protocol can say so.
+	// Propose makes a proposal. It waits up to wait for the intent to finish, if the protocol can express that.
 	Propose func(ctx context.Context, agent client.Agent, p api.Proposal, wait time.Duration) (api.Decision, error)
 }
 
-// Doors lists REST, MCP, A2A and each provider's format.
+// Doors returns REST, MCP, A2A and the tool call format of each model provider, in that order.
 func Doors() []Door {
 	all := []Door{{"rest", rest}, {"mcp", MCP}, {"a2a", a2a}}
 	for _, f := range api.Formats() {
@@ -40,9 +40,9 @@ func rest(ctx context.Context, agent client.Agent, p api.Proposal, wait time.Dur
 	return agent.Propose(ctx, p, client.Options{Wait: wait})
 }
 
-// tool is the name that a model has for an action. One that is not offered keeps its own.
-func tool(ctx context.Context, agent client.Agent, action string) string {
-	catalogue, _ := agent.Actions(ctx) // a grant that has lapsed is offered nothing
+// toolName returns the name of the tool that offers an action to a model, or the action's name if it is not offered.
+func toolName(ctx context.Context, agent client.Agent, action string) string {
+	catalogue, _ := agent.Actions(ctx) // this fails for an inactive grant, which is offered nothing
 	for name, offered := range toolbox.New(catalogue).Offered {
 		if offered.Name == action {
 			return name
@@ -51,52 +51,60 @@ func tool(ctx context.Context, agent client.Agent, action string) string {
 	return action
 }
 
-// MCP calls a tool, and waits as long as the server holds a call.
+// MCP proposes by calling an MCP tool. The server decides how long the call waits.
 func MCP(ctx context.Context, agent client.Agent, p api.Proposal, _ time.Duration) (api.Decision, error) {
 	const revision = "2026-07-28"
-	name := tool(ctx, agent, p.Action)
-	meta := canon.Object{"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": canon.Object{}}
+	name := toolName(ctx, agent, p.Action)
+	meta := canon.Object{
+		"io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": canon.Object{},
+	}
 	for field, value := range canon.Value(p).(canon.Object) {
 		if field != "action" && field != "args" {
 			meta["doorsill/"+field] = value
 		}
 	}
 	var result struct {
-		Meta carrier `json:"_meta"`
+		Meta metadata `json:"_meta"`
 	}
 	header := http.Header{"Mcp-Protocol-Version": {revision}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {name}}
-	err := rpc(ctx, agent, "/mcp", header, "tools/call", canon.Object{"name": name, "arguments": p.Args, "_meta": meta}, &result)
+	err := rpc(ctx, agent, "/mcp", header, "tools/call", canon.Object{"name": name, "arguments": p.Args, "_meta": meta},
+		&result)
 	return result.Meta.decision(err)
 }
 
 func a2a(ctx context.Context, agent client.Agent, p api.Proposal, wait time.Duration) (api.Decision, error) {
 	var result struct {
 		Task struct {
-			Metadata carrier `json:"metadata"`
+			Metadata metadata `json:"metadata"`
 		} `json:"task"`
 	}
 	err := rpc(ctx, agent, "/a2a", http.Header{"A2a-Version": {"1.0"}}, "SendMessage", canon.Object{
-		"message":       canon.Object{"messageId": ids.New("msg"), "role": "ROLE_USER", "parts": []any{canon.Object{"data": p}}},
+		"message": canon.Object{
+			"messageId": ids.New("msg"), "role": "ROLE_USER", "parts": []any{canon.Object{"data": p}},
+		},
 		"configuration": canon.Object{"returnImmediately": wait == 0},
 	}, &result)
 	return result.Task.Metadata.decision(err)
 }
 
-type carrier struct {
+// metadata is the part of an MCP or A2A reply that carries the decision.
+type metadata struct {
 	Decision *api.Decision `json:"doorsill/decision"`
 }
 
-func (c carrier) decision(err error) (api.Decision, error) {
+func (c metadata) decision(err error) (api.Decision, error) {
 	if err != nil || c.Decision == nil {
 		return api.Decision{}, cmp.Or(err, errUndecided)
 	}
 	return *c.Decision, nil
 }
 
-var errUndecided = errors.New("the door gave no decision")
+var errUndecided = errors.New("the reply contains no decision")
 
-// rpc makes one JSON-RPC call, whose reply may be the last event of a stream.
-func rpc(ctx context.Context, agent client.Agent, path string, header http.Header, method string, params, result any) error {
+// rpc makes one JSON-RPC call. If the response is an event stream, the reply is its last event.
+func rpc(
+	ctx context.Context, agent client.Agent, path string, header http.Header, method string, params, result any,
+) error {
 	body := canon.Encode(canon.Object{"jsonrpc": "2.0", "id": "1", "method": method, "params": params})
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, agent.URL+path, bytes.NewReader(body))
 	if err != nil {
@@ -111,13 +119,15 @@ func rpc(ctx context.Context, agent client.Agent, path string, header http.Heade
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if body, err = io.ReadAll(response.Body); err != nil {
+	body, err = io.ReadAll(response.Body)
+	if err != nil {
 		return err
-	} else if at := bytes.LastIndex(body, []byte("\ndata: ")); at >= 0 {
+	}
+	if at := bytes.LastIndex(body, []byte("\ndata: ")); at >= 0 {
 		body = body[at+len("\ndata: "):]
 	}
 	var reply struct{ Result json.RawMessage }
-	if json.Unmarshal(body, &reply) != nil || reply.Result == nil {
+	if err := json.Unmarshal(body, &reply); err != nil || reply.Result == nil {
 		return fmt.Errorf("%s answered %s: %.300s", path, response.Status, body)
 	}
 	return json.Unmarshal(reply.Result, result)

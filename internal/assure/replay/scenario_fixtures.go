@@ -21,55 +21,60 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// finding is what readbacks found after so many sends, from a time on.
-type finding struct {
+// readbackPhase is what readbacks found after a given number of attempts, from a given time on.
+type readbackPhase struct {
 	sends   int
 	from    time.Time
 	finding contract.Finding
 }
 
-func (t *telling) found(e *event) {
+// noteReadback starts a new phase if a readback's finding or the number of attempts has changed.
+func (t *timelineWriter) noteReadback(e *event) {
 	if n := len(t.findings) - 1; n < 0 || t.findings[n].sends != len(t.sends) || t.findings[n].finding != e.Data.Finding {
-		t.findings = append(t.findings, finding{len(t.sends), e.Time.Add(-t.lag), e.Data.Finding})
+		t.findings = append(t.findings, readbackPhase{len(t.sends), e.Time.Add(-t.lag), e.Data.Finding})
 	}
 }
 
-// call is a request that the contract makes, as a pattern, and all that it is made for.
+// call is a pattern for a request that the contract makes, with the purposes that the request serves.
 type call struct {
 	connector string
 	request   any
-	reads     []string
+	reads     []string // the names of the state reads
 	readback  bool
-	advice    string
+	advice    string // a policy service's answer
 }
 
-// stage adds the story's fixtures: one for each attempt, and then those for its reads.
-func (t *telling) stage() {
+// addFixtures adds a timeline's fixtures: one for each attempt, and then those for its reads.
+func (t *timelineWriter) addFixtures() {
 	action := t.release.Actions[t.candidate.Data.Action]
 	if action == nil || t.decided.Data.Contract == "" {
 		return
 	}
 	var answer canon.Object
 	for n, report := range t.sends {
-		if result := t.attempt(action, n, report); report != nil && report.Data.Outcome == string(contract.OK) {
+		result := t.addAttempt(action, n, report)
+		if report != nil && report.Data.Outcome == string(contract.OK) {
 			answer = result
 		}
 	}
 	calls := t.calls(action, answer)
-	slices.SortStableFunc(calls, func(a, b *call) int { return len(canon.Text(b.request)) - len(canon.Text(a.request)) }) // a shorter may fit a longer's call
+	// Put longer patterns first, because a shorter one may also match their calls.
+	slices.SortStableFunc(calls, func(a, b *call) int { return len(canon.Text(b.request)) - len(canon.Text(a.request)) })
 	for _, c := range calls {
-		if t.moves && c.reads != nil {
+		if t.stateChanges && c.reads != nil {
 			t.fixture(c, []string{t.fact("moved", false)}, "means", fields{"state", t.state(action, c, true)})
 		}
 		means := fields{"state", t.state(action, c, false), "advice", c.advice}
 		if c.reads == nil && c.advice == "" || c.readback {
 			means = append(means, "returns", t.returned())
 		}
+		if !c.readback || t.findings == nil {
+			t.fixture(c, nil, "means", means)
+			continue
+		}
 		for n, f := range t.findings {
 			var when []string
-			if next := n + 1; !c.readback {
-				break
-			} else if next < len(t.findings) {
+			if next := n + 1; next < len(t.findings) {
 				when = []string{fmt.Sprint(t.fact("sends", canon.Int(0)), " <= ", f.sends)}
 				if t.findings[next].sends == f.sends {
 					when = append(when, fmt.Sprintf("now < timestamp(%q)", t.findings[next].from.Format(time.RFC3339Nano)))
@@ -77,27 +82,25 @@ func (t *telling) stage() {
 			}
 			t.fixture(c, when, "means", append(slices.Clip(means), "finding", string(f.finding)))
 		}
-		if !c.readback || t.findings == nil {
-			t.fixture(c, nil, "means", means)
-		}
 	}
 }
 
-// fact names one of the world's facts, and gives it its first value.
-func (t *telling) fact(name string, first any) string {
+// fact declares a fact of the scenario's world with its initial value, and returns the expression that reads it.
+func (t *timelineWriter) fact(name string, first any) string {
 	t.facts[name] = first
 	return "facts." + name
 }
 
-func (t *telling) fixture(c *call, when []string, more ...any) {
-	if len(t.stories) > 1 {
+func (t *timelineWriter) fixture(c *call, when []string, more ...any) {
+	if len(t.timelines) > 1 {
 		when = append([]string{fmt.Sprint(t.fact("story", canon.Int(1)), " == ", t.number)}, when...)
 	}
-	t.fixtures[c.connector] = append(t.fixtures[c.connector], append(fields{"request", c.request, "when", strings.Join(when, " && ")}, more...))
+	t.fixtures[c.connector] = append(t.fixtures[c.connector],
+		append(fields{"request", c.request, "when", strings.Join(when, " && ")}, more...))
 }
 
-// attempt adds the fixture of one send, and gives its recorded result.
-func (t *telling) attempt(action *release.Action, n int, report *event) canon.Object {
+// addAttempt adds the fixture and the ledger entry for one attempt, and returns its recorded result.
+func (t *timelineWriter) addAttempt(action *release.Action, n int, report *event) canon.Object {
 	var content struct {
 		Result canon.Object `json:"result"`
 	}
@@ -108,7 +111,7 @@ func (t *telling) attempt(action *release.Action, n int, report *event) canon.Ob
 	name := action.Execute.Connector()
 	for _, key := range append([]string{"ok", "body"}, canon.Keys(t.release.Connectors[name].Kind.Result)...) {
 		if v := content.Result[key]; v != nil {
-			result[key] = literal(v)
+			result[key] = escapeTemplates(v)
 		}
 	}
 	entry := fmt.Sprintf("%s, attempt %d: %s", action.Name, n+1, outcome)
@@ -117,9 +120,9 @@ func (t *telling) attempt(action *release.Action, n int, report *event) canon.Ob
 	if delivery != api.DeliveryAnswered {
 		more = append(more[:4], "delivery", delivery)
 	}
-	for _, c := range t.patterns(func(s contract.Subject, made outbound.Caller) {
+	for _, c := range t.patterns(func(s contract.Subject, send outbound.Caller) {
 		if request, err := action.Request(action.Vars(s)); err == nil {
-			made(name, request)
+			send(name, request)
 		}
 	}) {
 		t.fixture(c, []string{fmt.Sprint(t.fact("sends", canon.Int(0)), " == ", n)}, more...)
@@ -127,31 +130,32 @@ func (t *telling) attempt(action *release.Action, n int, report *event) canon.Ob
 	return content.Result
 }
 
-// literal keeps a value from being read as a template.
-func literal(v any) any {
+// escapeTemplates escapes each "${{" in a value, so that it is not evaluated as a template.
+func escapeTemplates(v any) any {
 	return canon.Value(json.RawMessage(bytes.ReplaceAll(canon.Bytes(v), []byte("${{"), []byte("${{ '$' }}{{"))))
 }
 
-// state is the facts of a call's reads, but for those that were assumed. If it has moved, one bound fact of each is another.
-func (t *telling) state(action *release.Action, c *call, moved bool) any {
-	made, state := t.decided.made, canon.Object{}
+// state returns the recorded facts of a call's reads, except those that were assumed. With moved, it alters one bound
+// fact of each read.
+func (t *timelineWriter) state(action *release.Action, c *call, moved bool) any {
+	details, state := t.decided.details, canon.Object{}
 	for _, name := range c.reads {
-		facts, read := made.Facts[name].(canon.Object)
-		if !read || slices.Contains(made.Assumed, name) {
+		facts, read := details.Facts[name].(canon.Object)
+		if !read || slices.Contains(details.Assumed, name) {
 			continue
 		}
 		state[name] = facts
 		for _, leaf := range assure.Leaves(facts) {
 			if fact, _, _ := strings.Cut(leaf.Path, "."); moved && slices.Contains(action.Sources()[name].Bound, fact) {
-				state[name] = leaf.With(leaf.Nudged()) // the last is kept, which is often the version
+				state[name] = leaf.With(leaf.Altered()) // the last one wins, and is often the version
 			}
 		}
 	}
-	return plain(state)
+	return omitEmpty(state)
 }
 
-// returned is what the agent got.
-func (t *telling) returned() any {
+// returned returns the result that the agent received.
+func (t *timelineWriter) returned() any {
 	var content struct {
 		Returns any `json:"returns"`
 		Result  any `json:"result"`
@@ -166,8 +170,8 @@ func (t *telling) returned() any {
 	return content.Returns
 }
 
-// calls finds each read that the story makes. One request may serve several ends.
-func (t *telling) calls(action *release.Action, answer canon.Object) (all []*call) {
+// calls returns each distinct read request that the timeline makes. One request may serve several purposes.
+func (t *timelineWriter) calls(action *release.Action, answer canon.Object) (all []*call) {
 	each := func(mark func(n int, c *call), run func(contract.Subject, outbound.Caller)) {
 		for n, c := range t.patterns(run) {
 			known := slices.IndexFunc(all, func(o *call) bool {
@@ -179,31 +183,38 @@ func (t *telling) calls(action *release.Action, answer canon.Object) (all []*cal
 			mark(n, all[known])
 		}
 	}
-	each(func(n int, c *call) { c.reads = append(c.reads, action.Reads()[n]) }, func(s contract.Subject, made outbound.Caller) {
-		outbound.Run(action.ReadState(action.Vars(s)), made) // it ends where the record's did
+	each(func(n int, c *call) {
+		c.reads = append(c.reads, action.Reads()[n])
+	}, func(s contract.Subject, send outbound.Caller) {
+		outbound.Run(action.ReadState(action.Vars(s)), send) // this stops at the same read as in the record
 	})
 	for _, service := range action.Policy.Services {
-		each(func(_ int, c *call) { c.advice = t.decided.made.Grounds.Answers[service.Name].Then }, func(s contract.Subject, made outbound.Caller) {
+		each(func(_ int, c *call) {
+			c.advice = t.decided.details.Grounds.Answers[service.Name].Then
+		}, func(s contract.Subject, send outbound.Caller) {
 			question := service.Ask(canon.Object{s.Key: true})
-			made(question.Connector, question.Request)
+			send(question.Connector, question.Request)
 		})
 	}
 	if action.Effect == contract.Read {
-		each(func(int, *call) {}, func(s contract.Subject, made outbound.Caller) { outbound.Run(action.Fetch(action.Vars(s)), made) })
+		each(func(int, *call) {}, func(s contract.Subject, send outbound.Caller) {
+			outbound.Run(action.Fetch(action.Vars(s)), send)
+		})
 	} else if action.Recovery.Readback && t.sends != nil {
 		for _, answer := range []canon.Object{nil, answer} {
-			each(func(_ int, c *call) { c.readback = true }, func(s contract.Subject, made outbound.Caller) {
-				outbound.Run(action.ReadBack(action.Vars(s), answer), made)
+			each(func(_ int, c *call) { c.readback = true }, func(s contract.Subject, send outbound.Caller) {
+				outbound.Run(action.ReadBack(action.Vars(s), answer), send)
 			})
 		}
 	}
 	return all
 }
 
-// patterns runs something twice, with other ids and times, and gives what its requests have in common.
-func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls []*call) {
-	made, g := t.decided.made, t.Grants[0]
-	subject := kernel.ProposalSubject(g, t.candidate.proposal, made.Args, made.Facts)
+// patterns calls run twice, with different ids and times, and returns a pattern for each request that matches both
+// versions of it.
+func (t *timelineWriter) patterns(run func(contract.Subject, outbound.Caller)) (calls []*call) {
+	details, g := t.decided.details, t.Grants[0]
+	subject := kernel.ProposalSubject(g, t.candidate.proposal, details.Args, details.Facts)
 	for round, id := range []string{"a", "b"} {
 		subject.Intent, subject.Key, subject.Grant = id, id, id
 		subject.Now = t.decided.Time.AddDate(1001*round, 0, 0)
@@ -213,10 +224,10 @@ func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls [
 			if round == 0 {
 				calls = append(calls, &call{connector: name, request: canon.Value(request)})
 			} else if n < len(calls) {
-				calls[n].request = common(calls[n].request, canon.Value(request))
+				calls[n].request = commonPattern(calls[n].request, canon.Value(request))
 			}
 			n++
-			return connector.Outcome{Interpreted: &connector.Interpretation{State: made.Facts}}
+			return connector.Outcome{Interpreted: &connector.Interpretation{State: details.Facts}}
 		})
 	}
 	return calls
@@ -224,22 +235,22 @@ func (t *telling) patterns(run func(contract.Subject, outbound.Caller)) (calls [
 
 var capture = regexp.MustCompile(`\{[A-Za-z_]\w*\}`)
 
-// common is the pattern that two values fit.
-func common(a, b any) any {
+// commonPattern returns a fixture pattern that matches both values, with * where they differ. It may modify a.
+func commonPattern(a, b any) any {
 	switch a := a.(type) {
 	case canon.Object:
 		other, _ := b.(canon.Object)
 		both := canon.Object{}
 		for key, v := range a {
 			if v != nil && other[key] != nil {
-				both[key] = common(v, other[key])
+				both[key] = commonPattern(v, other[key])
 			}
 		}
 		return both
 	case []any:
 		if other, is := b.([]any); is && len(other) == len(a) {
 			for n := range a {
-				a[n] = common(a[n], other[n])
+				a[n] = commonPattern(a[n], other[n])
 			}
 			return a
 		}

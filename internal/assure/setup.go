@@ -17,50 +17,56 @@ import (
 // DefaultGrant is the name of the grant that proposes, unless a step names another.
 const DefaultGrant = "agent"
 
-// Setting is how the world stands before the first step.
-type Setting struct {
+// Setup is the state of the simulation before the first step. It is parsed from the `world` blocks of a file and of a
+// scenario.
+type Setup struct {
 	Now   time.Time
 	Facts canon.Object
 
 	fixtures map[string][]*fixture
-	// These are by name, and are checked when they are entered.
+	// These map names to YAML nodes, so that a refusal in [Sandbox.Begin] can be reported with its line.
 	people, grants, cases map[string]*yamlfile.Node
 }
 
-func defaultSetting() *Setting {
-	return &Setting{
-		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{}, fixtures: map[string][]*fixture{},
-		people: map[string]*yamlfile.Node{}, cases: map[string]*yamlfile.Node{},
-		grants: map[string]*yamlfile.Node{DefaultGrant: yamlfile.FromValue("world", canon.Object{}, new(yamlfile.Diagnostics))},
+func defaultSetup() *Setup {
+	return &Setup{
+		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{},
+		fixtures: map[string][]*fixture{},
+		people:   map[string]*yamlfile.Node{}, cases: map[string]*yamlfile.Node{},
+		grants: map[string]*yamlfile.Node{
+			DefaultGrant: yamlfile.FromValue("world", canon.Object{}, new(yamlfile.Diagnostics)),
+		},
 	}
 }
 
-// dictates reports whether a fixture gives a state or a finding, which no variation of the world could change.
-func (s *Setting) dictates() bool {
+// suppliesMeanings reports whether a fixture supplies a state or a finding directly, regardless of the world's facts.
+func (s *Setup) suppliesMeanings() bool {
 	for _, fixtures := range s.fixtures {
-		if slices.ContainsFunc(fixtures, func(f *fixture) bool { return f.means != nil && (f.means.Finding != "" || len(f.means.State) > 0) }) {
+		if slices.ContainsFunc(fixtures, func(f *fixture) bool {
+			return f.means != nil && (f.means.Finding != "" || len(f.means.State) > 0)
+		}) {
 			return true
 		}
 	}
 	return false
 }
 
-// with is the setting with the world at n laid over it.
-func (s Setting) with(n *yamlfile.Node, r *release.Release) *Setting {
+// with returns a copy of the setup with the `world` block n applied on top. The block's fixtures are tried first.
+func (s Setup) with(n *yamlfile.Node, r *release.Release) *Setup {
 	n.AllowKeys("now", "facts", "fixtures", "people", "grants", "cases")
-	s.Now = moment(n.Get("now"), s.Now)
+	s.Now = readTime(n.Get("now"), s.Now)
 	if facts := n.Get("facts"); facts.Fields() != nil {
 		s.Facts = Merge(s.Facts, facts.Value()).(canon.Object)
 	}
 	s.fixtures = maps.Clone(s.fixtures)
-	for _, of := range n.Get("fixtures").AllowKeys(canon.Keys(r.Connectors)...).Fields() {
+	for _, field := range n.Get("fixtures").AllowKeys(canon.Keys(r.Connectors)...).Fields() {
 		var own []*fixture
-		for _, item := range of.Items() {
-			if c := r.Connectors[of.Key]; c != nil {
+		for _, item := range field.Items() {
+			if c := r.Connectors[field.Key]; c != nil {
 				own = append(own, readFixture(item, c.Kind))
 			}
 		}
-		s.fixtures[of.Key] = slices.Concat(own, s.fixtures[of.Key])
+		s.fixtures[field.Key] = slices.Concat(own, s.fixtures[field.Key])
 	}
 	s.people = overlay(s.people, n.Get("people"), func(n *yamlfile.Node) { readPerson(n) })
 	s.grants = overlay(s.grants, n.Get("grants"), func(n *yamlfile.Node) { readGrant(n) })
@@ -73,6 +79,7 @@ func (s Setting) with(n *yamlfile.Node, r *release.Release) *Setting {
 	return &s
 }
 
+// overlay returns a copy of under with the fields of n added, and calls check on each of them.
 func overlay(under map[string]*yamlfile.Node, n *yamlfile.Node, check func(*yamlfile.Node)) map[string]*yamlfile.Node {
 	all := maps.Clone(under)
 	for _, field := range n.Fields() {
@@ -82,7 +89,7 @@ func overlay(under map[string]*yamlfile.Node, n *yamlfile.Node, check func(*yaml
 	return all
 }
 
-// Merge applies a JSON merge patch (RFC 7396), and changes neither value.
+// Merge returns the result of applying a JSON merge patch (RFC 7396) to target. It modifies neither argument.
 func Merge(target, patch any) any {
 	fields, is := patch.(canon.Object)
 	if !is {
@@ -101,7 +108,7 @@ func Merge(target, patch any) any {
 	return merged
 }
 
-func moment(n *yamlfile.Node, otherwise time.Time) time.Time {
+func readTime(n *yamlfile.Node, otherwise time.Time) time.Time {
 	if !n.Exists() {
 		return otherwise
 	}
@@ -116,9 +123,10 @@ func readPerson(n *yamlfile.Node) api.Person {
 	return api.Person{ID: identity.Principal("person", n.Key), Roles: n.Texts()}
 }
 
-// readGrant gives a grant that permits whatever it does not limit.
+// readGrant parses a grant. The grant permits everything that n does not restrict.
 func readGrant(n *yamlfile.Node) api.NewGrant {
-	n.AllowKeys("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses", "clearance", "ttl")
+	n.AllowKeys("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses",
+		"clearance", "ttl")
 	text := func(key, otherwise string) string {
 		if n.Get(key).Exists() {
 			return n.Get(key).Text()
@@ -126,8 +134,9 @@ func readGrant(n *yamlfile.Node) api.NewGrant {
 		return otherwise
 	}
 	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").PositiveDuration(24 * time.Hour)), Terms: api.Terms{
-		Requestor: identity.Principal("person", text("requestor", "requestor")), Agent: identity.Principal("agent", text("agent", "agent")),
-		Actions: n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
+		Requestor: identity.Principal("person", text("requestor", "requestor")),
+		Agent:     identity.Principal("agent", text("agent", "agent")),
+		Actions:   n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
 		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Classes()...),
 	}}
 	if g.Actions == nil {
@@ -145,7 +154,8 @@ func readGrant(n *yamlfile.Node) api.NewGrant {
 	}
 	for _, c := range n.Get("constraints").Items() {
 		g.Constraints = append(g.Constraints, api.Constraint{})
-		decode(c, c.AllowKeys("actions", "arg", "one_of", "match", "min", "max").Value(), &g.Constraints[len(g.Constraints)-1])
+		decode(c, c.AllowKeys("actions", "arg", "one_of", "match", "min", "max").Value(),
+			&g.Constraints[len(g.Constraints)-1])
 	}
 	return g
 }
@@ -156,8 +166,8 @@ func decode(n *yamlfile.Node, value, into any) {
 	}
 }
 
-// json is the value at n, or nothing if that is absent.
-func json(n *yamlfile.Node) []byte {
+// readJSON returns the value of n as JSON, or nil if n is absent.
+func readJSON(n *yamlfile.Node) []byte {
 	if !n.Exists() {
 		return nil
 	}
@@ -166,17 +176,24 @@ func json(n *yamlfile.Node) []byte {
 
 func readCase(n *yamlfile.Node, more string) api.CaseUpdate {
 	n.AllowKeys("status", "owner", "data", more)
-	return api.CaseUpdate{Status: n.Require("status", "give the case's status").Text(), Owner: identity.Principal("person", n.Get("owner").Text()), Data: json(n.Get("data"))}
+	return api.CaseUpdate{
+		Status: n.Require("status", "give the case's status").Text(),
+		Owner:  identity.Principal("person", n.Get("owner").Text()), Data: readJSON(n.Get("data")),
+	}
 }
 
 func readClaim(n *yamlfile.Node, now time.Time, more ...string) api.NewClaim {
-	n.AllowKeys(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes", "valid_from", "valid_until")...)
+	n.AllowKeys(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes",
+		"valid_from", "valid_until")...)
 	c := api.NewClaim{
-		ID: n.Require("id", "give the id by which proposals cite it").Text(), Kind: n.Require("kind", "give its kind").Text(), Source: "scenario",
-		Content: json(n.Require("content", "give what it says")), Purposes: n.Require("purposes", "list what it may be used for").Texts(),
-		About: n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
+		ID:   n.Require("id", "give the id by which proposals cite it").Text(),
+		Kind: n.Require("kind", "give its kind").Text(), Source: "scenario",
+		Content:  readJSON(n.Require("content", "give the claim's content")),
+		Purposes: n.Require("purposes", "list what it may be used for").Texts(),
+		About:    n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
 		Confidentiality: n.Get("confidentiality").Choice(api.Classes()...),
-		ValidFrom:       moment(n.Get("valid_from"), time.Time{}), ValidUntil: moment(n.Get("valid_until"), now.AddDate(1, 0, 0)),
+		ValidFrom:       readTime(n.Get("valid_from"), time.Time{}),
+		ValidUntil:      readTime(n.Get("valid_until"), now.AddDate(1, 0, 0)),
 	}
 	if n.Get("source").Exists() {
 		c.Source = n.Get("source").Text()
