@@ -1,5 +1,6 @@
-// Package metrics tells operators what one server does, as Prometheus metrics and
-// as log lines. Both are made of committed events, and have none of their content.
+// Package metrics reports what one server does, as Prometheus metrics and as log lines. Both are derived from committed
+// events, and include none of their content. metrics.go has the counters, and gauges.go the values that are read from
+// the database.
 package metrics
 
 import (
@@ -21,7 +22,7 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Metrics is the metrics of one server. It serves them.
+// Metrics holds the metrics of one server. Its handler serves them in Prometheus's format.
 type Metrics struct {
 	http.Handler
 	log      *slog.Logger
@@ -31,7 +32,7 @@ type Metrics struct {
 	calls                                                 *prometheus.HistogramVec
 }
 
-// New makes them.
+// New returns metrics that log events to log. Call [Metrics.Watch] to connect them to a store.
 func New(log *slog.Logger) *Metrics {
 	m := &Metrics{log: log, registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -42,32 +43,38 @@ func New(log *slog.Logger) *Metrics {
 	m.decisions = counter("doorsill_decisions_total", "Decisions on proposals.", "action", "decision", "duplicate")
 	m.attempts = counter("doorsill_attempts_total", "Attempts that were reported.", "action", "outcome")
 	m.readbacks = counter("doorsill_readbacks_total", "Readbacks.", "action", "finding")
-	m.notifications = counter("doorsill_notifications_total", "Notifications that were delivered, that failed and that were given up.", "destination", "outcome")
+	m.notifications = counter("doorsill_notifications_total", "Notifications that were delivered, failed or were abandoned.",
+		"destination", "outcome")
 	m.calls = promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{
-		Name: "doorsill_call_duration_seconds", Help: "Calls that this server made through its connectors.", Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
+		Name: "doorsill_call_duration_seconds", Help: "Calls that this server made through its connectors.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 3, 11),
 	}, []string{"connector", "delivery"})
 	m.Handler = promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4})
 	return m
 }
 
-// Watch has them follow a store. It must come before the store is used by others.
+// Watch counts and logs a store's events, and reads the gauges from it. Call it before the store is shared.
 func (m *Metrics) Watch(s *store.Store) {
 	m.registry.MustRegister(storeCollector{s})
 	s.SetObserver(m.observeEvent)
 }
 
-// ObserveCall counts one call of a connector.
+// ObserveCall records the duration of one call through a connector.
 func (m *Metrics) ObserveCall(name string, delivery connector.Delivery, took time.Duration) {
 	m.calls.WithLabelValues(name, delivery.String()).Observe(took.Seconds())
 }
 
-// CountNotifications counts what came of so many notifications.
+// CountNotifications adds to the count of notifications with one outcome.
 func (m *Metrics) CountNotifications(destination, outcome string, count int) {
 	m.notifications.WithLabelValues(destination, outcome).Add(float64(count))
 }
 
+// observeEvent counts an event and logs it. The level is debug, except for an intent that goes into doubt or is escalated.
 func (m *Metrics) observeEvent(e kernel.Event) {
-	field := func(name string) string { text, _ := e.Data[name].(string); return text }
+	field := func(name string) string {
+		text, _ := e.Data[name].(string)
+		return text
+	}
 	m.events.WithLabelValues(string(e.Type)).Inc()
 	switch e.Type {
 	case evidence.DecisionMade:

@@ -41,7 +41,7 @@ func startCluster(t *testing.T, synchronous bool) *cluster {
 	return p
 }
 
-// fallBehind keeps all further commits from the standby.
+// fallBehind stops replication, so that the standby lacks all later commits.
 func (p *cluster) fallBehind() {
 	p.standby.CatchUp(p.t, p.primary)
 	p.feed.Close()
@@ -56,7 +56,7 @@ func (p *cluster) failOver() {
 	p.address.Cut()
 }
 
-// switchOver loses nothing.
+// switchOver fails over without losing a commit.
 func (p *cluster) switchOver() {
 	p.address.Redirect(p.standby.Addr())
 	p.address.Cut()
@@ -111,7 +111,7 @@ func TestCleanFailoverDoesNotHalt(t *testing.T) {
 	Want(t, "true sending [a b]", proposeWithRetry(t, s.Agent, Pay("a", "a", 1)).Duplicate, haltNote(t, s), s.Target.Effects())
 }
 
-// start starts a replica that does nothing more. Unless it is stopped, it is as if it had been killed.
+// start starts a replica that then stays idle. Unless the test stops it, it behaves like one that was killed.
 func (p *cluster) start(folder string) *history.Monitor {
 	t := p.t
 	t.Helper()
@@ -129,42 +129,42 @@ func (p *cluster) start(folder string) *history.Monitor {
 
 func TestReplicaConfirmationAfterFailover(t *testing.T) {
 	t.Parallel()
-	// Each story ends with a failover that has lost nothing or something, and gives a replica that has checked since.
+	// Each case ends with a failover, which may lose commits, and returns a replica that has checked since.
 	for name, c := range map[string]struct {
 		synchronous, halts bool
-		story              func(p *cluster, a, b string) *history.Monitor
+		steps              func(p *cluster, a, b string) *history.Monitor
 	}{
-		"the only replica had stopped": {story: func(p *cluster, a, _ string) *history.Monitor {
+		"the only replica had stopped": {steps: func(p *cluster, a, _ string) *history.Monitor {
 			p.stop(p.start(a))
 			p.switchOver()
 			return p.start(a)
 		}},
-		"it has a new folder": {halts: true, story: func(p *cluster, a, b string) *history.Monitor {
+		"it has a new folder": {halts: true, steps: func(p *cluster, a, b string) *history.Monitor {
 			p.stop(p.start(a))
 			p.switchOver()
 			return p.start(b)
 		}},
-		"it had been killed": {halts: true, story: func(p *cluster, a, _ string) *history.Monitor {
+		"it had been killed": {halts: true, steps: func(p *cluster, a, _ string) *history.Monitor {
 			p.start(a)
 			p.switchOver()
 			return p.start(a)
 		}},
-		"it had been killed and started again": {story: func(p *cluster, a, _ string) *history.Monitor {
+		"it had been killed and started again": {steps: func(p *cluster, a, _ string) *history.Monitor {
 			p.start(a)
 			running := p.start(a)
 			p.switchOver()
 			return p.check(running)
 		}},
-		"another went down with the primary":   {halts: true, story: (*cluster).killOneReplica},
-		"the same, with a synchronous standby": {synchronous: true, story: (*cluster).killOneReplica},
-		"another had stopped while this one ran": {story: func(p *cluster, a, b string) *history.Monitor {
+		"another went down with the primary":   {halts: true, steps: (*cluster).killOneReplica},
+		"the same, with a synchronous standby": {synchronous: true, steps: (*cluster).killOneReplica},
+		"another had stopped while this one ran": {steps: func(p *cluster, a, b string) *history.Monitor {
 			running := p.start(a)
 			p.stop(p.start(b))
 			p.check(running)
 			p.switchOver()
 			return p.check(running)
 		}},
-		"another only seems to have stopped": {halts: true, story: func(p *cluster, a, b string) *history.Monitor {
+		"another only seems to have stopped": {halts: true, steps: func(p *cluster, a, b string) *history.Monitor {
 			p.stop(p.start(b))
 			p.stop(p.start(a))
 			p.fallBehind()
@@ -174,7 +174,7 @@ func TestReplicaConfirmationAfterFailover(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := c.story(startCluster(t, c.synchronous), t.TempDir(), t.TempDir())
+			m := c.steps(startCluster(t, c.synchronous), t.TempDir(), t.TempDir())
 			if err := m.Ready(t.Context()); (err != nil) != c.halts {
 				t.Errorf("ready: %v", err)
 			}
@@ -192,7 +192,7 @@ func (p *cluster) killOneReplica(a, b string) *history.Monitor {
 
 func (p *cluster) stop(m *history.Monitor) { Check(p.t, m.Stop(p.t.Context())) }
 
-// check gives a replica that has to wait for others its second check, at which that wait is over.
+// check checks twice, so that any wait for other replicas has timed out.
 func (p *cluster) check(m *history.Monitor) *history.Monitor {
 	Check(p.t, m.Check(p.t.Context()))
 	Check(p.t, m.Check(p.t.Context()))
@@ -208,7 +208,7 @@ func TestLostCheckpointIsDetectedAfterLogRegrows(t *testing.T) {
 	Check(t, os.CopyFS(older, os.DirFS(s.Config.Data)))
 	for _, folder := range []string{s.Config.Data, older} {
 		grown := s.From(folder)
-		for range 1 + 5*len(Must(grown.Admin.Halts(t.Context()))(t).Halts) { // the copy's grows further
+		for range 1 + 5*len(Must(grown.Admin.Halts(t.Context()))(t).Halts) { // the copy, which is halted, gets a longer log
 			grown.Propose(Do("look", "a"), Patience)
 		}
 		Must(grown.Admin.Checkpoint(t.Context()))(t)

@@ -13,14 +13,16 @@ import (
 var errFilesReplaced = kernel.Overloadedf(
 	"the data folder's files were deleted, moved or overwritten while the server ran, so it records and sends nothing; stop it, and start it again")
 
-// CheckFiles fails for good once the SQLite file is no longer the one that is open, or an older journal has been copied over
-// this process's. Whatever was then committed would be lost, or would rest on an older history.
+// CheckFiles fails once the SQLite file has been deleted or replaced, or another journal has been copied over this
+// process's, and keeps failing until a restart. Any later commit would be lost, or would build on an older history. On
+// PostgreSQL it always returns nil.
 func (m *Monitor) CheckFiles() error {
 	if m.store.IsShared() {
 		return nil
 	}
 	id, err := osfile.Identify(m.database)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !id.Same(m.file) || m.isJournalOverwritten() {
+	replaced := errors.Is(err, fs.ErrNotExist) || err == nil && !id.Same(m.file) || m.isJournalOverwritten()
+	if replaced {
 		m.replaced.Store(true)
 	}
 	if m.replaced.Load() {
@@ -29,9 +31,11 @@ func (m *Monitor) CheckFiles() error {
 	return nil
 }
 
-// isJournalOverwritten reads the journal only if its time has changed. It does not wait for a save.
+// isJournalOverwritten reads the journal only if its modification time has changed. During a save it returns false
+// without waiting.
 func (m *Monitor) isJournalOverwritten() bool {
-	if !m.saving.TryLock() {
+	locked := m.saving.TryLock()
+	if !locked {
 		return false
 	}
 	defer m.saving.Unlock()

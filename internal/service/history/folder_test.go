@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// haltNote is the start of the note of the halt in force, or "sending".
+// haltNote returns the start of the note of the halt in force, or "sending".
 func haltNote(t *testing.T, s *Site) string {
 	t.Helper()
 	halts := Must(s.Admin.Halts(t.Context()))(t).Halts
@@ -29,7 +29,7 @@ func haltNote(t *testing.T, s *Site) string {
 	return strings.FieldsFunc(halts[0].Note, func(r rune) bool { return r == ',' || r == '2' })[0]
 }
 
-// readyz is a door's status, and whether it speaks of lost history.
+// readyz returns the status of a door's readiness check, and whether its reply mentions lost history.
 func readyz(t *testing.T, door string) (status int, lost bool) {
 	t.Helper()
 	reply, err := http.Get(door + "/readyz")
@@ -87,7 +87,7 @@ func TestMissingWALIsRejectedWithoutWriting(t *testing.T) {
 	t.Parallel()
 	s := Start(t, server.Config{})
 	Want(t, "200 verified", Outcome(s.Propose(Pay("a", "a", 1), Patience)))
-	// An open connection keeps the write-ahead log from being folded in at the stop, as a crash does.
+	// An open connection keeps the write-ahead log from being checkpointed at the stop, as a crash does.
 	other := s.SQL()
 	Must(other.Exec(`SELECT count(*) FROM events`))(t)
 	stop(t, s)

@@ -1,5 +1,9 @@
-// Package history notices that the database has lost commits, as after a failover to a standby that lagged, a
-// restore, or a copy of the data folder. It then halts sending before the next gate. It decides nothing of any intent.
+// Package history detects that the database has lost commits, as after a failover to a lagging standby, a restore, or a
+// copy of the data folder. It then halts sending before the next gate, because effects, approvals and revocations may
+// be missing from the record. The kernel decides what a loss means for each intent.
+//
+// Start with [Monitor.Check]. It compares the database with a journal in the data folder (journal.go, inspect.go) and,
+// on PostgreSQL, with what the other replicas confirm (timeline.go). repair.go handles a loss.
 package history
 
 import (
@@ -22,52 +26,60 @@ import (
 // checkInterval is the time between two heartbeats, and between two saves of the journal.
 const checkInterval = time.Second
 
-// Monitor watches the database of one process. Only [Monitor.Ready] and [Monitor.CheckFiles] may be called beside its other methods.
+// Monitor checks the database for one process. Call [Open], then Start, Run and Stop, in that order. Only
+// [Monitor.Ready] and [Monitor.CheckFiles] may be called concurrently with the other methods.
 type Monitor struct {
 	// ConfirmWithin is how long after a failover the other replicas have to confirm that their commits survived.
 	ConfirmWithin time.Duration
 
-	deployment *active.Releases
-	store      *store.Store
-	// database is its URL or its path. File is the SQLite file, and replaced says that it no longer is the one at that path.
+	releases *active.Releases
+	store    *store.Store
+	// database is a URL or a path. file identifies the SQLite file that is open, and replaced is set once that file or
+	// the journal has been replaced.
 	database string
 	file     osfile.ID
 	replaced atomic.Bool
 
-	// journalPath is where the journal is, and copied says that it was a copy at the start.
+	// copied is true if the journal was a copy when this process started.
 	journalPath string
 	journal     journal
 	copied      bool
-	// saving guards what was last written there, and that file's time.
+	// saving guards the text that was last written to the journal, and the modification time that was last seen.
 	saving    sync.Mutex
 	savedText []byte
 	savedAt   time.Time
 
-	// replica is the data folder's id, and beat the last heartbeat of this process that was acknowledged.
+	// replica is this replica's id, which depends on its data folder. lastHeartbeat is the time of its last
+	// acknowledged heartbeat.
 	replica       string
 	lastHeartbeat time.Time
-	// started says that the first check has ended, and lastEvent is the time of the newest event before that.
+	// started is true once the first check has finished. lastEvent is the time of the newest event before this process
+	// wrote any.
 	started   bool
 	lastEvent time.Time
-	// waitingSince is since when it has waited for the other replicas, or nil.
+	// waitingSince is when this replica began to wait for the others to confirm a timeline, or nil.
 	waitingSince atomic.Pointer[time.Time]
 }
 
-// Open reads the journal of a data folder, and must come before anything is written. Database is the PostgreSQL
-// URL or the SQLite file that the deployment's store has open. It refuses one that a mistake may have left incomplete.
-func Open(ctx context.Context, d *active.Releases, folder, database string) (*Monitor, error) {
-	m := &Monitor{ConfirmWithin: 30 * time.Second, deployment: d, store: d.Store, database: database, journalPath: filepath.Join(folder, JournalFile)}
-	err := d.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+// Open reads the journal of a data folder. Call it before anything is recorded. database is the PostgreSQL URL or the
+// SQLite path that the store has open. Open fails if the database looks wrong in a way that an operator can still undo,
+// such as a missing -wal file.
+func Open(ctx context.Context, releases *active.Releases, folder, database string) (*Monitor, error) {
+	m := &Monitor{
+		ConfirmWithin: 30 * time.Second, releases: releases, store: releases.Store,
+		database: database, journalPath: filepath.Join(folder, JournalFile),
+	}
+	err := releases.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		m.lastEvent, err = tx.LastEventTime()
 		if err != nil {
 			return err
 		}
-		return m.loadJournal(tx, database)
+		return m.loadJournal(tx)
 	})
 	if err != nil {
 		return m, err
 	}
-	if !d.Store.IsShared() {
+	if !releases.Store.IsShared() {
 		m.file, err = osfile.Identify(database)
 		return m, err
 	}
@@ -76,7 +88,8 @@ func Open(ctx context.Context, d *active.Releases, folder, database string) (*Mo
 	return m, err
 }
 
-// Start returns once the database is known to be whole, or sending has been halted. It needs an active release.
+// Start returns once the database is known to be complete, or sending has been halted. A release must be active. It may
+// wait up to ConfirmWithin for other replicas.
 func (m *Monitor) Start(ctx context.Context) error {
 	for {
 		if err := m.Check(ctx); err != nil {
@@ -91,7 +104,8 @@ func (m *Monitor) Start(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	// This moves the file's identity out of the write-ahead log, so that a copy of the file alone has it.
+	// This moves the file's identity from the write-ahead log into the file, so that a copy of only that file is
+	// detected.
 	if _, err := m.store.Scrub(ctx); err != nil {
 		return err
 	}
@@ -116,12 +130,13 @@ func (m *Monitor) Run(ctx context.Context) {
 			logged = ""
 		} else if ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
-			m.deployment.Log.Error("the database cannot be checked for lost history", "error", err)
+			m.releases.Log.Error("the database cannot be checked for lost history", "error", err)
 		}
 	}
 }
 
-// Stop saves the journal, and tells the other replicas not to wait for this one. It follows the process's last write.
+// Stop saves the journal, and tells the other replicas not to wait for this one after a failover. Call it after the
+// process's last write.
 func (m *Monitor) Stop(ctx context.Context) error {
 	if !m.started {
 		return nil
@@ -129,7 +144,7 @@ func (m *Monitor) Stop(ctx context.Context) error {
 	if m.store.IsShared() {
 		ctx, cancel := context.WithTimeout(ctx, checkInterval)
 		defer cancel()
-		// If this fails, the journal says the same when this replica is next started.
+		// If this fails, the journal gives the same information when this replica next starts.
 		_ = m.store.Write(ctx, func(tx *store.WriteTx) error {
 			last, err := tx.Heartbeat()
 			if err != nil {
@@ -141,11 +156,12 @@ func (m *Monitor) Stop(ctx context.Context) error {
 		})
 	}
 	m.journal.Stopped = true
-	_ = m.CheckFiles() // which Save heeds
+	_ = m.CheckFiles() // if this fails, Save leaves the journal alone
 	return m.Save()
 }
 
-// Ready fails from when history may have been lost until a person resumes sending.
+// Ready returns an error while the database has yet to be checked, and from a detected loss until a person resumes
+// sending.
 func (m *Monitor) Ready(ctx context.Context) error {
 	var losses store.Losses
 	var verified bool
@@ -168,7 +184,8 @@ func (m *Monitor) Ready(ctx context.Context) error {
 	return nil
 }
 
-// Check looks for lost history once, and halts sending if there may be any.
+// Check looks for lost history once, and halts sending if there may be any. Either way, ordinary writes may then run on
+// this server, unless other replicas have yet to confirm its timeline.
 func (m *Monitor) Check(ctx context.Context) error {
 	commits := m.store.LatestCommits()
 	if !m.started {
@@ -177,13 +194,10 @@ func (m *Monitor) Check(ctx context.Context) error {
 	var f checkResult
 	err := m.store.WriteUnverified(ctx, func(tx *store.WriteTx) (err error) {
 		f, err = m.inspect(tx.ReadTx, commits)
-		if err != nil {
-			return err
-		}
-		if !f.needsRepair() {
+		if err == nil && !f.needsRepair() {
 			m.register(tx, f)
 		}
-		return nil
+		return err
 	})
 	if err == nil && f.needsRepair() {
 		f, err = m.repair(ctx, commits)

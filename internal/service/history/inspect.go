@@ -14,25 +14,25 @@ const (
 
 // checkResult is the result of one check.
 type checkResult struct {
-	// cause is empty unless there is a loss that is not on record yet.
+	// cause is empty unless there is a loss that has not been recorded yet.
 	cause lossCause
-	// server is the one that answered, and verified says that it had been checked before.
+	// server identifies the server that answered. verified is true if an earlier check has already covered it.
 	server   string
 	verified bool
-	// found and lost are this process's commits, if the server had not.
+	// found and lost divide this process's latest commits. Both are empty if the server was already verified.
 	found, lost []store.Commit
 	losses      store.Losses
 
 	heartbeat store.Replica
 	replicas  map[string]store.Replica
 	confirmed store.Timeline
-	// unconfirmed says that the timeline has changed, and other replicas have yet to look for their commits.
+	// unconfirmed is true if the timeline has changed, and other replicas have yet to look for their commits.
 	unconfirmed bool
 }
 
 func (f checkResult) needsRepair() bool { return f.cause != "" || f.lost != nil }
 
-// inspect writes nothing.
+// inspect looks for signs of lost history, and for each of the commits.
 func (m *Monitor) inspect(tx *store.ReadTx, commits []store.Commit) (f checkResult, err error) {
 	f.server, f.verified, err = tx.Server()
 	if err != nil {
@@ -67,11 +67,11 @@ func (m *Monitor) inspect(tx *store.ReadTx, commits []store.Commit) (f checkResu
 		return f, err
 	}
 	own, registered := f.replicas[m.replica]
-	lostBeat := registered && own.At.Before(m.lastHeartbeat)
+	lostHeartbeat := registered && own.At.Before(m.lastHeartbeat)
 	switch {
 	case backupMark != "":
 		f.cause = causeBackup
-	case (lostBeat || f.lost != nil) && !m.journal.predatesLastLoss(f.losses): // or else another replica has recorded this loss
+	case (lostHeartbeat || f.lost != nil) && !m.journal.predatesLastLoss(f.losses): // otherwise another replica has already recorded this loss
 		f.cause = causeLostCommits
 	}
 	f.unconfirmed = f.unconfirmed && f.cause == ""
@@ -90,7 +90,7 @@ func (m *Monitor) inspectFile(tx *store.ReadTx, f *checkResult) error {
 	return nil
 }
 
-// register notes where the database is and, on PostgreSQL, who serves from it.
+// register stores the identity of the SQLite file or, on PostgreSQL, this replica's heartbeat.
 func (m *Monitor) register(tx *store.WriteTx, f checkResult) {
 	if m.store.IsShared() {
 		m.registerReplica(tx, f)

@@ -25,33 +25,35 @@ const JournalFile = "commits.json"
 // maxRevocations is how many of the latest revocations the journal holds.
 const maxRevocations = 1000
 
-// journal is what a data folder remembers of its database, outside of it.
+// journal is a file that records the latest commits outside the database, so that their loss can be detected.
 type journal struct {
-	// File is the journal's own identity, which a copy does not have even if it is written over a later journal.
+	// File is the identity of the journal's own file. A copy has another, even if it is written over a later journal.
 	File osfile.ID `json:"file"`
-	// Folder tells this data folder from others, and Since is when it was first served from.
+	// Folder is a random id of the data folder, and Since is when a server first used it.
 	Folder string    `json:"folder"`
 	Since  time.Time `json:"since"`
-	// Database is a digest of where the database is, and Origin names the record in it.
+	// Database is a digest of the database's address, and Origin is the name of the installation in it.
 	Database string         `json:"database"`
 	Origin   string         `json:"origin"`
 	Timeline store.Timeline `json:"timeline,omitzero"`
-	// Losses is those that were on record.
+	// Losses lists the losses that the database had recorded.
 	Losses      []kernel.Loss      `json:"losses,omitempty"`
 	Commits     []store.Commit     `json:"commits,omitempty"`
 	Revocations []store.Revocation `json:"revocations,omitempty"`
-	// Stopped says that its process made no commit after those.
+	// Stopped is true if the process stopped cleanly, so that it made no commit after Commits.
 	Stopped bool `json:"stopped,omitzero"`
 }
 
-// predatesLastLoss reports whether a loss has been recorded since, which then accounts for any commits that are missing.
+// predatesLastLoss reports whether a loss was recorded after the journal was written. That loss accounts for any of the
+// journal's commits that are missing.
 func (j journal) predatesLastLoss(losses store.Losses) bool {
 	return losses.Found != nil && !slices.ContainsFunc(j.Losses, func(l kernel.Loss) bool { return l.At.Equal(losses.Last().At) })
 }
 
-// loadJournal takes up the journal of the last process, if that served from the same record.
-func (m *Monitor) loadJournal(tx *store.ReadTx, database string) error {
-	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: databaseID(database), Origin: m.store.Origin()}
+// loadJournal loads the journal of the previous process, if that used the same installation. Otherwise it starts a new
+// one.
+func (m *Monitor) loadJournal(tx *store.ReadTx) error {
+	m.journal = journal{Folder: rand.Text(), Since: tx.Now(), Database: databaseID(m.database), Origin: m.store.Origin()}
 	text, err := os.ReadFile(m.journalPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -61,7 +63,8 @@ func (m *Monitor) loadJournal(tx *store.ReadTx, database string) error {
 		err = json.Unmarshal(text, &last)
 	}
 	if err != nil {
-		return fmt.Errorf("%s cannot be read: %w; it is how lost history is noticed, and if the database is whole you may delete it", m.journalPath, err)
+		return fmt.Errorf("%s cannot be read: %w; it is used to detect lost history, so delete it only if the database is complete",
+			m.journalPath, err)
 	}
 	backupMark, err := tx.BackupMark()
 	if err != nil {
@@ -75,7 +78,7 @@ func (m *Monitor) loadJournal(tx *store.ReadTx, database string) error {
 	case last.Origin != m.journal.Origin:
 		return nil
 	case !m.store.IsShared() && !isBackup:
-		if err := last.checkCommits(tx, database); err != nil {
+		if err := last.checkCommits(tx, m.database); err != nil {
 			return err
 		}
 	}
@@ -85,7 +88,7 @@ func (m *Monitor) loadJournal(tx *store.ReadTx, database string) error {
 	return err
 }
 
-// databaseID is the same for every SQLite file, since that is always the data folder's own.
+// databaseID is the same for every SQLite file, because that is always the data folder's own.
 func databaseID(database string) string {
 	address, err := url.Parse(database)
 	if err != nil || !store.IsURL(database) {
@@ -94,9 +97,9 @@ func databaseID(database string) string {
 	return canon.Digest("database", address.Host+address.Path)
 }
 
-// Save writes the latest commits and revocations to the journal.
+// Save writes the latest commits and revocations to the journal, if they have changed.
 func (m *Monitor) Save() error {
-	if m.replaced.Load() { // the next start must find the folder as it is
+	if m.replaced.Load() { // the next start must find the folder unchanged
 		return nil
 	}
 	m.collectRevocations()

@@ -17,18 +17,20 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// haltNotes is what people and agents read in the halt, before the time after which history may be lost.
+// haltNotes has the note of the halt for each cause. It is followed by the time after which history may be lost.
 var haltNotes = map[lossCause]string{
 	causeBackup:      "the database was restored from a backup of ",
 	causeCopy:        "the database is a copy, so it lacks whatever the original has done since ",
 	causeLostCommits: "the database has lost commits, as in a failover to a standby that lagged; what it has goes up to ",
-	causeUnconfirmed: "the database has failed over or been restored, and not every replica has confirmed that its commits survived; what it has goes up to ",
+	causeUnconfirmed: "the database has failed over or been restored, and not every replica has confirmed that its commits survived; " +
+		"what it has goes up to ",
 }
 
-// repair checks again while no other write runs, and makes the database safe to serve from.
+// repair checks again in an exclusive write. It then halts sending if there is a new loss, and repeats lost
+// revocations.
 func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkResult, err error) {
 	var note string
-	var doubted int
+	var inDoubt int
 	var kept []store.Revocation
 	m.collectRevocations()
 	err = m.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
@@ -37,7 +39,7 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 			return err
 		}
 		if f.cause != "" {
-			note, doubted, err = m.halt(tx, f)
+			note, inDoubt, err = m.halt(tx, f)
 			if err != nil {
 				return err
 			}
@@ -56,10 +58,10 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 	if err != nil {
 		return f, err
 	}
-	log := m.deployment.Log
+	log := m.releases.Log
 	if f.cause != "" {
 		log.Warn("the database may have lost history, and with it effects, approvals and revocations; sending is halted until doorsill resume",
-			"cause", note, "intents_put_in_doubt", doubted)
+			"cause", note, "intents_put_in_doubt", inDoubt)
 	}
 	if revoked := len(m.journal.Revocations) - len(kept); revoked > 0 {
 		log.Warn("revocations that the database had lost have been made again", "count", revoked)
@@ -68,23 +70,24 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 	return f, nil
 }
 
-// halt stops all sending, puts in doubt whatever may have been sent, and ends the approvals that may have been taken back.
-func (m *Monitor) halt(tx *store.WriteTx, f checkResult) (note string, doubted int, err error) {
+// halt records a loss and stops all sending. It puts in doubt each intent that may have been sent, and ends the
+// approvals, since their withdrawal may be among what was lost.
+func (m *Monitor) halt(tx *store.WriteTx, f checkResult) (note string, inDoubt int, err error) {
 	from, err := m.completeUntil(tx.ReadTx, f)
 	if err != nil {
 		return "", 0, err
 	}
 	upTo := from.UTC().Format(time.RFC3339)
 	tx.DeleteBackupMark()
-	g := m.deployment.Snapshot()
+	snapshot := m.releases.Snapshot()
 	open, err := tx.OpenIntents()
 	if err != nil {
 		return "", 0, err
 	}
 	for _, i := range open {
-		if change := kernel.RecoverAfterLoss(i, g.ForIntent(i), tx.Now()); change != nil {
+		if change := kernel.RecoverAfterLoss(i, snapshot.ForIntent(i), tx.Now()); change != nil {
 			tx.Apply(change)
-			doubted++
+			inDoubt++
 		}
 	}
 	usable, err := tx.UsablePreApprovals()
@@ -94,19 +97,20 @@ func (m *Monitor) halt(tx *store.WriteTx, f checkResult) (note string, doubted i
 	for _, approval := range usable {
 		_, _ = tx.WithdrawPreApproval(approval, kernel.InProcess) // cannot be refused while it is usable
 	}
-	tx.AddLoss(from, canon.Keys(g.Active.Notify))
-	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": doubted}})
+	tx.AddLoss(from, canon.Keys(snapshot.Active.Notify))
+	data := canon.Object{"cause": string(f.cause), "backup": upTo, "in_doubt": inDoubt}
+	tx.Record(kernel.Event{Type: evidence.DatabaseRestored, Subject: api.Everything, Data: data})
 	halts, err := tx.Halts()
 	if err != nil {
 		return "", 0, err
 	}
 	note = haltNotes[f.cause] + upTo + describeReplacedHalt(halts)
 	engine.RecordHalt(tx, api.Halt{Connector: api.Everything, By: kernel.InProcess, At: tx.Now(), Note: note})
-	return note, doubted, nil
+	return note, inDoubt, nil
 }
 
-// completeUntil is a time up to which the database lacks nothing. Its newest event may be later,
-// if other replicas have served since the loss, or if an earlier loss has not been dealt with.
+// completeUntil returns a time up to which the database is complete. Its newest event may be later, if other replicas
+// have written since the loss, or if an earlier loss is still open.
 func (m *Monitor) completeUntil(tx *store.ReadTx, f checkResult) (_ time.Time, err error) {
 	bounds := []time.Time{m.lastEvent}
 	if m.started {
@@ -133,7 +137,8 @@ func (m *Monitor) completeUntil(tx *store.ReadTx, f checkResult) (_ time.Time, e
 	return slices.MinFunc(bounds, time.Time.Compare), nil
 }
 
-// describeReplacedHalt tells of a person's halt on all connectors, which the same resume will lift.
+// describeReplacedHalt returns a sentence about a person's earlier halt on all connectors, if there is one. The new
+// halt replaces it, so resuming lifts both.
 func describeReplacedHalt(halts []api.Halt) string {
 	const lead = ". Resuming also lifts an earlier halt by "
 	n := slices.IndexFunc(halts, func(h api.Halt) bool { return h.Connector == api.Everything })
@@ -152,7 +157,7 @@ func describeReplacedHalt(halts []api.Halt) string {
 
 // reapplyRevocations repeats the revocations in the journal that the database lacks, and returns the others.
 func (m *Monitor) reapplyRevocations(tx *store.WriteTx) (kept []store.Revocation, err error) {
-	service := auth.New(m.deployment.Store, m.deployment, m.deployment.Log)
+	service := auth.New(m.store, m.releases, m.releases.Log)
 	for _, r := range m.journal.Revocations {
 		stored, err := tx.HasCommit(r.Commit)
 		if err != nil {

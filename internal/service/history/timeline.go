@@ -11,12 +11,13 @@ const (
 	heartbeatSlack = 5 * time.Second
 	// goneAfter is how long a replica must have been silent, while another was not, to count as gone.
 	goneAfter = time.Minute
-	// forgetAfter is how long a replica that is gone is remembered, since it may come back.
+	// forgetAfter is how long the heartbeat of a replica that is gone is kept, since it may come back.
 	forgetAfter = 30 * 24 * time.Hour
 )
 
-// inspectTimeline decides whether a history that has come through a failover, a recovery or a dump is whole.
-// A replica can speak only for its own commits, so it takes every one that the database knows of, and at least one.
+// inspectTimeline decides whether the history is complete after a failover, a point-in-time recovery or a restore from
+// a dump. A replica can confirm only its own commits, so at least one must confirm, and so must every other that the
+// database lists, unless [isExcused] says otherwise.
 func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) {
 	if f.verified { // a timeline changes only with the server
 		f.heartbeat, err = tx.Heartbeat()
@@ -35,8 +36,8 @@ func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) 
 	if err != nil {
 		return err
 	}
-	now := f.heartbeat.Timeline
-	if f.confirmed == now || f.confirmed == (store.Timeline{}) {
+	current := f.heartbeat.Timeline
+	if f.confirmed == current || f.confirmed == (store.Timeline{}) {
 		return nil
 	}
 	m.fillConfirmation(f)
@@ -44,7 +45,7 @@ func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) 
 	for id, r := range f.replicas {
 		switch {
 		case id == m.replica:
-		case r.Timeline == now:
+		case r.Timeline == current:
 			answers = append(answers, r)
 		default:
 			silent = append(silent, r)
@@ -59,11 +60,11 @@ func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) 
 		}
 	}
 	for _, r := range silent {
-		required = required || !isExcused(r, now, runningUntil)
+		required = required || !isExcused(r, current, runningUntil)
 	}
 	since := m.waitingSince.Load()
 	switch {
-	case confirmed && !doubted && !required:
+	case confirmed && !doubted && !required: // the history is complete
 	case !doubted && len(silent) > 0 && (since == nil || time.Since(*since) < m.ConfirmWithin):
 		f.unconfirmed = true
 	default:
@@ -72,8 +73,9 @@ func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) 
 	return nil
 }
 
-// fillConfirmation says in the heartbeat what this replica knows of its commits on the last timeline. That
-// it finds them is checked apart. A process that was killed may have made some that its journal lacks.
+// fillConfirmation sets in the heartbeat whether this replica knows all its commits on the previous timeline.
+// [Monitor.inspect] checks that the database has them. A process that was killed may have made commits that its journal
+// lacks.
 func (m *Monitor) fillConfirmation(f *checkResult) {
 	own, registered := f.replicas[m.replica]
 	h := &f.heartbeat
@@ -89,32 +91,33 @@ func (m *Monitor) fillConfirmation(f *checkResult) {
 	}
 }
 
-// isExcused reports whether a silent replica need not answer. What the database says of it may itself be out of date,
-// so that counts only if another replica was running at the time, and has found all of its own heartbeats since.
-func isExcused(r store.Replica, now store.Timeline, runningUntil time.Time) bool {
+// isExcused reports whether a silent replica need not confirm. Its stored heartbeat may itself be out of date, so that
+// counts only if another replica was running at the time, and has found all of its own later heartbeats.
+func isExcused(r store.Replica, current store.Timeline, runningUntil time.Time) bool {
 	if runningUntil.Add(heartbeatSlack).Before(r.At) {
 		return false
 	}
-	return r.Stopped || runningUntil.Sub(r.At) > goneAfter || r.Synchronous && r.Timeline.Tables == now.Tables
+	return r.Stopped || runningUntil.Sub(r.At) > goneAfter || r.Synchronous && r.Timeline.Tables == current.Tables
 }
 
-// registerReplica writes the heartbeat. Once the timeline is settled, it brings the other replicas over to it.
+// registerReplica stores the heartbeat. Once the timeline is confirmed or the loss is recorded, it also moves the other
+// replicas to that timeline.
 func (m *Monitor) registerReplica(tx *store.WriteTx, f checkResult) {
 	tx.PutReplica(m.replica, f.heartbeat)
 	if f.unconfirmed {
 		return
 	}
-	now := f.heartbeat.Timeline
-	if f.confirmed != now {
-		tx.ConfirmTimeline(now)
+	current := f.heartbeat.Timeline
+	if f.confirmed != current {
+		tx.ConfirmTimeline(current)
 	}
 	for id, r := range f.replicas {
 		switch {
 		case id == m.replica:
-		case f.cause != "", f.heartbeat.At.Sub(r.At) > forgetAfter: // one that runs registers again
+		case f.cause != "", f.heartbeat.At.Sub(r.At) > forgetAfter: // a replica that is running registers again
 			tx.DeleteReplica(id)
-		case r.Timeline != now:
-			tx.PutReplica(id, store.Replica{At: r.At, Timeline: now, Synchronous: r.Synchronous, Stopped: r.Stopped})
+		case r.Timeline != current:
+			tx.PutReplica(id, store.Replica{At: r.At, Timeline: current, Synchronous: r.Synchronous, Stopped: r.Stopped})
 		}
 	}
 }

@@ -13,42 +13,48 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// eraseBatchSize is how many stories one request or one look for expired ones takes on.
+// eraseBatchSize is how many entries one request, or one search for expired entries, handles.
 const eraseBatchSize = 500
 
-// Erase erases the content of one story with its undo, or of some of those of a case or a person.
-func (k *Service) Erase(ctx context.Context, by api.Person, asked api.Erasure) (done api.Erased, err error) {
-	if err := k.store.RequirePermission(ctx, by, kernel.PermErase); err != nil {
+// Erase erases the content of one entry with its undo, or of one batch of the entries of a case or a person. If the
+// result has a Next, the caller must repeat the request with it. An entry that cannot be erased yet is listed in Kept,
+// unless it was named by its id, which is an error.
+func (s *Service) Erase(ctx context.Context, by api.Person, request api.Erasure) (done api.Erased, err error) {
+	if err := s.store.RequirePermission(ctx, by, kernel.PermErase); err != nil {
 		return done, err
 	}
-	ids, err := k.resolveErasure(ctx, asked, &done)
+	ids, err := s.resolveErasure(ctx, request, &done)
+	if err != nil {
+		return done, err
+	}
 	done.Erased, done.Kept = []string{}, []string{}
 	for _, id := range ids {
-		switch erased, failure := k.erase(ctx, id, by.ID, "request"); {
-		case asked.ID != id && errors.As(failure, new(*kernel.Denial)):
+		erased, err := s.erase(ctx, id, by.ID, "request")
+		switch {
+		case request.ID != id && errors.As(err, new(*kernel.Denial)):
 			done.Kept = append(done.Kept, id)
-		case failure != nil:
-			return done, failure
+		case err != nil:
+			return done, err
 		default:
 			done.Erased = append(done.Erased, erased...)
 		}
 	}
-	if err == nil && asked.Case != "" && done.Next == "" {
-		err = k.eraseCase(ctx, asked.Case, by.ID, &done)
+	if request.Case != "" && done.Next == "" {
+		err = s.eraseCase(ctx, request.Case, by.ID, &done)
 	}
 	if err == nil {
-		k.needsScrub.Store(true)
-		err = k.scrub(ctx)
+		s.needsScrub.Store(true)
+		err = s.scrub(ctx)
 	}
-	done.Lingers = k.needsScrub.Load()
+	done.Lingers = s.needsScrub.Load()
 	return done, err
 }
 
-// eraseCase erases a case's versions and claims, unless an intent may still rest on them.
-func (k *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
+// eraseCase erases a case's versions and claims, unless it has an open intent, which may depend on them.
+func (s *Service) eraseCase(ctx context.Context, id, by string, done *api.Erased) error {
 	var events int
 	var open bool
-	err := k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+	err := s.store.Write(ctx, func(tx *store.WriteTx) (err error) {
 		tx.LockLog()
 		events, open = 0, false
 		c, err := tx.Case(id)
@@ -79,49 +85,52 @@ func erasureEvent(subject, by, why string, events int) kernel.Event {
 	return kernel.Event{Type: evidence.ContentErased, Subject: subject, Data: canon.Object{"by": by, "why": why, "events": events}}
 }
 
-func (k *Service) scrub(ctx context.Context) error {
-	k.scrubMu.Lock()
-	defer k.scrubMu.Unlock()
-	if !k.needsScrub.Swap(false) {
+func (s *Service) scrub(ctx context.Context) error {
+	s.scrubMu.Lock()
+	defer s.scrubMu.Unlock()
+	needed := s.needsScrub.Swap(false)
+	if !needed {
 		return nil
 	}
-	done, err := k.store.Scrub(ctx)
+	done, err := s.store.Scrub(ctx)
 	if !done {
-		k.needsScrub.Store(true)
+		s.needsScrub.Store(true)
 	}
 	return err
 }
 
-func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *api.Erased) (ids []string, err error) {
-	if given := slices.DeleteFunc([]string{asked.ID, asked.Case, asked.Person}, func(s string) bool { return s == "" }); len(given) != 1 {
+// resolveErasure returns the ids of the entries that a request covers, and sets done.Next if there are more.
+func (s *Service) resolveErasure(ctx context.Context, request api.Erasure, done *api.Erased) (ids []string, err error) {
+	given := slices.DeleteFunc([]string{request.ID, request.Case, request.Person}, func(field string) bool { return field == "" })
+	if len(given) != 1 {
 		return nil, kernel.Invalidf("give one of id, case and person")
 	}
-	cursor, _ := strconv.ParseInt(asked.After, 10, 64)
-	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
-		if asked.ID != "" {
-			linked, err := tx.LinkedIntents(asked.ID)
-			ids = append([]string{asked.ID}, linked...)
+	cursor, _ := strconv.ParseInt(request.After, 10, 64)
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
+		if request.ID != "" {
+			linked, err := tx.LinkedIntents(request.ID)
+			ids = append([]string{request.ID}, linked...)
 			return err
 		}
-		query := store.Query{Thorough: true, Search: api.Search{Case: asked.Case}, Requestor: asked.Person, Unlisted: true}
+		query := store.Query{Thorough: true, Search: api.Search{Case: request.Case}, Requestor: request.Person, Unlisted: true}
 		some, _, err := tx.Search(query, 0, 1)
 		if err != nil {
 			return err
 		}
-		caseVersion, err := tx.CaseVersion(asked.Case)
+		caseVersion, err := tx.CaseVersion(request.Case)
 		if err != nil {
 			return err
 		}
-		if len(some) == 0 && caseVersion == 0 { // or a misspelling would look like a job done
-			return kernel.NotFoundf("nothing on record was asked by or under %.200q", asked.Case+asked.Person)
+		if len(some) == 0 && caseVersion == 0 { // otherwise a misspelling would look like a success
+			return kernel.NotFoundf("nothing on record was asked by or under %.200q", request.Case+request.Person)
 		}
 		query.Unerased = true
-		stories, next, err := tx.Search(query, cursor, eraseBatchSize)
+		entries, next, err := tx.Search(query, cursor, eraseBatchSize)
 		if err != nil {
 			return err
 		}
-		for _, s := range stories {
-			ids = append(ids, s.ID)
+		for _, entry := range entries {
+			ids = append(ids, entry.ID)
 		}
 		if next != 0 {
 			done.Next = strconv.FormatInt(next, 10)
@@ -131,10 +140,10 @@ func (k *Service) resolveErasure(ctx context.Context, asked api.Erasure, done *a
 	return ids, err
 }
 
-// erase erases one story in one transaction with the event that says so. A request
-// also reaches the reads of state that showed an intent's facts to its requestor.
-func (k *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
-	err = k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+// erase erases one entry and the pre-approvals that it used, in one transaction with the events that record it. An
+// erasure on request also covers the reads of state that showed the intent's facts to its requestor.
+func (s *Service) erase(ctx context.Context, id, by, why string) (erased []string, err error) {
+	err = s.store.Write(ctx, func(tx *store.WriteTx) (err error) {
 		tx.LockLog()
 		erased = nil
 		entry, err := tx.SearchEntry(id)
@@ -144,45 +153,47 @@ func (k *Service) erase(ctx context.Context, id, by, why string) (erased []strin
 		if entry == nil {
 			return errNotOnRecord(id)
 		}
-		stories := map[string]*kernel.Intent{id: nil}
-		advance, err := tx.PreApproval(id)
+		entries := map[string]*kernel.Intent{id: nil} // by id, with the erased form of an intent
+		preApproval, err := tx.PreApproval(id)
 		if err != nil {
 			return err
 		}
-		if advance != nil { // nobody could say any more what it approves
-			_, _ = tx.WithdrawPreApproval(advance, by) // or it has ended already
+		if preApproval != nil { // once erased, nobody could tell what it approves
+			_, _ = tx.WithdrawPreApproval(preApproval, by) // refused only if it has already ended
 		}
 		i, err := tx.Intent(id)
 		if err != nil {
 			return err
 		}
 		if i != nil {
-			if stories[id], err = kernel.Erase(i, tx.Now()); err != nil {
+			entries[id], err = kernel.Erase(i, tx.Now())
+			if err != nil {
 				return err
 			}
 			for _, approval := range i.Approvals {
 				if approval.Advance != "" {
-					stories[approval.Advance] = nil
+					entries[approval.Advance] = nil
 				}
 			}
 			if why == "request" && i.Binding.StateHash != "" {
-				reads, _, err := tx.Search(store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}, 0, 100*eraseBatchSize)
+				query := store.Query{Thorough: true, StateHash: i.Binding.StateHash, Requestor: i.Origin.Requestor, Unerased: true}
+				reads, _, err := tx.Search(query, 0, 100*eraseBatchSize)
 				if err != nil {
 					return err
 				}
 				for _, read := range reads {
-					stories[read.ID] = nil
+					entries[read.ID] = nil
 				}
 			}
 		}
-		for _, story := range canon.Keys(stories) {
-			events, err := tx.Erase(story, stories[story])
+		for _, subject := range canon.Keys(entries) {
+			events, err := tx.Erase(subject, entries[subject])
 			if err != nil {
 				return err
 			}
 			if events > 0 {
-				tx.Record(erasureEvent(story, by, why, events))
-				erased = append(erased, story)
+				tx.Record(erasureEvent(subject, by, why, events))
+				erased = append(erased, subject)
 			}
 		}
 		return nil
@@ -190,33 +201,33 @@ func (k *Service) erase(ctx context.Context, id, by, why string) (erased []strin
 	return erased, err
 }
 
-// ApplyRetention erases whatever has outlived its action's retention.
-func (k *Service) ApplyRetention(ctx context.Context) error {
+// ApplyRetention erases every entry that is older than its action's retention period.
+func (s *Service) ApplyRetention(ctx context.Context) error {
 	for {
-		expired, err := k.findExpired(ctx)
+		expired, err := s.findExpired(ctx)
 		if err != nil || len(expired) == 0 {
 			return err
 		}
 		for _, id := range expired {
-			if _, err := k.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
-				return err // late news has reopened it, or the store has failed; the next sweep goes on
+			if _, err := s.erase(ctx, id, kernel.InProcess, "retention"); err != nil {
+				return err // a late report has reopened it, or the store has failed; the next run continues
 			}
-			k.needsScrub.Store(true)
+			s.needsScrub.Store(true)
 		}
 	}
 }
 
-func (k *Service) findExpired(ctx context.Context) (ids []string, err error) {
-	if err := k.releases.Sync(ctx); err != nil || k.releases.Active().Retention == nil {
+func (s *Service) findExpired(ctx context.Context) (ids []string, err error) {
+	if err := s.releases.Sync(ctx); err != nil || s.releases.Active().Retention == nil {
 		return nil, err
 	}
-	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
 		actions, err := tx.ActionsWithContent()
 		if err != nil {
 			return err
 		}
 		for _, action := range actions {
-			if keep, limited := k.releases.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
+			if keep, limited := s.releases.Active().Retention.For(action); limited && len(ids) < eraseBatchSize {
 				expired, err := tx.ExpiredEntries(action, tx.Now().Add(-keep), eraseBatchSize)
 				if err != nil {
 					return err

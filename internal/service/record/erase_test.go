@@ -41,15 +41,15 @@ func TestErasureRemovesContentFromDisk(t *testing.T) {
 
 		done := Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t)
 		Want(t, "7 []", len(done.Erased), done.Kept)
-		for limit := time.Now().Add(Patience); done.Lingers && time.Now().Before(limit); { // it met one of the server's own reads
+		for limit := time.Now().Add(Patience); done.Lingers && time.Now().Before(limit); { // one of the server's own reads blocked the scrub
 			done = Must(s.Admin.Erase(ctx, api.Erasure{Person: "person:clerk"}))(t)
 		}
-		places := map[string][]byte{"the export": export(t, s), "the tables": s.Dump()}
-		Want(t, "ok", verifyResult(v, places["the export"]))
-		for _, file := range Must(os.ReadDir(s.Config.Data))(t) { // nothing may write after this, which drops SQLite's locks
-			places[file.Name()] = Must(os.ReadFile(filepath.Join(s.Config.Data, file.Name())))(t)
+		copies := map[string][]byte{"the export": export(t, s), "the tables": s.Dump()}
+		Want(t, "ok", verifyResult(v, copies["the export"]))
+		for _, file := range Must(os.ReadDir(s.Config.Data))(t) { // closing these files drops SQLite's locks, so nothing may write afterwards
+			copies[file.Name()] = Must(os.ReadFile(filepath.Join(s.Config.Data, file.Name())))(t)
 		}
-		for name, text := range places {
+		for name, text := range copies {
 			if at := bytes.Index(text, []byte(private)); at >= 0 {
 				t.Errorf("%s: %q", name, text[max(at-200, 0):at+20])
 			}
@@ -60,11 +60,11 @@ func TestErasureRemovesContentFromDisk(t *testing.T) {
 func TestErasureAffectsOnlyNamedEntries(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *Site) {
 		ctx := t.Context()
-		closed, open, cased := s.Propose(Pay("a", "a", 1), Patience).Intent.ID, s.Propose(Pay("b", "b", 900), 0).Intent.ID, Do("note", "n")
+		closed, open, inCase := s.Propose(Pay("a", "a", 1), Patience).Intent.ID, s.Propose(Pay("b", "b", 900), 0).Intent.ID, Do("note", "n")
 		Want(t, "["+closed+"] ["+open+"]", erase(t, s, api.Erasure{Person: "person:clerk"}))
 		other := s.Propose(Pay("c", "c", 1), Patience).Intent.ID
-		cased.Case = "one"
-		Want(t, "["+s.Propose(cased, 0).Candidate+"] []", erase(t, s, api.Erasure{Case: "one"}))
+		inCase.Case = "one"
+		Want(t, "["+s.Propose(inCase, 0).Candidate+"] []", erase(t, s, api.Erasure{Case: "one"}))
 		for erasure, want := range map[api.Erasure]string{{}: "400", {Person: "person:clekr"}: "404", {ID: other, Case: "two"}: "400", {ID: "int_none"}: "404", {ID: open}: "409"} {
 			Want(t, want, Status(s.Admin.Erase(ctx, erasure)))
 		}
@@ -98,7 +98,7 @@ func TestServerAppliesRetention(t *testing.T) {
 	})
 }
 
-// erase gives what was erased and what was kept.
+// erase returns what was erased and what was kept.
 func erase(t *testing.T, s *Site, asked api.Erasure) string {
 	t.Helper()
 	done := Must(s.Admin.Erase(t.Context(), asked))(t)

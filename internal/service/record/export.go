@@ -17,90 +17,89 @@ import (
 
 const exportPageSize = 1000
 
-// AuthorizeExport records that someone is about to get an export. It fails if none could be signed.
-func (k *Service) AuthorizeExport(ctx context.Context, to api.Person) error {
-	if err := k.store.RequirePermission(ctx, to, kernel.PermExport); err != nil {
+// AuthorizeExport checks a person's permission to export, and records the export. It also fails if the log cannot be
+// signed, so that the caller learns of that before it starts its reply.
+func (s *Service) AuthorizeExport(ctx context.Context, to api.Person) error {
+	if err := s.store.RequirePermission(ctx, to, kernel.PermExport); err != nil {
 		return err
 	}
-	if _, err := k.Checkpoint(ctx); err != nil {
+	if _, err := s.Checkpoint(ctx); err != nil {
 		return err
 	}
-	return k.store.RecordEvent(ctx, kernel.RecordCopiedEvent(to.ID, "export"))
+	return s.store.RecordEvent(ctx, kernel.RecordCopiedEvent(to.ID, "export"))
 }
 
-// Export writes the whole log and then its checkpoint. It holds no transaction while it writes.
-func (k *Service) Export(ctx context.Context, w io.Writer) error {
-	for from, last := int64(0), ""; last == ""; {
-		var entries []evidence.Entry
-		var ends bool
-		read := func(tx *store.ReadTx) (err error) {
-			entries, err = tx.LogEntries(from, exportPageSize, false)
-			if err != nil {
-				return err
-			}
-			size, err := tx.LogSize()
-			ends = len(entries) == 0 || entries[len(entries)-1].Position == size-1
+// Export writes the whole log and then its signed checkpoint. It checks no permission; see [Service.AuthorizeExport].
+// It holds no transaction while it writes, so a slow reader blocks nobody.
+func (s *Service) Export(ctx context.Context, w io.Writer) error {
+	var from int64
+	var entries []evidence.Entry
+	var isLastPage bool
+	var checkpoint string
+	readPage := func(tx *store.ReadTx, signed string) (err error) {
+		entries, err = tx.LogEntries(from, exportPageSize, false)
+		if err != nil {
 			return err
 		}
-		err := k.store.Read(ctx, read)
-		if err == nil && ends {
-			err = k.withSealedLog(ctx, func(tx *store.ReadTx, signed string) error { last = signed; return read(tx) })
-		}
-		if !ends {
-			last = ""
-		}
-		for _, entry := range entries {
-			from = entry.Position + 1
-			if err == nil {
-				_, err = w.Write(entry.Line())
-			}
-		}
-		if err == nil && last != "" {
-			_, err = w.Write(evidence.LastLine(last, ""))
+		size, err := tx.LogSize()
+		isLastPage = len(entries) == 0 || entries[len(entries)-1].Position == size-1
+		checkpoint = signed
+		return err
+	}
+	for !isLastPage {
+		err := s.store.Read(ctx, func(tx *store.ReadTx) error { return readPage(tx, "") })
+		if err == nil && isLastPage {
+			// Read it again together with its checkpoint. Sealing may add further pages.
+			err = s.withSealedLog(ctx, readPage)
 		}
 		if err != nil {
 			return err
 		}
+		for _, entry := range entries {
+			from = entry.Position + 1
+			if _, err := w.Write(entry.Line()); err != nil {
+				return err
+			}
+		}
 	}
-	return nil
+	_, err := w.Write(evidence.LastLine(checkpoint, ""))
+	return err
 }
 
-// Feed is the events from a position on, without their content. If there are none yet, it waits for some.
-func (k *Service) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
+// Feed returns the events from a position on, without their content. If there are none yet, it waits up to wait for
+// some.
+func (s *Service) Feed(ctx context.Context, p api.Person, from int64, limit int, wait time.Duration) (api.Feed, error) {
 	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
 		return api.Feed{}, err
 	}
-	signal, stop := k.store.Watch(logGrewTopic)
+	grew, stop := s.store.Watch(logGrewTopic)
 	defer stop()
-	var entries []evidence.Entry
-	for over, err := time.After(wait), k.Seal(ctx); ; {
-		if err == nil {
-			err = k.store.Read(ctx, func(tx *store.ReadTx) (err error) {
-				entries, err = tx.LogEntries(from, limit, true)
-				if err != nil {
-					return err
-				}
-				size, err := tx.LogSize()
-				if err != nil {
-					return err
-				}
-				if from > size {
-					return kernel.Conflictf("the log has only %d events, so that cursor is of another log, or from before a restore", size)
-				}
-				return nil
-			})
-		}
+	timeout := time.After(wait)
+	if err := s.Seal(ctx); err != nil {
+		return api.Feed{}, err
+	}
+	for {
+		entries, err := store.Get(ctx, s.store, func(tx *store.ReadTx) ([]evidence.Entry, error) {
+			size, err := tx.LogSize()
+			if err != nil {
+				return nil, err
+			}
+			if from > size {
+				return nil, kernel.Conflictf("the log has only %d events, so that cursor is from another log, or from before a restore", size)
+			}
+			return tx.LogEntries(from, limit, true)
+		})
 		if err != nil || len(entries) > 0 || wait == 0 {
 			return newFeed(from, entries), err
 		}
 		select {
-		case <-signal:
-		case <-over:
+		case <-grew:
+		case <-timeout:
 			wait = 0
-		case <-k.draining:
+		case <-s.draining:
 			wait = 0
 		case <-ctx.Done():
-			err = ctx.Err()
+			return api.Feed{}, ctx.Err()
 		}
 	}
 }
@@ -109,7 +108,7 @@ func newFeed(from int64, entries []evidence.Entry) api.Feed {
 	f := api.Feed{Events: []json.RawMessage{}}
 	for _, entry := range entries {
 		from = entry.Position + 1
-		// The extension is compared as text, so it is padded.
+		// CloudEvents compares the sequence extension as text, so it is padded with zeros.
 		f.Events = append(f.Events, slices.Concat(fmt.Appendf(nil, `{"sequence":"%018d",`, from), entry.Event[1:]))
 	}
 	f.Next = strconv.FormatInt(from, 10)

@@ -20,9 +20,9 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 	t.Parallel()
 	first := Start(t, server.Config{Database: pgtest.Database(t)})
 	all, kept := []*Site{first, first.Replica(), first.Replica()}, make([]string, 30)
-	var racers sync.WaitGroup
+	var proposers sync.WaitGroup
 	for n := range kept {
-		racers.Go(func() {
+		proposers.Go(func() {
 			all[n%3].Propose(Pay(fmt.Sprint(n), fmt.Sprint(n), 1), Patience)
 			head, err := all[(n+1)%3].Admin.Checkpoint(t.Context())
 			kept[n] = head.Checkpoint
@@ -31,7 +31,7 @@ func TestReplicasKeepOneLogWithoutGaps(t *testing.T) {
 			}
 		})
 	}
-	racers.Wait()
+	proposers.Wait()
 	v := newVerifier(t, all[1])
 	v.Kept = strings.Join(kept, "")
 	report := Must(v.Verify(bytes.NewReader(export(t, all[2]))))(t)
@@ -77,12 +77,12 @@ func TestRefusalsAndOperatorsActionsAreInTheLog(t *testing.T) {
 		Want(t, "403", Status(clerk.Erase(ctx, api.Erasure{ID: waiting.ID})))
 		Must(s.Admin.Halt(ctx, api.HaltRequest{}))(t)
 		Must(s.Admin.RevokeGrant(ctx, grant.ID))(t)
-		var told []string
+		var recorded []string
 		for _, e := range exportedEvents(t, s)[from:] {
-			told = append(told, strings.TrimSuffix(fmt.Sprint(e.Type, "/", e.Data["by"]), "/<nil>"))
+			recorded = append(recorded, strings.TrimSuffix(fmt.Sprint(e.Type, "/", e.Data["by"]), "/<nil>"))
 		}
 		Want(t, "[grant.issued/person:admin person.enrolled/person:admin candidate.recorded decision.made candidate.recorded decision.made "+
-			"request.refused/person:clerk request.refused/person:clerk request.refused/person:clerk sending.halted/person:admin grant.revoked/person:admin]", told)
+			"request.refused/person:clerk request.refused/person:clerk request.refused/person:clerk sending.halted/person:admin grant.revoked/person:admin]", recorded)
 	})
 }
 

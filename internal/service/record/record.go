@@ -1,6 +1,6 @@
-// Package record keeps the log that auditors check: it gives committed events
-// their places, signs the head, hands parts of it out, and erases content. It is
-// never on the path of a request that acts, and decides nothing of one.
+// Package record maintains the log that auditors check. It seals committed events into the log, which means appending
+// them and signing a new checkpoint. It also serves exports, envelopes, receipts and searches, and erases content. No
+// proposal waits for it, and it takes no part in a decision. Start with [Service.Seal].
 package record
 
 import (
@@ -20,17 +20,17 @@ import (
 )
 
 const (
-	// sealBatchSize is how many events one transaction sequences. On SQLite, others wait for it.
+	// sealBatchSize is how many events one transaction appends. On SQLite, all other writes wait for it.
 	sealBatchSize = 256
-	// sealInterval is how long the log may trail the replies while nobody asks for it.
+	// sealInterval is how far the log may lag behind the commits while nobody asks for it.
 	sealInterval = time.Second
 	// retentionInterval is how often retention is applied.
 	retentionInterval = time.Minute
-	// scrubInterval is how soon a scrub that met a reader is tried again.
+	// scrubInterval is how soon a scrub that a reader blocked is retried.
 	scrubInterval = 5 * time.Second
 )
 
-// Service keeps the log of one deployment. Any number may, one on each replica.
+// Service maintains the log of one database. Each replica runs its own.
 type Service struct {
 	store    *store.Store
 	releases *active.Releases
@@ -38,9 +38,10 @@ type Service struct {
 	keys     func() signing.Keys
 	draining <-chan struct{}
 
-	// lastSigned is a head that this process has seen committed, which every later log must extend, unless a loss is on record.
+	// lastSigned is the last checkpoint that this process committed. Every later log must extend it, unless a loss has
+	// been recorded since.
 	lastSigned atomic.Pointer[signedHead]
-	// needsScrub says that the database's files may still have erased content.
+	// needsScrub is true if the database's files may still hold erased content.
 	needsScrub atomic.Bool
 	scrubMu    sync.Mutex
 }
@@ -65,26 +66,28 @@ func New(c Config) *Service {
 
 type signedHead struct {
 	evidence.Checkpoint
-	lastLoss time.Time // that was on record when it was signed
+	lastLoss time.Time // the latest recorded loss when it was signed
 }
 
-// Run seals the log and applies retention until ctx ends.
-func (k *Service) Run(ctx context.Context) {
-	var chores sync.WaitGroup
-	k.needsScrub.Store(true) // the last process may have been killed first
-	chores.Go(func() { k.every(ctx, retentionInterval, "retention cannot be applied", k.ApplyRetention) })
-	chores.Go(func() { k.every(ctx, scrubInterval, "erased content cannot be scrubbed", k.scrub) })
-	k.every(ctx, sealInterval, "the log cannot be sealed", k.Seal)
-	chores.Wait()
+// Run seals the log, applies retention and scrubs erased content until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var tasks sync.WaitGroup
+	s.needsScrub.Store(true) // the previous process may have been killed between an erasure and its scrub
+	tasks.Go(func() { s.every(ctx, retentionInterval, "retention cannot be applied", s.ApplyRetention) })
+	tasks.Go(func() { s.every(ctx, scrubInterval, "erased content cannot be scrubbed", s.scrub) })
+	s.every(ctx, sealInterval, "the log cannot be sealed", s.Seal)
+	tasks.Wait()
 }
 
-func (k *Service) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
-	for said := ""; ctx.Err() == nil; {
-		if err := work(ctx); err == nil {
-			said = ""
-		} else if ctx.Err() == nil && err.Error() != said {
-			said = err.Error()
-			k.log.Error(failure, "error", err)
+// every repeats work until ctx ends. It logs an error only if it differs from the previous one.
+func (s *Service) every(ctx context.Context, pause time.Duration, failure string, work func(context.Context) error) {
+	for logged := ""; ctx.Err() == nil; {
+		err := work(ctx)
+		if err == nil {
+			logged = ""
+		} else if ctx.Err() == nil && err.Error() != logged {
+			logged = err.Error()
+			s.log.Error(failure, "error", err)
 		}
 		select {
 		case <-ctx.Done():
@@ -93,19 +96,19 @@ func (k *Service) every(ctx context.Context, pause time.Duration, failure string
 	}
 }
 
-// Seal puts every event that has been committed into the log, under a signed checkpoint.
-func (k *Service) Seal(ctx context.Context) error {
-	unsealed, err := store.Get(ctx, k.store, func(tx *store.ReadTx) (int64, error) { return tx.CountUnsequenced(1) })
+// Seal appends every committed event to the log, and signs a new checkpoint.
+func (s *Service) Seal(ctx context.Context) error {
+	unsealed, err := store.Get(ctx, s.store, func(tx *store.ReadTx) (int64, error) { return tx.CountUnsequenced(1) })
 	if err != nil || unsealed == 0 {
 		return err
 	}
-	return k.withSealedLog(ctx, func(*store.ReadTx, string) error { return nil })
+	return s.withSealedLog(ctx, func(*store.ReadTx, string) error { return nil })
 }
 
-// isLogIntact reports whether the log is one that our keys have signed, and that goes on from the last that
-// this process saw. Building on any other would sign whatever had been done to the tables.
-func (k *Service) isLogIntact(tx *store.ReadTx, keys signing.Keys, checkpoint string, lastLoss time.Time) (bool, error) {
-	if seen := k.lastSigned.Load(); seen != nil && lastLoss.Equal(seen.lastLoss) {
+// isLogIntact reports whether the stored log is one that these keys have signed, and extends the last one that this
+// process signed. Extending any other log would put a signature on whatever had been done to the tables.
+func (s *Service) isLogIntact(tx *store.ReadTx, keys signing.Keys, checkpoint string, lastLoss time.Time) (bool, error) {
+	if seen := s.lastSigned.Load(); seen != nil && lastLoss.Equal(seen.lastLoss) {
 		if stored, err := tx.HasCommit(store.Commit{LogSize: seen.Size, LogRoot: seen.Root}); err != nil || !stored {
 			return false, err
 		}
@@ -117,24 +120,24 @@ func (k *Service) isLogIntact(tx *store.ReadTx, keys signing.Keys, checkpoint st
 	if err != nil {
 		return false, err
 	}
-	text, _ := evidence.Open(checkpoint, keys.Verifiers(k.store.Origin()))
+	text, _ := evidence.Open(checkpoint, keys.Verifiers(s.store.Origin()))
 	return text == head.Text() || checkpoint == "" && head.Size == 0, nil
 }
 
-// sealBatch seals one batch.
-func (k *Service) sealBatch(tx *store.WriteTx, lastLoss time.Time) (signed string, more bool, err error) {
-	keys := k.keys()
+// sealBatch appends one batch of events and returns the signed checkpoint. The caller must hold the lock on the log.
+func (s *Service) sealBatch(tx *store.WriteTx, lastLoss time.Time) (signed string, more bool, err error) {
+	keys := s.keys()
 	checkpoint, err := tx.Checkpoint()
 	if err != nil {
 		return "", false, err
 	}
-	intact, err := k.isLogIntact(tx.ReadTx, keys, checkpoint, lastLoss)
+	intact, err := s.isLogIntact(tx.ReadTx, keys, checkpoint, lastLoss)
 	if err != nil {
 		return "", false, err
 	}
 	if !intact {
 		return "", false, kernel.Conflictf("the log in the database is not the one that this server's keys last signed; " +
-			"if you know why, as after the loss of a key, doorsill keys adopt and a restart sign it as it is and record that")
+			"if you know why, as after the loss of a key, run doorsill keys adopt and restart, which signs the log as it is and records that")
 	}
 	added, err := tx.ExtendLog(sealBatchSize)
 	if err != nil {
@@ -154,43 +157,47 @@ func (k *Service) sealBatch(tx *store.WriteTx, lastLoss time.Time) (signed strin
 	return signed, added == sealBatchSize, err
 }
 
-// logGrewTopic is signalled when the log has.
+// logGrewTopic is signalled when events are appended to the log.
 const logGrewTopic = "log"
 
-// withSealedLog runs read on the whole log as it stands, with its signed checkpoint. Nothing
-// is erased meanwhile, so whatever content is missing has its erasure in that log.
-func (k *Service) withSealedLog(ctx context.Context, read func(tx *store.ReadTx, signed string) error) error {
+// withSealedLog seals every committed event, and then calls read with the signed checkpoint in the same transaction.
+// Nothing can be erased meanwhile, so any content that is missing has its erasure in that log.
+func (s *Service) withSealedLog(ctx context.Context, read func(tx *store.ReadTx, signed string) error) error {
 	for more := true; more; {
 		var signed string
 		var lastLoss time.Time
-		if err := k.store.Write(ctx, func(tx *store.WriteTx) (err error) {
+		err := s.store.Write(ctx, func(tx *store.WriteTx) (err error) {
 			tx.LockLog()
 			losses, err := tx.Losses()
 			if err != nil {
 				return err
 			}
 			lastLoss = losses.Last().At
-			signed, more, err = k.sealBatch(tx, lastLoss)
+			signed, more, err = s.sealBatch(tx, lastLoss)
 			if more || err != nil {
 				return err
 			}
 			return read(tx.ReadTx, signed)
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
-		head, _ := evidence.ParseCheckpoint(signed) // it has just been spelled
-		k.lastSigned.Store(&signedHead{head, lastLoss})
+		head, _ := evidence.ParseCheckpoint(signed) // sealBatch has just produced it
+		s.lastSigned.Store(&signedHead{head, lastLoss})
 	}
 	return nil
 }
 
-// Checkpoint is the signed head of a log that has every event so far.
-func (k *Service) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
-	err = k.withSealedLog(ctx, func(_ *store.ReadTx, signed string) error { c.Checkpoint = signed; return nil })
+// Checkpoint returns the signed checkpoint of a log that has every event committed so far.
+func (s *Service) Checkpoint(ctx context.Context) (c api.Checkpoint, err error) {
+	err = s.withSealedLog(ctx, func(_ *store.ReadTx, signed string) error {
+		c.Checkpoint = signed
+		return nil
+	})
 	return c, err
 }
 
-// VerifierKeys is the keys that check it.
-func (k *Service) VerifierKeys() api.VerifierKeys {
-	return api.VerifierKeys{Keys: k.keys().VerifierKeys(k.store.Origin())}
+// VerifierKeys returns the public keys that verify the checkpoints.
+func (s *Service) VerifierKeys() api.VerifierKeys {
+	return api.VerifierKeys{Keys: s.keys().VerifierKeys(s.store.Origin())}
 }

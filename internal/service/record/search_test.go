@@ -20,12 +20,12 @@ func TestSearch(t *testing.T) {
 			names[cmp.Or(d.Intent, &api.Intent{ID: d.Candidate}).ID] = name
 			return d
 		}
-		traced, cased := Pay("a", "x", 1), Do("note", "n")
-		traced.Traceparent, cased.Case = "00-"+trace+"-00f067aa0ba902b7-01", "case-1"
+		traced, inCase := Pay("a", "x", 1), Do("note", "n")
+		traced.Traceparent, inCase.Case = "00-"+trace+"-00f067aa0ba902b7-01", "case-1"
 		propose("paid", traced)
 		propose("refused", Pay("a", "x", 2))
 		waiting := propose("waiting", Pay("b", "y", 900)).Intent
-		propose("noted", cased)
+		propose("noted", inCase)
 		propose("looked", api.Proposal{Action: "look"})
 		controller := client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:controller", Roles: []string{"controller"}}))(t).Token}
 		Must(controller.Approve(ctx, waiting.ID, api.Opinion{Digest: waiting.Digest}))(t)

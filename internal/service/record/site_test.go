@@ -36,17 +36,17 @@ func checkpoint(t *testing.T, s *Site) string {
 	return Must(s.Admin.Checkpoint(t.Context()))(t).Checkpoint
 }
 
-// newVerifier trusts the key that signs at present.
+// newVerifier returns a verifier that trusts the current signing key.
 func newVerifier(t *testing.T, s *Site) evidence.Verifier {
 	t.Helper()
 	key := Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]
 	return evidence.Verifier{Keys: []evidence.Key{Must(evidence.ParseKey(key))(t)}}
 }
 
-// verifyResult is "ok", or the cause of the fault.
+// verifyResult returns "ok", or the cause of the fault.
 func verifyResult(v evidence.Verifier, export []byte) any {
 	_, err := v.Verify(bytes.NewReader(export))
-	if fault, is := errors.AsType[*evidence.Fault](err); is {
+	if fault, ok := errors.AsType[*evidence.Fault](err); ok {
 		return fault.Cause
 	} else if err != nil {
 		return err
@@ -54,7 +54,7 @@ func verifyResult(v evidence.Verifier, export []byte) any {
 	return "ok"
 }
 
-// exportedEvents is those of a verified export, but for those that exports leave.
+// exportedEvents returns the events of a verified export, except those that record an export.
 func exportedEvents(t *testing.T, s *Site) (all []evidence.Event) {
 	t.Helper()
 	v := newVerifier(t, s)

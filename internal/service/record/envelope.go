@@ -16,26 +16,14 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
-// Search is one page of stories, and the cursor of the next.
-func (k *Service) Search(ctx context.Context, p api.Person, search api.Search, cursor int64, limit int) (page []api.Story, next int64, err error) {
-	var stories []*api.Story
-	err = k.store.Read(ctx, func(tx *store.ReadTx) (err error) {
-		stories, next, err = tx.Search(store.Query{Search: search, Scope: new(k.releases.ReadScope(p))}, cursor, limit)
-		return err
-	})
-	for _, s := range stories {
-		page = append(page, *s)
-	}
-	return page, next, err
-}
-
 func errNotOnRecord(id string) error {
 	return kernel.NotFoundf("nothing is on record under %.60q; a candidate that made or joined an intent is under that intent's id", id)
 }
 
-// loadEnvelope is the entries of a subject, with those that issued and revoked its grant.
-func loadEnvelope(tx *store.ReadTx, v kernel.ReadScope, id string) (*evidence.Envelope, []evidence.Entry, error) {
-	readable, err := tx.CanRead(v, id)
+// loadEnvelope returns the envelope of an entry, and the log entries that it was built from: the entry's own, and those
+// that issued and revoked its grant. An entry outside the scope is reported as not found.
+func loadEnvelope(tx *store.ReadTx, scope kernel.ReadScope, id string) (*evidence.Envelope, []evidence.Entry, error) {
+	readable, err := tx.CanRead(scope, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,10 +34,12 @@ func loadEnvelope(tx *store.ReadTx, v kernel.ReadScope, id string) (*evidence.En
 	if err != nil {
 		return nil, nil, err
 	}
+	// The first event is enough to name the grant.
 	envelope, err := evidence.NewEnvelope(id, entries[:min(len(entries), 1)])
 	if errors.Is(err, evidence.ErrNoStory) {
 		return nil, nil, errNotOnRecord(id)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	ofGrant, err := tx.LogEntriesOf(envelope.Authority.Grant)
@@ -65,23 +55,24 @@ func loadEnvelope(tx *store.ReadTx, v kernel.ReadScope, id string) (*evidence.En
 	return envelope, entries, err
 }
 
-// Envelope is an intent as one document.
-func (k *Service) Envelope(ctx context.Context, p api.Person, id string) (envelope *evidence.Envelope, err error) {
-	if err := k.Seal(ctx); err != nil {
+// Envelope returns everything in the record about an intent or another entry, as one document.
+func (s *Service) Envelope(ctx context.Context, p api.Person, id string) (envelope *evidence.Envelope, err error) {
+	if err := s.Seal(ctx); err != nil {
 		return nil, err
 	}
-	err = k.store.Read(ctx, func(tx *store.ReadTx) error {
-		envelope, _, err = loadEnvelope(tx, k.releases.ReadScope(p), id)
+	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
+		envelope, _, err = loadEnvelope(tx, s.releases.ReadScope(p), id)
 		return err
 	})
 	return envelope, err
 }
 
-// Receipts is an intent's events with their proofs, its receipts, and a seal over both.
-func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
+// Receipts returns a file that can be verified offline: an intent's events with their inclusion proofs, its receipts,
+// and a signature over both.
+func (s *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte, error) {
 	var lines bytes.Buffer
-	err := k.withSealedLog(ctx, func(tx *store.ReadTx, signed string) error {
-		envelope, entries, err := loadEnvelope(tx, k.releases.ReadScope(p), id)
+	err := s.withSealedLog(ctx, func(tx *store.ReadTx, signed string) error {
+		envelope, entries, err := loadEnvelope(tx, s.releases.ReadScope(p), id)
 		if err != nil {
 			return err
 		}
@@ -91,7 +82,8 @@ func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte
 			return err
 		}
 		for _, entry := range entries {
-			if entry.Proof, err = tlog.ProveRecord(size, entry.Position, tx); err != nil {
+			entry.Proof, err = tlog.ProveRecord(size, entry.Position, tx)
+			if err != nil {
 				return err
 			}
 			lines.Write(entry.Line())
@@ -99,7 +91,7 @@ func (k *Service) Receipts(ctx context.Context, p api.Person, id string) ([]byte
 		for _, receipt := range envelope.Receipts() {
 			lines.Write(receipt.Line())
 		}
-		seal, err := k.keys().SignNote(k.store.Origin(), evidence.SealText(id, sha256.Sum256(lines.Bytes())))
+		seal, err := s.keys().SignNote(s.store.Origin(), evidence.SealText(id, sha256.Sum256(lines.Bytes())))
 		lines.Write(evidence.LastLine(signed, seal))
 		return err
 	})

@@ -11,16 +11,20 @@ import (
 )
 
 var (
-	openIntentsDesc          = prometheus.NewDesc("doorsill_open_intents", "Intents in each open state.", []string{"state"}, nil)
-	oldestIntentDesc         = prometheus.NewDesc("doorsill_oldest_intent_age_seconds", "How long the oldest intent has been in each open state, or 0.", []string{"state"}, nil)
-	haltedDesc               = prometheus.NewDesc("doorsill_halted", "1 for each halt in force.", []string{"connector"}, nil)
-	waitingNotificationsDesc = prometheus.NewDesc("doorsill_waiting_notifications", "Notifications in the outbox, for each destination that has any.", []string{"destination"}, nil)
-	logSizeDesc              = prometheus.NewDesc("doorsill_log_events", "Events under the signed checkpoint.", nil, nil)
-	unsealedDesc             = prometheus.NewDesc("doorsill_log_unsealed_events", "Committed events that are not under it yet, counted up to 100,000.", nil, nil)
-	storeUpDesc              = prometheus.NewDesc("doorsill_store_up", "1 if the database could be read for these figures.", nil, nil)
+	openIntentsDesc          = gaugeDesc("doorsill_open_intents", "Intents in each open state.", "state")
+	oldestIntentDesc         = gaugeDesc("doorsill_oldest_intent_age_seconds", "How long the oldest intent has been in each open state, or 0.", "state")
+	haltedDesc               = gaugeDesc("doorsill_halted", "1 for each halt in force.", "connector")
+	waitingNotificationsDesc = gaugeDesc("doorsill_waiting_notifications", "Notifications in the outbox, for each destination that has any.", "destination")
+	logSizeDesc              = gaugeDesc("doorsill_log_events", "Events under the signed checkpoint.")
+	unsealedDesc             = gaugeDesc("doorsill_log_unsealed_events", "Committed events that are not yet under the signed checkpoint, counted up to 100,000.")
+	storeUpDesc              = gaugeDesc("doorsill_store_up", "1 if the database could be read for these gauges.")
 )
 
-// storeCollector reads the database at each scrape, so every replica gives the same.
+func gaugeDesc(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// storeCollector reads the gauges from the database at each scrape, so every replica reports the same values.
 type storeCollector struct{ *store.Store }
 
 func (storeCollector) Describe(to chan<- *prometheus.Desc) {
@@ -36,7 +40,7 @@ func (s storeCollector) Collect(to chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
 	}
-	if err := s.Read(ctx, func(tx *store.ReadTx) error {
+	err := s.Read(ctx, func(tx *store.ReadTx) error {
 		for _, state := range api.States() {
 			if state.Open() {
 				count, age, err := tx.StateStats(state)
@@ -73,7 +77,8 @@ func (s storeCollector) Collect(to chan<- prometheus.Metric) {
 		gauge(unsealedDesc, float64(unsealed))
 		gauge(storeUpDesc, 1)
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		all = nil
 		gauge(storeUpDesc, 0)
 	}
