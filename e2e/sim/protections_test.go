@@ -6,7 +6,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"the settle wait", "kernel/judge.go", `if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {`, `if false {`},
 	{"settling counts from when the readback began", "kernel/judge.go", `if o.Began.Before(i.settlesAt(Attempt.inDoubt)) {`, `if c.now.Before(i.settlesAt(Attempt.inDoubt)) {`},
 	{"the gate's re-read", "engine/gate.go", `read.reading = outbound.RunWithUndo(i.Read(action, facts, undo), call, read.timer.wrap(r, undoCall)).Result()`,
-		`_, _, _ = outbound.Do, call, undoCall; read.reading = &kernel.Reading{State: i.Binding.Seen, Complete: undo == nil, FenceVersions: facts.FenceVersions, Began: facts.Now}`},
+		`_, _, _ = outbound.Do, call, undoCall; read.reading = &kernel.Reading{State: i.Binding.State, Complete: undo == nil, FenceVersions: facts.FenceVersions, Began: facts.Now}`},
 	{"the state hash at the gate", "kernel/gate.go", `case !i.isBoundTo(action, reading.Facts):`, `case false:`},
 	{"the fence version of a reading", "kernel/reading.go", `return !maps.Equal(r.FenceVersions, facts.FenceVersions)`, `return !maps.Equal(r.FenceVersions, r.FenceVersions)`},
 	{"the fence", "kernel/change.go", `fencing := c.now.Before(i.fenceUntil())`, `fencing := false`},

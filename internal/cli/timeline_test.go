@@ -43,7 +43,7 @@ func TestTimelineShowsLateWorkerReport(t *testing.T) {
 	lines := each(timelineLines(events)[1:], func(line string) string { return line[len("00:00:00  "):] })
 	if got := strings.Join(lines, "\n"); got != `[sending] attempt 1 passed the gate to bank, leased to workload:payer
 [unknown] no report of the attempt came by its deadline
-[verifying] late news, after the deadline: attempt 1 was accepted by the target` {
+[verifying] late report, after the deadline: attempt 1 was accepted by the target` {
 		t.Error(got)
 	}
 }

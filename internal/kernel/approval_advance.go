@@ -104,7 +104,7 @@ func NewPreApproval(
 	}}
 	return a, Event{
 		Type: evidence.AdvanceGiven, Subject: id,
-		Search: &SearchEntry{Action: action.Name, Requestor: a.Requestor, Status: Unlisted},
+		Search: &SearchEntry{Action: action.Name, Requestor: a.Requestor, Status: StatusUnlisted},
 		Data: canon.Object{
 			"by": p.ID, "roles": p.Roles, "action": action.Name, "contract": action.Digest, "requestor": a.Requestor,
 			"expires": a.ExpiresAt.Format(time.RFC3339Nano),

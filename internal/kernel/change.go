@@ -60,13 +60,13 @@ func (c *Change) transition(state api.State, why ...api.Reason) {
 		i.Shared, i.Forced, i.Told = true, false, false
 	}
 	i.State, i.Since, i.Clock.Shift = state, c.now, 0
-	i.ReadyAt, i.Resume, i.Watch.At = time.Time{}, nil, time.Time{}
+	i.ReadyAt, i.Resume, i.Poll.NextAt = time.Time{}, nil, time.Time{}
 	c.stateChanged = true
 	switch state {
 	case api.Queued:
 		i.ReadyAt = latest(c.now, i.NotBefore)
 	case api.Verifying, api.Unknown, api.Escalated, api.Verified:
-		i.Watch.At = i.nextPoll(c.now)
+		i.Poll.NextAt = i.nextPoll(c.now)
 	}
 }
 
@@ -110,11 +110,11 @@ func (c *Change) record(kind evidence.Type, data, content canon.Object) {
 func (c *Change) finish() *Change {
 	i := c.Intent
 	fencing := c.now.Before(i.fenceUntil())
-	if fencing && !i.Fencing && c.Order == nil {
+	if fencing && !i.HoldsFence && c.Order == nil {
 		// Only the gate waits for a fence to be free, so another intent may hold this one too.
 		i.Shared = true
 	}
-	i.Fencing = fencing
+	i.HoldsFence = fencing
 	return c
 }
 

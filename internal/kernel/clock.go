@@ -52,7 +52,7 @@ type IntentClock struct {
 // later than now. A time-limited permission, such as an approval or dedupes_for, counts both kinds of step as elapsed
 // time.
 func (i Intent) Adjusted(clock Clock) Intent {
-	if i.Fencing || isInDoubt(i.State) {
+	if i.HoldsFence || isInDoubt(i.State) {
 		i.watchedFrom = clock.Started
 	}
 	steps := clock.Steps.Since(i.Clock.Steps)
@@ -68,7 +68,7 @@ func (i Intent) Adjusted(clock Clock) Intent {
 	}
 	i.setBack(steps.Back)
 	i.Clock.Shift = min(i.Clock.Shift+steps.Forward, clock.Now.Sub(i.Since))
-	for _, from := range []*time.Time{&i.Watch.From, &i.Watch.PendingFrom} {
+	for _, from := range []*time.Time{&i.Poll.WaitingSince, &i.Poll.PendingSince} {
 		if !from.IsZero() && steps.Forward > 0 {
 			// Without this, the first readback after a sleep would escalate the intent.
 			*from = earliest(from.Add(steps.Forward), clock.Now)
@@ -80,7 +80,7 @@ func (i Intent) Adjusted(clock Clock) Intent {
 // setBack moves the intent's timers back with the clock, so that no wait and no approval gets longer.
 func (i *Intent) setBack(by time.Duration) {
 	i.Clock.Back += by
-	times := []*time.Time{&i.ReadyAt, &i.NotBefore, &i.Watch.From, &i.Watch.At, &i.Watch.Began, &i.Watch.PendingFrom}
+	times := []*time.Time{&i.ReadyAt, &i.NotBefore, &i.Poll.WaitingSince, &i.Poll.NextAt, &i.Poll.Began, &i.Poll.PendingSince}
 	if i.State.Open() {
 		times = append(times, &i.Since)
 		i.Approvals = slices.Clone(i.Approvals)

@@ -101,7 +101,7 @@ func (c *Candidate) CheckJoin(i *Intent, under *contract.Contract, later LaterCh
 	case i.IsErased():
 	case hasReadback:
 		r.stage = under.ReadBack(r.vars, i.Answer)
-	case len(i.Binding.Seen.Facts) > 0:
+	case len(i.Binding.State.Facts) > 0:
 		r.stage = under.ReadState(r.vars)
 	default:
 		r.stage = r.checkUndoGuard()
@@ -166,7 +166,7 @@ func (r *JoinReader) judgeState(state contract.State, err error) JoinBlocker {
 		return ""
 	case err != nil:
 		return targetUnreadable
-	case canon.Text(state.Facts) == canon.Text(r.intent.Binding.Seen.Facts):
+	case canon.Text(state.Facts) == canon.Text(r.intent.Binding.State.Facts):
 		return effectUnseen
 	}
 	return ""

@@ -58,8 +58,8 @@ type SearchEntry struct {
 	Status string
 }
 
-// Unlisted is the Status of an entry that searches leave out. It exists only for erasure and retention.
-const Unlisted = "-"
+// StatusUnlisted is the Status of an entry that searches leave out. It exists only for erasure and retention.
+const StatusUnlisted = "-"
 
 // SearchTag is an additional value by which a subject can be found.
 type SearchTag struct{ Kind, Value string }

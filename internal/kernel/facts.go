@@ -80,9 +80,9 @@ type Facts struct {
 	// Rivals lists, for each fence, the intents that hold it and the first one that is queued for it. The intent's
 	// predecessors in its [Sequence] follow.
 	Rivals []Rival
-	// SentFirst is the id of an intent in the same [Sequence] that was proposed later but has already been sent. It is
+	// OvertakenBy is the id of an intent in the same [Sequence] that was proposed later but has already been sent. It is
 	// set only if the order matters.
-	SentFirst string
+	OvertakenBy string
 	// FenceVersions counts how often each fence has been taken or released.
 	FenceVersions map[string]int64
 	// Used is the usage of each requested meter within its window, including what open intents have reserved.
@@ -128,9 +128,9 @@ func WasSent(state api.State) bool {
 
 // Rival is another intent that holds or is queued for the same fence, or that comes earlier in the same [Sequence].
 type Rival struct {
-	ID      string
-	State   api.State
-	Fencing bool
+	ID         string
+	State      api.State
+	HoldsFence bool
 	// Since is when the rival entered its state.
 	Since time.Time
 	// Predecessor is true if it is a rival because it comes earlier in the sequence.

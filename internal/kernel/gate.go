@@ -181,15 +181,15 @@ func (i *Intent) canResend(deadline time.Time) bool {
 // was proposed first goes first. Otherwise they would deadlock.
 func (i *Intent) blockingRival(facts Facts) *Rival {
 	rivals := facts.Rivals
-	if e := facts.Earlier; e != nil && e.State.Open() && e.Fencing {
+	if e := facts.Earlier; e != nil && e.State.Open() && e.HoldsFence {
 		// An open intent with the same consequence blocks this one even if its resources differ.
 		rivals = append(slices.Clip(rivals), Rival{
-			ID: e.ID, State: e.State, Fencing: true, Since: e.Since, ProposedFirst: e.ProposedFirst,
+			ID: e.ID, State: e.State, HoldsFence: true, Since: e.Since, ProposedFirst: e.ProposedFirst,
 		})
 	}
 	for _, r := range rivals {
 		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
-		if r.Fencing && (!i.Fencing || r.State != api.Queued || r.ProposedFirst) || !r.Fencing && !i.Fencing && earlier {
+		if r.HoldsFence && (!i.HoldsFence || r.State != api.Queued || r.ProposedFirst) || !r.HoldsFence && !i.HoldsFence && earlier {
 			return &r
 		}
 	}
@@ -206,10 +206,10 @@ func (i *Intent) compareBinding(action *release.Action, reading *Reading, now ti
 			return renderFailureReasons(err)
 		}
 	case !i.isBoundTo(action, reading.Facts):
-		return []api.Reason{stateChangedReason(action, b.Seen.Facts, reading.Facts)}
+		return []api.Reason{stateChangedReason(action, b.State.Facts, reading.Facts)}
 	case len(i.Attempts) == 0:
 		// Readback and undo need the last state that was read before the effect.
-		b.Seen = reading.State
+		b.State = reading.State
 	}
 	return nil
 }
@@ -217,7 +217,7 @@ func (i *Intent) compareBinding(action *release.Action, reading *Reading, now ti
 // bind binds the intent to a reading, and renders its request and the summary for approvers from that same reading.
 func (i *Intent) bind(action *release.Action, reading *Reading, now time.Time) (err error) {
 	b := &i.Binding
-	b.Seen, b.StateHash, b.Deferred = reading.State, reading.StateHash(action, i.Normal.Resources), false
+	b.State, b.StateHash, b.Deferred = reading.State, reading.StateHash(action, i.Normal.Resources), false
 	b.Salt = reading.key.Digest(canon.Digest("salt", i.ID))
 	vars := i.Vars(action.Contract, now)
 	b.Request, err = action.Request(vars)
@@ -254,7 +254,7 @@ func (c *Change) startAttempt(a *assessment, sender Sender) {
 		data["order_hash"], data["decision_hash"] = i.lastAttempt().OrderHash, c.Order.Work.DecisionHash
 	}
 	c.record(evidence.GatePassed, data, canon.Object{
-		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.Seen.Facts, "state_hash": i.Binding.StateHash,
+		"key": i.Key, "request": c.Order.Request, "facts": i.Binding.State.Facts, "state_hash": i.Binding.StateHash,
 		"summary": i.Binding.Summary,
 	})
 }

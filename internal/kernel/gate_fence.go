@@ -20,9 +20,9 @@ func (s FenceState) isHeld() bool { return s >= fenceHeld }
 
 func (i *Intent) fenceState() FenceState {
 	switch {
-	case i.Fencing && i.Shared:
+	case i.HoldsFence && i.Shared:
 		return fenceHeldShared
-	case i.Fencing:
+	case i.HoldsFence:
 		return fenceHeld
 	case i.State == api.Queued:
 		return fenceWaiting

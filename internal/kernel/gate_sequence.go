@@ -34,7 +34,9 @@ func (s *Sequence) Predecessors(earlier []*Intent) (rivals []Rival) {
 	for _, i := range earlier {
 		ordered := s.InOrder || i.Terms.Recovery.InOrder
 		if ordered && (i.State == api.Queued || i.State == api.Sending && s.Reviewed) {
-			rivals = append(rivals, Rival{ID: i.ID, State: i.State, Fencing: i.Fencing, Since: i.Since, Predecessor: true, ProposedFirst: true})
+			rivals = append(rivals, Rival{
+				ID: i.ID, State: i.State, HoldsFence: i.HoldsFence, Since: i.Since, Predecessor: true, ProposedFirst: true,
+			})
 		}
 	}
 	return rivals
@@ -52,10 +54,10 @@ func (c *Change) WakesSuccessors() bool {
 
 // checkOrder refuses a waiting intent that would now be sent after a change that was proposed later.
 func (i *Intent) checkOrder(facts Facts) []api.Reason {
-	if facts.SentFirst == "" || !i.isWaiting() {
+	if facts.OvertakenBy == "" || !i.isWaiting() {
 		return nil
 	}
 	return oneReason(api.StateChanged,
 		"%s was proposed after this and has been sent to %s first, which may have changed what this would do; "+
-			"check the state there, and propose this again if it is still wanted", facts.SentFirst, i.Terms.Connector)
+			"check the state there, and propose this again if it is still wanted", facts.OvertakenBy, i.Terms.Connector)
 }

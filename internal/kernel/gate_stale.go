@@ -35,7 +35,7 @@ func StopIfStale(before *Intent, action *release.Action, facts Facts, reading *R
 		i.addSecrets(action, reading)
 		changed := i.compareBinding(action, reading, facts.Now)
 		inFlight := reading.isOutdated(facts) ||
-			slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.Fencing && r.State.Open() })
+			slices.ContainsFunc(facts.Rivals, func(r Rival) bool { return r.HoldsFence && r.State.Open() })
 		s.Changes = append(s.Changes, changed...)
 		s.Stopped = s.Stopped || len(changed) > 0 && !inFlight
 	}

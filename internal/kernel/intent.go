@@ -43,7 +43,7 @@ type Intent struct {
 	Attempts  []Attempt       `json:"attempts,omitempty"`
 	// Answer is the target's response to the attempt that it accepted.
 	Answer canon.Object     `json:"answer,omitzero"`
-	Watch  ReadbackSchedule `json:"watch,omitzero"`
+	Poll   ReadbackSchedule `json:"watch,omitzero"`
 
 	// ReadyAt is when the intent should next try the gate, or zero if it has nothing to send.
 	ReadyAt time.Time `json:"ready_at,omitzero"`
@@ -52,8 +52,8 @@ type Intent struct {
 	// Resume is the contract's resume request, if that is to be sent next in place of the intent's own request.
 	Resume canon.Object `json:"resume,omitzero"`
 
-	// Fencing is true while the intent holds the lock on its resources.
-	Fencing bool `json:"fencing,omitzero"`
+	// HoldsFence is true while the intent holds the lock on its resources.
+	HoldsFence bool `json:"fencing,omitzero"`
 	// Shared is true if the intent was reopened or rekeyed, or took its fence again outside the gate. Another intent
 	// may then legitimately have the same consequence or fence.
 	Shared bool `json:"shared,omitzero"`
@@ -108,7 +108,7 @@ type Terms struct {
 
 // Binding is the state that an intent was decided on, and everything that was rendered from that state.
 type Binding struct {
-	Seen      contract.State `json:"seen"`
+	State     contract.State `json:"seen"`
 	StateHash string         `json:"state_hash"`
 	// Deferred is true if the intent will be bound to the state that its first gate reads. That is allowed when it
 	// queued behind another change to its resources, and no agent or approver relied on the earlier state.
@@ -155,14 +155,14 @@ type Attempt struct {
 
 // ReadbackSchedule tracks the polling of an intent's readback. Began and Finding describe the latest readback.
 type ReadbackSchedule struct {
-	// From is when the wait for evidence began.
-	From time.Time `json:"from,omitzero"`
-	// At is when the next readback is due, or zero if none is.
-	At      time.Time        `json:"at,omitzero"`
+	// WaitingSince is when the wait for evidence began.
+	WaitingSince time.Time `json:"from,omitzero"`
+	// NextAt is when the next readback is due, or zero if none is.
+	NextAt  time.Time        `json:"at,omitzero"`
 	Began   time.Time        `json:"began,omitzero"`
 	Finding contract.Finding `json:"finding,omitempty"`
-	// PendingFrom is when the effect was first seen pending.
-	PendingFrom time.Time `json:"pending_from,omitzero"`
+	// PendingSince is when the effect was first seen pending.
+	PendingSince time.Time `json:"pending_from,omitzero"`
 }
 
 // Digest returns a hash of everything that an approval applies to. It is computed on every use and never cached, so a
@@ -228,7 +228,7 @@ func (o Origin) varsPerAgent(c *contract.Contract, s contract.Subject) []expr.Va
 }
 
 func (i *Intent) subject(now time.Time) contract.Subject {
-	s := i.Origin.subject(i.Normal.Args, i.Binding.Seen.Facts)
+	s := i.Origin.subject(i.Normal.Args, i.Binding.State.Facts)
 	s.Intent, s.Key, s.CreatedAt, s.Now = i.ID, i.Key, i.CreatedAt, now
 	return s
 }
@@ -316,7 +316,7 @@ func (i *Intent) BudgetCharges(action *release.Action) (all []policy.Charge) {
 	if action == nil || i.IsErased() {
 		return nil
 	}
-	for _, charge := range i.Origin.charges(action, i.Normal, i.Binding.Seen.Facts) {
+	for _, charge := range i.Origin.charges(action, i.Normal, i.Binding.State.Facts) {
 		if slices.ContainsFunc(i.Charges, func(held policy.Charge) bool { return held.Meter == charge.Meter }) {
 			all = append(all, charge)
 		}

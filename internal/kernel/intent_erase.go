@@ -14,7 +14,7 @@ import (
 func Erase(before *Intent, now time.Time) (*Intent, error) {
 	c := tick(before, now)
 	i := c.Intent
-	if before.State.Open() || before.Fencing || !before.DueAt().IsZero() {
+	if before.State.Open() || before.HoldsFence || !before.DueAt().IsZero() {
 		return nil, Conflictf(
 			"%s is %s, and its content is needed until it has closed and no readback or report is pending", i.ID, before.State)
 	}

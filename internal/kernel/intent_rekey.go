@@ -24,7 +24,7 @@ func Rekey(before *Intent, action *release.Action, now time.Time) (*Change, erro
 	}
 	changed := err != nil || next.Consequence != old.Consequence || !slices.Equal(next.Resources, old.Resources)
 	switch {
-	case before.State.Void() && !before.Fencing && !before.mayReopen():
+	case before.State.Void() && !before.HoldsFence && !before.mayReopen():
 		return nil, nil
 	case changed && !slices.Contains(action.Release.Rekey, action.Name):
 		return nil, Conflictf("this release would change the consequence or resource of stored intents of %s, such as %s, "+

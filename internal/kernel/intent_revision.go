@@ -32,7 +32,7 @@ func (i *Intent) revision(unsettled bool) string {
 		shown["state"], shown["since"] = string(i.State), i.Since.UTC().Format(time.RFC3339Nano)
 	}
 	if i.readbackFoundEffect() {
-		shown["finding"] = string(i.Watch.Finding)
+		shown["finding"] = string(i.Poll.Finding)
 	}
 	return canon.Digest("revision", shown)[len("sha256:"):][:16]
 }
@@ -46,7 +46,7 @@ func (i *Intent) deliveredAttempts() []Attempt {
 
 // readbackFoundEffect reports whether the last readback found some trace of an effect.
 func (i *Intent) readbackFoundEffect() bool {
-	return slices.Contains([]contract.Finding{contract.Applied, contract.Pending, contract.Diverged}, i.Watch.Finding)
+	return slices.Contains([]contract.Finding{contract.Applied, contract.Pending, contract.Diverged}, i.Poll.Finding)
 }
 
 // CheckRevision returns a conflict if the intent has changed since the person saw this revision. An empty revision is

@@ -37,14 +37,14 @@ func (i *Intent) ExpiresAt() time.Time {
 
 // escalatesAt returns when an unconfirmed intent stops waiting for evidence and goes to a person.
 func (i *Intent) escalatesAt() time.Time {
-	if i.Watch.Finding == contract.Pending {
-		return i.Watch.PendingFrom.Add(i.Terms.Recovery.PendingFor)
+	if i.Poll.Finding == contract.Pending {
+		return i.Poll.PendingSince.Add(i.Terms.Recovery.PendingFor)
 	}
 	if !i.Terms.Recovery.Readback {
 		// Only a replay of the request can give evidence, and none is sent before NotBefore.
-		return latest(i.Watch.From, i.NotBefore).Add(i.Terms.Recovery.EscalateAfter)
+		return latest(i.Poll.WaitingSince, i.NotBefore).Add(i.Terms.Recovery.EscalateAfter)
 	}
-	return i.Watch.From.Add(i.Terms.Recovery.EscalateAfter)
+	return i.Poll.WaitingSince.Add(i.Terms.Recovery.EscalateAfter)
 }
 
 // nextPoll returns when to read back next, or zero for never. The interval backs off as the intent ages, but a poll is
@@ -60,7 +60,7 @@ func (i *Intent) nextPoll(now time.Time) time.Time {
 		return earliest(pause(time.Second, max(15*time.Minute, r.WatchFor/100)), i.Since.Add(r.WatchFor))
 	case i.State == api.Verifying || i.State == api.Unknown:
 		next := earliest(pause(200*time.Millisecond, 5*time.Minute), latest(now, i.escalatesAt()))
-		if settles := i.settlesAt(Attempt.mayArrive); i.hasAttemptInDoubt() && settles.After(i.Watch.Began) {
+		if settles := i.settlesAt(Attempt.mayArrive); i.hasAttemptInDoubt() && settles.After(i.Poll.Began) {
 			return earliest(next, latest(now, settles))
 		}
 		return next
@@ -71,7 +71,7 @@ func (i *Intent) nextPoll(now time.Time) time.Time {
 // timeoutAt returns when [Tick] next has something to do, or zero for never.
 func (i *Intent) timeoutAt() time.Time {
 	var lifts time.Time
-	if until := i.fenceUntil(); i.Fencing && !until.Equal(never) {
+	if until := i.fenceUntil(); i.HoldsFence && !until.Equal(never) {
 		lifts = until
 	}
 	switch {
@@ -87,10 +87,10 @@ func (i *Intent) timeoutAt() time.Time {
 }
 
 // DueAt returns when the intent next needs a [Tick] or a readback, or zero for never.
-func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Watch.At) }
+func (i *Intent) DueAt() time.Time { return earliest(i.timeoutAt(), i.Poll.NextAt) }
 
 // WantsReadback reports whether a readback is due.
-func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Watch.At) }
+func (i *Intent) WantsReadback(now time.Time) bool { return isDue(now, i.Poll.NextAt) }
 
 // wantsGate reports whether the intent has a request to send and its retry backoff has passed.
 func (i *Intent) wantsGate(now time.Time) bool {

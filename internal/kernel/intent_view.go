@@ -108,8 +108,8 @@ func buildReview(i *Intent, redactor redact.Redactor) *api.Review {
 	r := &api.Review{
 		Requestor: o.Requestor, Agent: o.Agent, Grant: o.Grant, Ancestors: o.Ancestors, Purpose: o.Purpose, Case: o.Case,
 		CaseVersion: o.CaseVersion, Claims: b.Claims, Remarks: redactor.Each(b.Remarks), Effect: i.Terms.Effect,
-		Args: canon.Bytes(redactor.Value(i.Normal.Args)), Facts: canon.Bytes(redactor.Value(b.Seen.Facts)),
-		Assumed: b.Seen.Assumed, StateHash: b.StateHash, Connector: i.Terms.Connector,
+		Args: canon.Bytes(redactor.Value(i.Normal.Args)), Facts: canon.Bytes(redactor.Value(b.State.Facts)),
+		Assumed: b.State.Assumed, StateHash: b.StateHash, Connector: i.Terms.Connector,
 		Request: canon.Bytes(redactor.Value(b.Request)), Quorums: i.Quorums, Approvals: i.Approvals,
 	}
 	r.Run, r.Versions = o.RunID(), o.Run.Versions

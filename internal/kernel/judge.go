@@ -25,7 +25,7 @@ type Observation struct {
 
 // CanReadBack reports whether a readback could tell anything about the intent in its current state.
 func (i *Intent) CanReadBack() bool {
-	watched := i.State == api.Verified && !i.Watch.At.IsZero()
+	watched := i.State == api.Verified && !i.Poll.NextAt.IsZero()
 	return i.Terms.Recovery.Readback && (i.State == api.Verifying || isInDoubt(i.State) || watched || i.isCheckingRefusal())
 }
 
@@ -39,12 +39,12 @@ func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *C
 	o.Began = o.Began.Add(-i.Clock.Steps.Since(o.Steps).Back)
 	// A readback that found the effect is never stale. Any other is stale if there has been a new attempt or a newer
 	// readback since it began.
-	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Watch.Began) || !i.CanReadBack()
+	stale := o.Attempts != len(i.Attempts) || o.Began.Before(i.Poll.Began) || !i.CanReadBack()
 	if stale && (o.Finding != contract.Applied || i.State == api.Sending || i.State.Done()) {
 		return c.finish()
 	}
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, o.Secrets)
-	i.Watch.Began, i.Watch.Finding = o.Began, o.Finding
+	i.Poll.Began, i.Poll.Finding = o.Began, o.Finding
 	switch {
 	case i.isCheckingRefusal():
 		c.judgeRefusal(o)
@@ -62,9 +62,9 @@ func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *C
 	case i.State != api.Escalated:
 		c.judgeNotApplied(o)
 	}
-	i.Watch.At = i.nextReadback(o, now)
+	i.Poll.NextAt = i.nextReadback(o, now)
 	if superseded && i.State == api.Verified {
-		i.Watch.At = time.Time{}
+		i.Poll.NextAt = time.Time{}
 	}
 	c.record(evidence.ReadbackMade,
 		canon.Object{"finding": string(o.Finding), "began": o.Began.Format(time.RFC3339Nano), "attempts": o.Attempts},
@@ -117,7 +117,7 @@ func (i *Intent) coversAllAttempts(o Observation) bool {
 // judgePending handles a readback that found the effect unfinished, and schedules the resume request if there is one.
 func (c *Change) judgePending(o Observation) {
 	i := c.Intent
-	i.Watch.From, i.Watch.PendingFrom = c.now, earliest(i.Watch.PendingFrom, c.now)
+	i.Poll.WaitingSince, i.Poll.PendingSince = c.now, earliest(i.Poll.PendingSince, c.now)
 	if i.State != api.Verifying || len(i.Reasons) == 0 {
 		c.transition(api.Verifying, reason(api.EffectPending, "the target has accepted the request and is still processing it"))
 	}

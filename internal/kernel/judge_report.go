@@ -72,7 +72,7 @@ func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Ti
 		attempt.Class, attempt.Delivery, attempt.Detail = class, r.Outcome.Delivery.String(), detail
 		c.startRetryTimers(r.Outcome.RetryAfter)
 		if i.wasOnlyRefused() && i.ReadsBackAfter(under, r, class) {
-			i.Watch.At = now
+			i.Poll.NextAt = now
 		} else {
 			c.leaveSending()
 		}
@@ -82,7 +82,7 @@ func ApplyReport(before *Intent, under *contract.Contract, r Report, now time.Ti
 		c.setResult(result, err, nil)
 	}
 	if r.ReadingBack && (i.State == api.Verifying || i.isCheckingRefusal()) {
-		i.Watch.At = now.Add(reportGrace)
+		i.Poll.NextAt = now.Add(reportGrace)
 	}
 	c.record(evidence.AttemptReported,
 		canon.Object{"attempt": r.Attempt, "delivery": r.Outcome.Delivery.String(), "outcome": string(class), "late": late},
@@ -95,7 +95,7 @@ func (c *Change) startRetryTimers(retryAfter time.Duration) {
 	i := c.Intent
 	i.NotBefore = c.now.Add(max(backoff(len(i.Attempts)), min(retryAfter, connector.MaxRetryAfter)))
 	if !i.lastAttempt().Resume {
-		i.Watch = ReadbackSchedule{From: c.now}
+		i.Poll = ReadbackSchedule{WaitingSince: c.now}
 	}
 }
 
@@ -111,7 +111,7 @@ func (c *Change) leaveSending() {
 	switch {
 	case last.Resume, i.Answer != nil && r.Readback: // the answer may be from a late report of an earlier attempt
 		c.transition(api.Verifying)
-		i.Watch.At = c.now
+		i.Poll.NextAt = c.now
 	case last.Class == contract.OK:
 		c.transition(api.Reported)
 	case i.hasAttemptInDoubt():
@@ -140,7 +140,7 @@ func (c *Change) enterDoubt(exhausted bool) {
 	switch r := i.Terms.Recovery; {
 	case r.Readback:
 		c.transition(api.Unknown, why)
-		i.Watch.At = c.now
+		i.Poll.NextAt = c.now
 	case r.Replay && !exhausted:
 		c.transition(api.Unknown, why)
 		i.ReadyAt = i.resendAt(c.now)
@@ -155,14 +155,14 @@ func (c *Change) enterDoubt(exhausted bool) {
 func (c *Change) applyLateReport(attempt *Attempt, class contract.Class) {
 	i := c.Intent
 	// An acceptance changes nothing if a readback has already shown that the target later rejected the request.
-	if class != contract.OK || attempt.Resume || i.State == api.Failed && i.Watch.Finding == contract.Rejected {
+	if class != contract.OK || attempt.Resume || i.State == api.Failed && i.Poll.Finding == contract.Rejected {
 		return
 	}
 	attempt.Cleared = false
 	switch {
 	case i.State == api.Unknown && i.Terms.Recovery.Readback:
 		c.transition(api.Verifying)
-		i.Watch.At = c.now
+		i.Poll.NextAt = c.now
 	case i.State == api.Unknown, i.State == api.Failed, i.isWaiting():
 		c.escalate(api.EvidenceDisagrees,
 			"a late report says that the target accepted it, but the intent was already %s", i.State)

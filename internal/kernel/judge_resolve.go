@@ -70,8 +70,8 @@ func (i *Intent) describeLaterEvidence(outcome string) string {
 	case outcome == api.NotApplied && late:
 		return "a report of its attempt came late"
 	case outcome == api.NotApplied && i.readbackFoundEffect():
-		return "a readback has found it " + string(i.Watch.Finding)
-	case outcome == api.Applied && reopened && !late && i.Watch.Finding != contract.Applied:
+		return "a readback has found it " + string(i.Poll.Finding)
+	case outcome == api.Applied && reopened && !late && i.Poll.Finding != contract.Applied:
 		return "it was verified, and a later readback disagreed"
 	}
 	return ""

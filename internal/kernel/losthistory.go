@@ -72,7 +72,7 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 	}
 	if i.State != api.Verifying {
 		i.Attempts = append(i.Attempts, forgotten)
-		i.Watch, i.NotBefore = ReadbackSchedule{From: now}, now
+		i.Poll, i.NotBefore = ReadbackSchedule{WaitingSince: now}, now
 		i.Binding.Deferred = false
 		c.enterDoubt(i.attemptsExhausted(false, now))
 	}
@@ -223,7 +223,7 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	attempt := forgottenAttempt(c.now, c.now)
 	attempt.Ambiguous, attempt.Cleared = true, true
 	i.Attempts = append(i.Attempts, attempt)
-	i.Watch = ReadbackSchedule{From: c.now, Began: c.now, Finding: s.Finding}
+	i.Poll = ReadbackSchedule{WaitingSince: c.now, Began: c.now, Finding: s.Finding}
 	if s.Finding == contract.Rejected {
 		// Failing this intent gives the next one a different key.
 		c.transition(api.Failed, reason(api.TargetRejected,

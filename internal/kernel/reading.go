@@ -140,10 +140,10 @@ func (r *Reading) hasStateHash(action *release.Action, resources []string, hash 
 
 // hasStateHash is [Reading.hasStateHash] for the state that the intent is bound to.
 func (i *Intent) hasStateHash(action *release.Action, hash string) bool {
-	return hash == i.Binding.StateHash || hash == action.StateHash(i.Normal.Resources, i.Binding.Seen.Facts)
+	return hash == i.Binding.StateHash || hash == action.StateHash(i.Normal.Resources, i.Binding.State.Facts)
 }
 
 // isBoundTo reports whether the bound facts among these are the same as the intent's.
 func (i *Intent) isBoundTo(action *release.Action, facts canon.Object) bool {
-	return action.StateHash(nil, facts) == action.StateHash(nil, i.Binding.Seen.Facts)
+	return action.StateHash(nil, facts) == action.StateHash(nil, i.Binding.State.Facts)
 }

@@ -167,7 +167,7 @@ func (i *Intent) Redacted() *Intent {
 	}
 	b := i.Binding
 	r.Binding = Binding{
-		Seen: contract.State{Facts: object(b.Seen.Facts), Assumed: b.Seen.Assumed}, StateHash: b.StateHash,
+		State: contract.State{Facts: object(b.State.Facts), Assumed: b.State.Assumed}, StateHash: b.StateHash,
 		Deferred: b.Deferred, Request: object(b.Request), Summary: redactor.Text(b.Summary),
 		Notes: redactor.Value(b.Notes), Sensitive: redactor.Each(b.Sensitive), Claims: b.Claims,
 		Remarks: redactor.Each(b.Remarks),

@@ -105,7 +105,7 @@ func (i *Intent) checkStoredPlaceholders(made canon.Object) []api.Reason {
 // ignoreIfRedacted treats a readback as unavailable if the intent's facts or arguments have lost their secrets. The
 // readback would have compared the target's real answer with a redaction mark.
 func (i *Intent) ignoreIfRedacted(o Observation) Observation {
-	inputs := canon.Object{"facts": i.Binding.Seen.Facts, "args": i.Normal.Args}
+	inputs := canon.Object{"facts": i.Binding.State.Facts, "args": i.Normal.Args}
 	if i.checkStoredPlaceholders(inputs) != nil {
 		o.ReadbackResult = contract.ReadbackResult{
 			Finding: contract.Unavailable, Detail: "the intent was stored without a secret that its readback may need",

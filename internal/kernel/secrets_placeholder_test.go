@@ -15,13 +15,13 @@ func TestReadbackOfRedactedFactsIsIgnored(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for salt, want := range map[string]api.State{"": api.Unknown, "salt": api.Queued} {
 		i := &kernel.Intent{
-			ID: "int_1", State: api.Unknown, Since: now, Watch: kernel.ReadbackSchedule{From: now},
+			ID: "int_1", State: api.Unknown, Since: now, Poll: kernel.ReadbackSchedule{WaitingSince: now},
 			Origin: kernel.Origin{GrantExpires: now.Add(time.Hour)},
 			Terms: kernel.Terms{
 				Recovery: contract.Recovery{Readback: true, Settles: true, Attempts: 3, EscalateAfter: time.Hour},
 			},
 			Binding: kernel.Binding{
-				Salt: salt, Seen: contract.State{Facts: canon.Object{"account": canon.Object{"id": "[redacted]"}}},
+				Salt: salt, State: contract.State{Facts: canon.Object{"account": canon.Object{"id": "[redacted]"}}},
 			},
 			Attempts: []kernel.Attempt{{Class: contract.InDoubt, Deadline: now.Add(-time.Minute)}},
 		}

@@ -131,7 +131,7 @@ func (tx *ReadTx) loadRelatedIntents(q kernel.FactQuery, f *kernel.Facts) (err e
 		if err != nil {
 			return err
 		}
-		if earlier.Fencing {
+		if earlier.HoldsFence {
 			tx.queueQuery(`SELECT a.seq < b.seq FROM intents a, intents b WHERE a.id = $1 AND b.id = $2`,
 				[]any{earlier.ID, q.Intent}, []any{&f.Earlier.ProposedFirst}, nil)
 		}

@@ -60,7 +60,7 @@ func (tx *ReadTx) queueRivals(fence, except string, all *[]kernel.Rival) {
 		`SELECT i.id, i.state, i.since, FALSE, FALSE FROM places p JOIN intents i ON i.seq = p.intent
 			WHERE p.fence = ` + fenceSeqSQL + ` AND p.standing = 1 AND p.standing > 0 AND i.id <> $2 ORDER BY p.since LIMIT 8`,
 	} {
-		tx.queueQuery(query, []any{tx.fenceKey(fence), except}, []any{&r.ID, &r.State, &since, &r.Fencing, &r.ProposedFirst}, func() {
+		tx.queueQuery(query, []any{tx.fenceKey(fence), except}, []any{&r.ID, &r.State, &since, &r.HoldsFence, &r.ProposedFirst}, func() {
 			r.Since = time.UnixMicro(since).UTC()
 			*all = append(*all, r)
 		})

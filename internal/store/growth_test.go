@@ -32,7 +32,7 @@ func TestQueryCostDoesNotGrowWithHistory(t *testing.T) {
 		r.used(time.Hour) // the total follows its window once
 		r.vmSteps()
 		i := chargedIntent(id, api.Sending, 1, 0)
-		i.Fencing, i.Attempts = true, []kernel.Attempt{{GatedAt: i.Since}}
+		i.HoldsFence, i.Attempts = true, []kernel.Attempt{{GatedAt: i.Since}}
 		r.facts(kernel.FactQuery{Grant: i.Origin.Grant, Consequence: i.Normal.Consequence, Fences: i.Normal.Fences(), Charges: i.Charges, Halts: true, PreApprovalKey: id})
 		r.putIntents(i)
 		r.putIntents(chargedIntent(id, api.Verified, 1, 0))

@@ -129,7 +129,7 @@ func (r testStore) putIntents(all ...kernel.Intent) {
 // newIntent has a consequence of its own, and holds its fences if it is being sent.
 func newIntent(id string, state api.State, resources ...string) kernel.Intent {
 	return kernel.Intent{
-		ID: id, State: state, Fencing: state == api.Sending, Origin: kernel.Origin{Grant: "grant", GrantExpires: farFuture},
+		ID: id, State: state, HoldsFence: state == api.Sending, Origin: kernel.Origin{Grant: "grant", GrantExpires: farFuture},
 		Terms:  kernel.Terms{Action: "pay", Connector: "bank", Effect: contract.Reversible},
 		Normal: contract.Normalized{Consequence: "of-" + id, Resources: resources}, Attempts: attempts[state],
 	}

@@ -54,7 +54,7 @@ func TestReleasingFenceWakesNextWaiter(t *testing.T) {
 		r.putIntents(b, c, newIntent("a", api.Sending, "x"))
 		var line []string
 		for _, rival := range r.facts(kernel.FactQuery{Fences: []string{"x"}, Intent: "new"}).Rivals {
-			line = append(line, fmt.Sprint(rival.ID, " ", rival.Fencing))
+			line = append(line, fmt.Sprint(rival.ID, " ", rival.HoldsFence))
 		}
 		checkString(t, "rivals", line, "[a true b false c false]")
 		r.putIntents(newIntent("a", api.Verified, "x"), b) // a later write of b must not postpone it again

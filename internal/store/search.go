@@ -24,7 +24,7 @@ type Query struct {
 	Scope *kernel.ReadScope
 	// Unerased leaves out the entries that have no content left.
 	Unerased bool
-	// Unlisted includes the entries whose status is [kernel.Unlisted].
+	// Unlisted includes the entries whose status is [kernel.StatusUnlisted].
 	Unlisted bool
 	// Thorough examines as many entries as it takes to fill the page.
 	Thorough bool
@@ -272,7 +272,7 @@ func (q Query) conditions(key datakey.Key, args ...any) (string, []any) {
 	and(q.Requestor != "", `s.requestor || '' = $%d`, q.Requestor)
 	and(q.Action != "" && !isPrefix, `s.action || '' = $%d`, q.Action)
 	and(isPrefix, `substr(s.action, 1, length($%d)) = $%[1]d`, prefix)
-	and(!q.Unlisted, `s.standing <> $%d`, kernel.Unlisted)
+	and(!q.Unlisted, `s.standing <> $%d`, kernel.StatusUnlisted)
 	and(q.Unerased || q.Resource != "", `s.erased + 0 = 0`)
 	and(!q.Since.IsZero(), `s.at + 0 >= $%d`, micros(q.Since))
 	and(!q.Until.IsZero(), `s.at + 0 < $%d`, micros(q.Until))

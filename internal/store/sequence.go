@@ -41,7 +41,7 @@ func (tx *ReadTx) loadSequenceFacts(q kernel.FactQuery, f *kernel.Facts) (err er
 	}
 	f.Rivals = append(f.Rivals, s.Predecessors(earlier)...)
 	if s.InOrder && q.Intent != "" {
-		f.SentFirst, err = queryValue[string](tx, `SELECT i.id FROM stories s JOIN intents i ON i.seq = s.seq WHERE s.requestor = $1 AND s.seq > $3
+		f.OvertakenBy, err = queryValue[string](tx, `SELECT i.id FROM stories s JOIN intents i ON i.seq = s.seq WHERE s.requestor = $1 AND s.seq > $3
 			AND i.connector = $2 AND i.phase > 0 AND i.state NOT IN ('awaiting_approval', 'queued') ORDER BY s.seq LIMIT 1`, s.Requestor, s.Connector, seq)
 	}
 	return err

@@ -21,7 +21,7 @@ func TestSequenceFacts(t *testing.T) {
 			for _, rival := range f.Rivals {
 				ahead = append(ahead, rival.ID)
 			}
-			return ahead, f.SentFirst
+			return ahead, f.OvertakenBy
 		}
 		waiting, last, elsewhere := call("waiting", api.AwaitingApproval), call("last", api.Queued), call("elsewhere", api.Sending)
 		last.ReadyAt, elsewhere.Terms.Connector = farFuture, "other"

@@ -99,7 +99,7 @@ func (f EventFields) describe(kind evidence.Type) string {
 		evidence.GatePassed: attempt + When(f.Resume, ", a resume,") + " passed the gate to " + f.Connector +
 			When(f.Workload != kernel.InProcess, Prefixed(", leased to ", f.Workload)),
 		evidence.GateHeld: "the gate held it back",
-		evidence.AttemptReported: When(f.Late, "late news, after the deadline: ") + attempt + " " +
+		evidence.AttemptReported: When(f.Late, "late report, after the deadline: ") + attempt + " " +
 			Attempt(f.Outcome) + Prefixed(": ", f.Detail),
 		evidence.ReadbackMade: "the readback " + Finding(f.Finding) + Prefixed(": ", f.Detail),
 		evidence.IntentTimedOut: Either(f.Was == api.Sending, "no report of the attempt came by its deadline",

@@ -147,7 +147,7 @@ func (x *Details) addRecovery(i *kernel.Intent, now time.Time) {
 		x.SettlesAt = settles
 	}
 	x.Recovery = i.Terms.Recovery
-	x.Fencing = i.Fencing
+	x.Fencing = i.HoldsFence
 	x.ReadAt = i.CreatedAt
 	if len(i.Attempts) > 0 && !i.Attempts[0].Forgotten {
 		x.ReadAt = i.Attempts[0].GatedAt
