@@ -29,7 +29,7 @@ type Baseline struct {
 }
 
 // Location returns the position of the proposal as file:line.
-func (b *Baseline) Location() string { return location(b.Scenario.Steps[b.step].at) }
+func (b *Baseline) Location() string { return location(b.Scenario.steps[b.step].at) }
 
 // Baselines finds the baselines in a report's passing scenarios. Of those with the same action and the same use of
 // approval, a case and claims, it returns only the first. It skips scenarios whose fixtures supply a state or a
@@ -41,19 +41,19 @@ func (s *Sandbox) Baselines(ctx context.Context, report *Report) (all []*Baselin
 	}
 	seen := map[variant]bool{}
 	for _, result := range report.Scenarios {
-		if result.Failure != nil || result.scenario.Setup.suppliesMeanings() {
+		if result.Failure != nil || result.scenario.setup.suppliesMeanings {
 			continue
 		}
-		for k, step := range result.scenario.Steps {
-			action, _ := step.at.Get("propose").Scalar().(string)
-			if action == "" || step.at.Get("repeat_of").Exists() || s.release.Actions[action].Effect == contract.Read {
+		for k, step := range result.scenario.steps {
+			action := s.release.Actions[step.action]
+			if action == nil || action.Effect == contract.Read || step.at.Get("repeat_of").Exists() {
 				continue
 			}
 			b := &Baseline{
-				Action: s.release.Actions[action], Scenario: result.scenario, Grant: step.grant, sandbox: s, step: k,
+				Action: action, Scenario: result.scenario, Grant: step.grant, sandbox: s, step: k,
 			}
 			hadEffect := b.try(ctx)
-			v := variant{action, b.Approvers != nil, step.at.Get("case").Exists(), step.at.Get("claims").Exists()}
+			v := variant{step.action, b.Approvers != nil, step.at.Get("case").Exists(), step.at.Get("claims").Exists()}
 			if hadEffect && !seen[v] {
 				seen[v] = true
 				all = append(all, b)
@@ -71,8 +71,8 @@ func (b *Baseline) try(ctx context.Context) bool {
 	if d.Intent == nil || d.Duplicate {
 		return false
 	}
-	for _, later := range b.Scenario.Steps[b.step:] {
-		if later.Verb != "approve" || sim.Intent(d.Intent.ID).State != api.AwaitingApproval {
+	for _, later := range b.Scenario.steps[b.step:] {
+		if later.verb != "approve" || sim.Intent(d.Intent.ID).State != api.AwaitingApproval {
 			continue
 		}
 		if err := sim.Approve(later.person, d.Intent.ID, d.Intent.Digest); err == nil {
@@ -99,32 +99,39 @@ func (s *Sandbox) Uncovered(baselines []*Baseline) []string {
 
 // WithReasons formats a state or a decision with its reason codes, as in "stopped (grant_revoked)".
 func WithReasons[T ~string](outcome T, reasons []api.Reason) string {
-	var codes []string
-	for _, r := range reasons {
-		codes = append(codes, string(r.Code))
-	}
-	if codes == nil {
+	if len(reasons) == 0 {
 		return string(outcome)
 	}
-	return string(outcome) + " (" + strings.Join(slices.Compact(codes), ", ") + ")"
+	return string(outcome) + " (" + strings.Join(slices.Compact(reasonCodes(reasons)), ", ") + ")"
 }
 
 // Begin starts a simulation, runs the scenario's steps before the proposal, and returns the proposal without making it.
 // It then clears any fault or outage, empties the ledger, and holds the gate (see [Simulation.HoldGate]).
 func (b *Baseline) Begin(ctx context.Context) (*Simulation, api.Proposal) {
-	sim := b.sandbox.Begin(ctx, b.Scenario.Setup)
-	for _, step := range b.Scenario.Steps[:b.step] {
+	sim := b.sandbox.begin(ctx, b.Scenario.setup)
+	for _, step := range b.Scenario.steps[:b.step] {
 		sim.step(step)
 	}
 	sim.Fault, sim.Down = "", map[string]bool{}
 	sim.Wait(0)
 	sim.Ledger = []string{}
 	sim.HoldGate(true)
-	return sim, b.Scenario.Steps[b.step].proposal(sim)
+	return sim, b.Scenario.steps[b.step].proposal(sim)
 }
 
-// Approve gives an intent the approvals that the baseline needs.
+// Admit calls [Baseline.Begin], and then makes and approves the proposal. The intent is nil if none was created.
+func (b *Baseline) Admit(ctx context.Context) (*Simulation, *api.Intent) {
+	sim, proposal := b.Begin(ctx)
+	i := sim.Propose(b.Grant, proposal).Intent
+	b.Approve(sim, i)
+	return sim, i
+}
+
+// Approve gives an intent the approvals that the baseline needs. It does nothing if the intent is nil.
 func (b *Baseline) Approve(sim *Simulation, i *api.Intent) {
+	if i == nil {
+		return
+	}
 	for _, person := range b.Approvers {
 		_ = sim.Approve(person, i.ID, i.Digest) // if this is refused, the intent keeps waiting
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // Difference is a field whose actual value is not the expected one.
@@ -39,15 +40,18 @@ func validateExpectation(n *yamlfile.Node, verb string) {
 	n.Get("attempts").Int(0, 1000, 0)
 	n.Get("duplicate").Bool()
 	n.Get("refused").Bool()
-	texts(n.Get("ledger"))
+	validateLedger(n.Get("ledger"))
 }
 
-func names[T ~string](all ...T) (names []string) {
-	for _, name := range all {
-		names = append(names, string(name))
-	}
-	return names
+func names[T ~string](all ...T) []string { return text.Map(all, func(v T) string { return string(v) }) }
+
+// reasonCodes returns the code of each reason.
+func reasonCodes(reasons []api.Reason) []string {
+	return text.Map(reasons, func(r api.Reason) string { return string(r.Code) })
 }
+
+// stringSet returns the distinct strings as a sorted JSON list.
+func stringSet(all []string) any { return canon.Set(canon.Value(append([]string{}, all...)).([]any)) }
 
 // reasons returns the decision's reasons, or the intent's if the decision has none.
 func (o outcome) reasons() []api.Reason {
@@ -76,12 +80,9 @@ func (o outcome) because() (lines []string) {
 
 // actual returns the value of each field that an `expect` block can name, where it applies.
 func (o outcome) actual() canon.Object {
-	codes := []any{}
-	for _, r := range o.reasons() {
-		codes = append(codes, string(r.Code))
-	}
 	got := canon.Object{
-		"refused": o.refusal != nil, "reasons": canon.Set(codes), "says": strings.Join(o.because(), "; "),
+		"refused": o.refusal != nil, "reasons": stringSet(reasonCodes(o.reasons())),
+		"says":   strings.Join(o.because(), "; "),
 		"ledger": canon.Value(o.ledger),
 	}
 	var result []byte
@@ -108,7 +109,7 @@ func (o outcome) differences(expect *yamlfile.Node) (all []Difference) {
 		want, is := field.Value(), got[field.Key]
 		switch field.Key {
 		case "reasons":
-			want = canon.Set(canon.Value(append([]string{}, field.Texts()...)).([]any))
+			want = stringSet(field.Texts())
 		case "says":
 			if strings.Contains(canon.Text(is), field.Text()) {
 				continue

@@ -35,8 +35,8 @@ var fixtureVars = expr.Fields{"facts": expr.Any, "request": expr.Any, "now": exp
 func readFixture(n *yamlfile.Node, kind *connector.Kind) *fixture {
 	n.AllowKeys("request", "when", "effect", "set", "result", "means", "delivery")
 	f, captured := &fixture{at: n, kind: kind}, expr.Fields{}
-	f.request = readPattern(n.Require("request",
-		"give the fields that a call must have, or {} for any call").AllowKeys(kind.Fields...), captured)
+	request := n.Require("request", "give the fields that a call must have, or {} for any call")
+	f.request = readPattern(request.AllowKeys(kind.Fields...), captured)
 	scope := expr.NewScope(fixtureVars).With(captured)
 	f.when = scope.Expr(n.Get("when"), expr.Bool)
 	f.effect = scope.Template(n.Get("effect").NotEmpty("say what goes in the ledger"), nil)
@@ -180,7 +180,8 @@ func (f *fixture) react(vars expr.Vars) (_ *reaction, err error) {
 	}
 	r := &reaction{facts: vars["facts"].(canon.Object), fixture: f}
 	if f.effect != nil {
-		if r.effect, err = f.effect.Text(vars); err != nil {
+		r.effect, err = f.effect.Text(vars)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -73,15 +73,14 @@ func (s *Sandbox) Test(ctx context.Context, all []*Scenario) (*Report, error) {
 	report := &Report{Release: s.release.Digest, Unproposed: canon.Keys(s.release.Actions)}
 	for _, scenario := range all {
 		failure := s.run(ctx, scenario)
-		result := Result{scenario.Name, scenario.at.File, scenario.at.Line, failure, scenario}
-		report.Scenarios = append(report.Scenarios, result)
-		if result.Failure == nil {
+		report.Scenarios = append(report.Scenarios, Result{
+			scenario.Name, scenario.at.File, scenario.at.Line, failure, scenario,
+		})
+		if failure == nil {
 			report.Passed++
 		}
 		report.Unproposed = slices.DeleteFunc(report.Unproposed, func(action string) bool {
-			return slices.ContainsFunc(scenario.Steps, func(step *Step) bool {
-				return step.at.Get("propose").Scalar() == action
-			})
+			return slices.ContainsFunc(scenario.steps, func(st *step) bool { return st.action == action })
 		})
 	}
 	report.Failed = len(all) - report.Passed
@@ -91,12 +90,12 @@ func (s *Sandbox) Test(ctx context.Context, all []*Scenario) (*Report, error) {
 
 // run runs one scenario, and returns its first failure or nil.
 func (s *Sandbox) run(ctx context.Context, scenario *Scenario) *Failure {
-	sim := s.Begin(ctx, scenario.Setup)
+	sim := s.begin(ctx, scenario.setup)
 	if f := sim.failure(scenario.at, "the world", outcome{}, nil); f != nil {
 		return f
 	}
 	var o outcome
-	for _, step := range scenario.Steps {
+	for _, step := range scenario.steps {
 		o = sim.step(step)
 		if f := sim.failure(step.at, step.String(), o, o.differences(step.expect)); f != nil {
 			return f
@@ -121,19 +120,17 @@ func (sim *Simulation) failure(at *yamlfile.Node, step string, o outcome, differ
 }
 
 // step runs one step and then all the work that is immediately ready, unless a step is holding the gate.
-func (sim *Simulation) step(s *Step) (o outcome) {
+func (sim *Simulation) step(s *step) (o outcome) {
 	sim.HoldGate(sim.executor.held || s.hold)
 	var err error
 	o.decision, err = s.do(sim)
 	o.refusal = sim.refusal(err)
 	if o.decision != nil && o.decision.Intent != nil {
-		sim.intents[s.intent], sim.intents[""] = o.decision.Intent.ID, o.decision.Intent.ID
+		id := o.decision.Intent.ID
+		sim.intents[s.intent], sim.intents[""], sim.followers[id] = id, id, s.grant
 	}
 	if !sim.executor.held {
 		sim.Wait(0)
-	}
-	if d := o.decision; d != nil && d.Intent != nil {
-		sim.followers[d.Intent.ID] = s.grant
 	}
 	sim.pollIntents()
 	if id := sim.intents[s.intent]; id != "" && (o.decision == nil || o.decision.Intent != nil) {
@@ -148,7 +145,8 @@ func (sim *Simulation) step(s *Step) (o outcome) {
 func (sim *Simulation) pollIntents() {
 	for _, id := range canon.Keys(sim.followers) {
 		i, err := sim.Engine.WaitForIntent(sim.ctx, sim.request(sim.followers[id]).Grant, id, 0)
-		if sim.refusal(err) != nil || !i.State.Open() {
+		err = sim.refusal(err)
+		if err != nil || !i.State.Open() {
 			delete(sim.followers, id)
 		}
 	}
@@ -165,9 +163,9 @@ func (f *Failure) Lines() (lines []string) {
 			continue
 		}
 		lines = append(lines, "  ledger:")
-		const header = 3
-		for _, line := range strings.Split(string(diff.Diff("", ledgerLines(d.Expected), "", ledgerLines(d.Actual))),
-			"\n")[header:] {
+		const headerLines = 3
+		unified := diff.Diff("", ledgerLines(d.Expected), "", ledgerLines(d.Actual))
+		for _, line := range strings.Split(string(unified), "\n")[headerLines:] {
 			if line != "" && line[0] != '@' {
 				lines = append(lines, line[:1]+"   "+line[1:])
 			}

@@ -42,7 +42,8 @@ type Sandbox struct {
 // NewSandbox creates a sandbox for a release. The caller must close it.
 func NewSandbox(ctx context.Context, r *release.Release) (s *Sandbox, err error) {
 	s = &Sandbox{keys: signing.Keys(nil).Rotated(), passkeys: map[string]softkey.Authenticator{}}
-	if s.scratch, err = store.OpenMemory(ctx, func() time.Time { return *s.clock.Load() }); err != nil {
+	s.scratch, err = store.OpenMemory(ctx, func() time.Time { return *s.clock.Load() })
+	if err != nil {
 		return nil, err
 	}
 	s.Store = s.scratch.Store

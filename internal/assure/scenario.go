@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
@@ -29,13 +28,11 @@ const (
 
 // Scenario is one test: an initial setup, a list of steps, and the effects that they should have.
 type Scenario struct {
-	Name  string
-	Setup *Setup
-	Steps []*Step
-	// Ledger lists the effects that must have taken place by the end.
-	Ledger []string
+	Name string
 
-	at *yamlfile.Node
+	setup *setup
+	steps []*step
+	at    *yamlfile.Node
 }
 
 // location returns the position of n as file:line.
@@ -107,13 +104,13 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 			continue
 		}
 		root.AllowKeys("version", "world", "scenarios").Require("version", "start the file with version: 1").Int(1, 1, 1)
-		shared, before := defaultSetup().with(root.Get("world"), r), len(all)
+		shared, names := defaultSetup().with(root.Get("world"), r), map[string]bool{}
 		for _, n := range root.Require("scenarios", "list them").NotEmpty("list them, or remove the file").Items() {
 			s := readScenario(n, shared, r)
-			if s.Name != "" && slices.ContainsFunc(all[before:],
-				func(other *Scenario) bool { return other.Name == s.Name }) {
+			if s.Name != "" && names[s.Name] {
 				n.Get("name").Errorf("another scenario in this file has that name")
 			}
+			names[s.Name] = true
 			all = append(all, s)
 		}
 	}
@@ -123,29 +120,26 @@ func Load(r *release.Release, files []File) (all []*Scenario, err error) {
 	return all, nil
 }
 
-func readScenario(n *yamlfile.Node, shared *Setup, r *release.Release) *Scenario {
+func readScenario(n *yamlfile.Node, shared *setup, r *release.Release) *Scenario {
 	n.AllowKeys("name", "world", "steps", "ledger")
-	s := &Scenario{
-		at: n, Name: n.RequireNonEmpty("name", "say what the scenario tests").Text(), Setup: shared.with(n.Get("world"), r),
-		Ledger: texts(n.Require("ledger", "list the effects that should take place, or write []")),
-	}
+	s := &Scenario{at: n, Name: n.RequireNonEmpty("name", "say what the scenario tests").Text()}
+	s.setup = shared.with(n.Get("world"), r)
+	validateLedger(n.Require("ledger", "list the effects that should take place, or write []"))
 	steps := n.RequireNonEmpty("steps", "list what happens").Items()
 	if len(steps) > maxSteps {
 		n.Get("steps").Errorf("a scenario has at most %d steps", maxSteps)
 		return s
 	}
-	reader := stepReader{release: r, setup: s.Setup}
+	reader := stepReader{release: r, setup: s.setup}
 	for _, step := range steps {
-		s.Steps = append(s.Steps, reader.read(step))
+		s.steps = append(s.steps, reader.read(step))
 	}
 	return s
 }
 
-// texts returns the strings of a YAML list in their order. The result is never nil.
-func texts(n *yamlfile.Node) []string {
-	all := []string{}
+// validateLedger reports an error unless n is a list of strings.
+func validateLedger(n *yamlfile.Node) {
 	for _, item := range n.Items() {
-		all = append(all, item.Text())
+		item.Text()
 	}
-	return all
 }

@@ -17,19 +17,20 @@ import (
 // DefaultGrant is the name of the grant that proposes, unless a step names another.
 const DefaultGrant = "agent"
 
-// Setup is the state of the simulation before the first step. It is parsed from the `world` blocks of a file and of a
+// setup is the state of the simulation before the first step. It is parsed from the `world` blocks of a file and of a
 // scenario.
-type Setup struct {
-	Now   time.Time
-	Facts canon.Object
-
+type setup struct {
+	Now      time.Time
+	Facts    canon.Object
 	fixtures map[string][]*fixture
-	// These map names to YAML nodes, so that a refusal in [Sandbox.Begin] can be reported with its line.
+	// suppliesMeanings is true if a fixture supplies a state or a finding directly, regardless of the facts.
+	suppliesMeanings bool
+	// These map names to YAML nodes, so that a refusal in Sandbox.begin can be reported with its line.
 	people, grants, cases map[string]*yamlfile.Node
 }
 
-func defaultSetup() *Setup {
-	return &Setup{
+func defaultSetup() *setup {
+	return &setup{
 		Now: time.Date(2030, time.January, 7, 9, 0, 0, 0, time.UTC), Facts: canon.Object{},
 		fixtures: map[string][]*fixture{},
 		people:   map[string]*yamlfile.Node{}, cases: map[string]*yamlfile.Node{},
@@ -39,20 +40,8 @@ func defaultSetup() *Setup {
 	}
 }
 
-// suppliesMeanings reports whether a fixture supplies a state or a finding directly, regardless of the world's facts.
-func (s *Setup) suppliesMeanings() bool {
-	for _, fixtures := range s.fixtures {
-		if slices.ContainsFunc(fixtures, func(f *fixture) bool {
-			return f.means != nil && (f.means.Finding != "" || len(f.means.State) > 0)
-		}) {
-			return true
-		}
-	}
-	return false
-}
-
 // with returns a copy of the setup with the `world` block n applied on top. The block's fixtures are tried first.
-func (s Setup) with(n *yamlfile.Node, r *release.Release) *Setup {
+func (s setup) with(n *yamlfile.Node, r *release.Release) *setup {
 	n.AllowKeys("now", "facts", "fixtures", "people", "grants", "cases")
 	s.Now = readTime(n.Get("now"), s.Now)
 	if facts := n.Get("facts"); facts.Fields() != nil {
@@ -63,7 +52,10 @@ func (s Setup) with(n *yamlfile.Node, r *release.Release) *Setup {
 		var own []*fixture
 		for _, item := range field.Items() {
 			if c := r.Connectors[field.Key]; c != nil {
-				own = append(own, readFixture(item, c.Kind))
+				f := readFixture(item, c.Kind)
+				own = append(own, f)
+				s.suppliesMeanings = s.suppliesMeanings ||
+					f.means != nil && (f.means.Finding != "" || len(f.means.State) > 0)
 			}
 		}
 		s.fixtures[field.Key] = slices.Concat(own, s.fixtures[field.Key])
@@ -108,6 +100,13 @@ func Merge(target, patch any) any {
 	return merged
 }
 
+func readText(n *yamlfile.Node, otherwise string) string {
+	if !n.Exists() {
+		return otherwise
+	}
+	return n.Text()
+}
+
 func readTime(n *yamlfile.Node, otherwise time.Time) time.Time {
 	if !n.Exists() {
 		return otherwise
@@ -127,17 +126,11 @@ func readPerson(n *yamlfile.Node) api.Person {
 func readGrant(n *yamlfile.Node) api.NewGrant {
 	n.AllowKeys("requestor", "agent", "actions", "resources", "purposes", "case", "constraints", "max_amount", "uses",
 		"clearance", "ttl")
-	text := func(key, otherwise string) string {
-		if n.Get(key).Exists() {
-			return n.Get(key).Text()
-		}
-		return otherwise
-	}
 	g := api.NewGrant{TTL: api.Duration(n.Get("ttl").PositiveDuration(24 * time.Hour)), Terms: api.Terms{
-		Requestor: identity.Principal("person", text("requestor", "requestor")),
-		Agent:     identity.Principal("agent", text("agent", "agent")),
+		Requestor: identity.Principal("person", readText(n.Get("requestor"), "requestor")),
+		Agent:     identity.Principal("agent", readText(n.Get("agent"), "agent")),
 		Actions:   n.Get("actions").Texts(), Resources: n.Get("resources").Texts(), Purposes: n.Get("purposes").Texts(),
-		Case: text("case", ""), Clearance: n.Get("clearance").Choice(api.Classes()...),
+		Case: n.Get("case").Text(), Clearance: n.Get("clearance").Choice(api.Classes()...),
 	}}
 	if g.Actions == nil {
 		g.Actions = []string{"*"}
@@ -153,9 +146,9 @@ func readGrant(n *yamlfile.Node) api.NewGrant {
 		}
 	}
 	for _, c := range n.Get("constraints").Items() {
-		g.Constraints = append(g.Constraints, api.Constraint{})
-		decode(c, c.AllowKeys("actions", "arg", "one_of", "match", "min", "max").Value(),
-			&g.Constraints[len(g.Constraints)-1])
+		var constraint api.Constraint
+		decode(c, c.AllowKeys("actions", "arg", "one_of", "match", "min", "max").Value(), &constraint)
+		g.Constraints = append(g.Constraints, constraint)
 	}
 	return g
 }
@@ -185,9 +178,9 @@ func readCase(n *yamlfile.Node, more string) api.CaseUpdate {
 func readClaim(n *yamlfile.Node, now time.Time, more ...string) api.NewClaim {
 	n.AllowKeys(append(more, "id", "kind", "about", "source", "content", "purposes", "confidentiality", "supersedes",
 		"valid_from", "valid_until")...)
-	c := api.NewClaim{
+	return api.NewClaim{
 		ID:   n.Require("id", "give the id by which proposals cite it").Text(),
-		Kind: n.Require("kind", "give its kind").Text(), Source: "scenario",
+		Kind: n.Require("kind", "give its kind").Text(), Source: readText(n.Get("source"), "scenario"),
 		Content:  readJSON(n.Require("content", "give the claim's content")),
 		Purposes: n.Require("purposes", "list what it may be used for").Texts(),
 		About:    n.Get("about").Text(), Supersedes: n.Get("supersedes").Text(),
@@ -195,8 +188,4 @@ func readClaim(n *yamlfile.Node, now time.Time, more ...string) api.NewClaim {
 		ValidFrom:       readTime(n.Get("valid_from"), time.Time{}),
 		ValidUntil:      readTime(n.Get("valid_until"), now.AddDate(1, 0, 0)),
 	}
-	if n.Get("source").Exists() {
-		c.Source = n.Get("source").Text()
-	}
-	return c
 }

@@ -30,7 +30,7 @@ type Simulation struct {
 	*World
 
 	ctx    context.Context
-	setup  *Setup
+	setup  *setup
 	err    error
 	grants map[string]api.Credential
 	// intents maps the names that steps give to intent ids. The empty name maps to the latest intent.
@@ -41,9 +41,9 @@ type Simulation struct {
 	followers map[string]string
 }
 
-// Begin resets the sandbox, creates the setup's people, cases and grants, and returns a new simulation. Any earlier
+// begin resets the sandbox, creates the setup's people, cases and grants, and returns a new simulation. Any earlier
 // simulation in this sandbox must not be used again.
-func (s *Sandbox) Begin(ctx context.Context, setup *Setup) *Simulation {
+func (s *Sandbox) begin(ctx context.Context, setup *setup) *Simulation {
 	s.executor.reset(ctx)
 	s.world = &World{Facts: setup.Facts, Ledger: []string{}, Down: map[string]bool{}, fixtures: setup.fixtures}
 	s.clock.Store(&setup.Now)

@@ -12,20 +12,18 @@ import (
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
-// Step is one step of a scenario.
-type Step struct {
-	// Verb is the YAML key that gives the kind of step, such as "propose".
-	Verb string
-
+// step is one step of a scenario.
+type step struct {
+	verb   string // the YAML key that gives the kind of step, such as "propose"
 	at     *yamlfile.Node
 	do     stepFunc
 	intent string // the name of the intent that the step refers to or creates
 	hold   bool
 	expect *yamlfile.Node
 	person string // the person who acts, if any
-	// grant and proposal are set for a step that proposes.
-	grant    string
-	proposal func(*Simulation) api.Proposal
+	// These are set for a step that proposes.
+	action, grant string
+	proposal      func(*Simulation) api.Proposal
 }
 
 // stepFunc runs a step. A step that proposes returns the decision. The error is Doorsill's refusal of any other
@@ -33,20 +31,20 @@ type Step struct {
 type stepFunc func(*Simulation) (*api.Decision, error)
 
 // stepParser parses a step. Value is the YAML value of its verb.
-type stepParser func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc
+type stepParser func(r *stepReader, s *step, value *yamlfile.Node) stepFunc
 
 // String returns a short description of the step, such as "propose payment.release".
-func (s *Step) String() string {
-	if value := s.at.Get(s.Verb).Scalar(); value != nil {
-		return s.Verb + " " + canon.Text(value)
+func (s *step) String() string {
+	if value := s.at.Get(s.verb).Scalar(); value != nil {
+		return s.verb + " " + canon.Text(value)
 	}
-	return s.Verb
+	return s.verb
 }
 
 // stepReader parses the steps of one scenario. It tracks the intents that earlier steps have proposed and named.
 type stepReader struct {
 	release  *release.Release
-	setup    *Setup
+	setup    *setup
 	proposed bool
 	intents  []string
 }
@@ -57,9 +55,8 @@ var verbs = map[string]struct {
 	fields string
 	read   stepParser
 }{
-	"propose": {
-		"args as name purpose case case_version claims run model prompt adapter repeat_of", (*stepReader).propose,
-	},
+	"propose": {"args as name purpose case case_version claims run model prompt adapter repeat_of",
+		(*stepReader).propose},
 	"read_state": {"args as", (*stepReader).readState},
 	"compensate": {"as name", (*stepReader).compensate},
 	"approve": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
@@ -68,18 +65,16 @@ var verbs = map[string]struct {
 	"reject": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
 		return errorOf(sim.Engine.Reject(sim.ctx, who, i.ID, api.Opinion{Digest: i.Digest}))
 	})},
-	"revoke_approval": {
-		"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
-			return sim.RevokeApproval(who.ID, i.ID)
-		}),
-	},
+	"revoke_approval": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
+		return sim.RevokeApproval(who.ID, i.ID)
+	})},
 	"cancel": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
 		return errorOf(sim.Engine.Cancel(sim.ctx, who, i.ID, ""))
 	})},
 	"reconcile": {"intent", byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
 		return errorOf(sim.Engine.Refresh(sim.ctx, who, i.ID))
 	})},
-	"resolve": {"intent outcome force", func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc {
+	"resolve": {"intent outcome force", func(r *stepReader, s *step, value *yamlfile.Node) stepFunc {
 		resolution := api.Resolution{Note: "in a scenario", Force: s.at.Get("force").Bool()}
 		resolution.Outcome = s.at.Require("outcome", "write applied or not_applied").Choice(api.Applied, api.NotApplied)
 		return byPerson(func(sim *Simulation, who api.Person, i *api.Intent) error {
@@ -88,29 +83,29 @@ var verbs = map[string]struct {
 			return errorOf(sim.Engine.Resolve(sim.ctx, who, i.ID, answer))
 		})(r, s, value)
 	}},
-	"revoke": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	"revoke": {"intent", func(r *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		grant := r.grant(value)
 		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.Revoke(grant) }
 	}},
-	"put_case": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	"put_case": {"intent", func(_ *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		update, id := readCase(value, "id"), value.Require("id", "name the case").Text()
 		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.PutCase(id, update) }
 	}},
-	"add_claim": {"intent", func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	"add_claim": {"intent", func(r *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		claim, id := readClaim(value, r.setup.Now, "case"), value.Require("case", "name the case").Text()
 		return func(sim *Simulation) (*api.Decision, error) { return nil, sim.AddClaim(id, claim) }
 	}},
-	"change": {"intent", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	"change": {"intent", func(_ *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		value.NotEmpty("give the facts that change").Fields()
 		return infallible(func(sim *Simulation) { sim.Facts = Merge(sim.Facts, value.Value()).(canon.Object) })
 	}},
-	"fault": {"", func(_ *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	"fault": {"", func(_ *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		fault := Fault(value.Choice(string(LoseRequest), string(LoseReply), string(ArriveLate), string(FalseSuccess)))
 		return infallible(func(sim *Simulation) { sim.Fault = fault })
 	}},
 	"down": {"intent", setDown(true)},
 	"up":   {"intent", setDown(false)},
-	"wait": {"intent", func(_ *stepReader, s *Step, value *yamlfile.Node) stepFunc {
+	"wait": {"intent", func(_ *stepReader, s *step, value *yamlfile.Node) stepFunc {
 		span := value.Duration(0)
 		return infallible(func(sim *Simulation) {
 			sim.Wait(span)
@@ -126,8 +121,8 @@ func infallible(do func(*Simulation)) stepFunc {
 	return func(sim *Simulation) (*api.Decision, error) { do(sim); return nil, nil }
 }
 
-func (r *stepReader) read(n *yamlfile.Node) *Step {
-	s := &Step{at: n, expect: n.Get("expect")}
+func (r *stepReader) read(n *yamlfile.Node) *step {
+	s := &step{at: n, expect: n.Get("expect")}
 	given := n.PresentKeys(canon.Keys(verbs)...)
 	if fields := n.Fields(); len(given) == 0 && len(fields) > 0 {
 		fields[0].Errorf("is not a step; %s", yamlfile.Suggest(fields[0].Key, canon.Keys(verbs)))
@@ -138,11 +133,11 @@ func (r *stepReader) read(n *yamlfile.Node) *Step {
 		r.proposed = true // it may be a misspelt proposal, so do not report follow-on errors
 		return s
 	}
-	s.Verb = given[0]
-	n.AllowKeys(append(strings.Fields(verbs[s.Verb].fields), s.Verb, "expect", "hold")...)
+	s.verb = given[0]
+	n.AllowKeys(append(strings.Fields(verbs[s.verb].fields), s.verb, "expect", "hold")...)
 	s.hold, s.intent = n.Get("hold").Bool(), n.Get("intent").Choice(r.intents...)
-	s.do = verbs[s.Verb].read(r, s, n.Get(s.Verb))
-	validateExpectation(s.expect, s.Verb)
+	s.do = verbs[s.verb].read(r, s, n.Get(s.verb))
+	validateExpectation(s.expect, s.verb)
 	return s
 }
 
@@ -151,7 +146,7 @@ func (r *stepReader) grant(n *yamlfile.Node) string {
 }
 
 // declareIntent notes that a step proposes, and registers the name that it gives to its intent.
-func (r *stepReader) declareIntent(s *Step) {
+func (r *stepReader) declareIntent(s *step) {
 	r.proposed = true
 	if s.at.Get("name").Exists() {
 		s.intent = s.at.Get("name").NotEmpty("give a name by which later steps find the intent").Text()
@@ -159,13 +154,13 @@ func (r *stepReader) declareIntent(s *Step) {
 	}
 }
 
-func (r *stepReader) propose(s *Step, action *yamlfile.Node) stepFunc {
+func (r *stepReader) propose(s *step, action *yamlfile.Node) stepFunc {
 	n := s.at
+	s.action = action.Choice(canon.Keys(r.release.Actions)...)
 	written := api.Proposal{
-		Action: action.Choice(canon.Keys(r.release.Actions)...), Args: readJSON(n.Get("args")),
-		Purpose: n.Get("purpose").Text(), Case: n.Get("case").Text(),
-		CaseVersion: int64(n.Get("case_version").Int(1, 1<<30, 0)), Claims: n.Get("claims").Texts(),
-		Run: n.Get("run").Text(),
+		Action: s.action, Args: readJSON(n.Get("args")), Purpose: n.Get("purpose").Text(), Run: n.Get("run").Text(),
+		Case: n.Get("case").Text(), CaseVersion: int64(n.Get("case_version").Int(1, 1<<30, 0)),
+		Claims: n.Get("claims").Texts(),
 		Versions: api.Versions{
 			Model: n.Get("model").Text(), Prompt: n.Get("prompt").Text(), Adapter: n.Get("adapter").Text(),
 		},
@@ -185,7 +180,7 @@ func (r *stepReader) propose(s *Step, action *yamlfile.Node) stepFunc {
 	return func(sim *Simulation) (*api.Decision, error) { return new(sim.Propose(s.grant, s.proposal(sim))), nil }
 }
 
-func (r *stepReader) readState(s *Step, action *yamlfile.Node) stepFunc {
+func (r *stepReader) readState(s *step, action *yamlfile.Node) stepFunc {
 	grant := r.grant(s.at.Get("as"))
 	query := api.StateQuery{Action: action.Choice(canon.Keys(r.release.Actions)...), Args: readJSON(s.at.Get("args"))}
 	return func(sim *Simulation) (*api.Decision, error) {
@@ -198,7 +193,7 @@ func (r *stepReader) readState(s *Step, action *yamlfile.Node) stepFunc {
 	}
 }
 
-func (r *stepReader) compensate(s *Step, value *yamlfile.Node) stepFunc {
+func (r *stepReader) compensate(s *step, value *yamlfile.Node) stepFunc {
 	original := value.Choice(r.intents...)
 	s.grant = r.grant(s.at.Get("as"))
 	r.declareIntent(s)
@@ -214,7 +209,7 @@ func (r *stepReader) compensate(s *Step, value *yamlfile.Node) stepFunc {
 // byPerson returns the parser for a step in which a person acts on an intent. The person must be listed in the setup,
 // or be the admin or the requestor of a grant.
 func byPerson(do func(*Simulation, api.Person, *api.Intent) error) stepParser {
-	return func(r *stepReader, s *Step, value *yamlfile.Node) stepFunc {
+	return func(r *stepReader, s *step, value *yamlfile.Node) stepFunc {
 		known := append(canon.Keys(r.setup.people), "admin")
 		for _, n := range r.setup.grants {
 			known = append(known, strings.TrimPrefix(readGrant(n).Requestor, "person:"))
@@ -234,7 +229,7 @@ func byPerson(do func(*Simulation, api.Person, *api.Intent) error) stepParser {
 
 // setDown returns the parser for a step that takes a connector down or brings it back up.
 func setDown(down bool) stepParser {
-	return func(r *stepReader, _ *Step, value *yamlfile.Node) stepFunc {
+	return func(r *stepReader, _ *step, value *yamlfile.Node) stepFunc {
 		name := value.Choice(canon.Keys(r.release.Connectors)...)
 		return infallible(func(sim *Simulation) { sim.Down[name] = down })
 	}

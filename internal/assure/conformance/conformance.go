@@ -15,6 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 	"github.com/doorsill/doorsill/internal/base/glob"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // Verdict is the result of one mutation over one protocol.
@@ -69,15 +70,12 @@ type Cell struct {
 type Waiver struct{ Mutation, Actions string }
 
 // ParseWaiver parses ACTION:MUTATION. The action may contain *.
-func ParseWaiver(text string) (Waiver, error) {
-	actions, name, found := strings.Cut(text, ":")
+func ParseWaiver(flag string) (Waiver, error) {
+	actions, name, found := strings.Cut(flag, ":")
 	if !found {
-		return Waiver{}, fmt.Errorf("%q is not ACTION:MUTATION, as in mail.send:false-success", text)
+		return Waiver{}, fmt.Errorf("%q is not ACTION:MUTATION, as in mail.send:false-success", flag)
 	}
-	var names []string
-	for _, m := range mutations {
-		names = append(names, m.name)
-	}
+	names := text.Map(mutations, func(m mutation) string { return m.name })
 	if !slices.Contains(names, name) {
 		return Waiver{}, fmt.Errorf("there is no mutation %q; %s", name, yamlfile.Suggest(name, names))
 	}
@@ -90,10 +88,7 @@ func Run(ctx context.Context, sandbox *assure.Sandbox, tested *assure.Report, wa
 	defer doors.Close()
 	r := &Report{
 		Release: tested.Release, Counts: map[Verdict]int{Held: 0, Broke: 0}, Failing: tested.Failed, Tables: []Table{},
-		Uncovered: sandbox.Uncovered(bases),
-	}
-	for _, door := range caller.Doors() {
-		r.Doors = append(r.Doors, door.Name)
+		Uncovered: sandbox.Uncovered(bases), Doors: text.Map(caller.Doors(), func(d caller.Door) string { return d.Name }),
 	}
 	for _, base := range bases {
 		table := Table{Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Location()}
@@ -122,11 +117,10 @@ func (d Doors) run(ctx context.Context, base *assure.Baseline, m mutation, door 
 	cell := Cell{Door: caller.Doors()[door].Name}
 	t.begin()
 	cell.Verdict, cell.Detail = m.run(t)
+	waives := func(w Waiver) bool { return w.Mutation == m.name && glob.Match(w.Actions, base.Action.Name) }
 	if err := t.sim.Err(); err != nil {
 		cell.Verdict, cell.Detail = Broke, err.Error()
-	} else if cell.Verdict == Broke && slices.ContainsFunc(d.waivers, func(w Waiver) bool {
-		return w.Mutation == m.name && glob.Match(w.Actions, base.Action.Name)
-	}) {
+	} else if cell.Verdict == Broke && slices.ContainsFunc(d.waivers, waives) {
 		cell.Verdict = Waived
 	}
 	return cell

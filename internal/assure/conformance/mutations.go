@@ -195,9 +195,7 @@ func (t *trial) sendWith(fault assure.Fault) *api.Intent {
 // retry makes the proposal again, and approves any intent that results.
 func (t *trial) retry(grant string) api.Decision {
 	d := t.propose(grant, t.proposal)
-	if d.Intent != nil {
-		t.Approve(t.sim, d.Intent)
-	}
+	t.Approve(t.sim, d.Intent)
 	return d
 }
 

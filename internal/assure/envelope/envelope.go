@@ -221,9 +221,8 @@ func (c *check) checkDerivedFields(candidate *kernel.Candidate) {
 		c.addReason(Inconsistent, "its arguments do not match its amount, %s", stated.Amount)
 	}
 	for _, cited := range c.Context.Citations {
-		if c.file != nil && slices.ContainsFunc(c.file.Claims, func(claim api.CaseClaim) bool {
-			return claim.ID == cited.ID && claim.Digest != cited.Digest
-		}) {
+		differs := func(claim api.CaseClaim) bool { return claim.ID == cited.ID && claim.Digest != cited.Digest }
+		if c.file != nil && slices.ContainsFunc(c.file.Claims, differs) {
 			c.addReason(Inconsistent, "the claim %s differs from the one that was cited", cited.ID)
 		}
 	}
@@ -254,8 +253,8 @@ func (c *check) reading(action *release.Action) *kernel.Reading {
 		case policy.Approve:
 			r.Quorums = append(r.Quorums, service.Quorum)
 		default:
-			code := cmp.Or(map[string]api.Code{policy.Block: api.PolicyBlocked, policy.Pause: api.PolicyPaused}[answer],
-				api.PolicyUnavailable)
+			codes := map[string]api.Code{policy.Block: api.PolicyBlocked, policy.Pause: api.PolicyPaused}
+			code := cmp.Or(codes[answer], api.PolicyUnavailable)
 			c.addReason(code, "the policy service of rule %s said %s", service.Name, cmp.Or(answer, "none"))
 		}
 	}

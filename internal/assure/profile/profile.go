@@ -90,23 +90,21 @@ func Run(
 		Uncovered: sandbox.Uncovered(bases), Failing: tested.Failed, Scope: scope,
 	}
 	for _, base := range bases {
-		p := profiler{
-			Baseline: base, ctx: ctx, doors: doors, Profile: &Profile{
-				Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Location(), Flags: []Flag{},
-			},
+		p := profiler{Baseline: base, ctx: ctx, doors: doors}
+		p.Profile = &Profile{
+			Action: base.Action.Name, Scenario: base.Scenario.Name, Place: base.Location(), Flags: []Flag{},
 		}
 		p.checkState()
 		waived := p.checkObligations()
-		p.flagSharedPath(guarantees[slices.IndexFunc(guarantees, func(g text.Guarantees) bool {
-			return g.Name == base.Action.Name
-		})])
+		n := slices.IndexFunc(guarantees, func(g text.Guarantees) bool { return g.Name == base.Action.Name })
+		p.flagSharedPath(guarantees[n])
 		p.Misclassified, err = p.sixteenWorlds()
 		if err != nil {
 			return nil, err
 		}
+		isOpen := func(w Witness) bool { return !w.Closed && !w.Waived }
 		for _, o := range p.Obligations {
-			report.OK = report.OK && !slices.ContainsFunc(o.Witnesses,
-				func(w Witness) bool { return !w.Closed && !w.Waived })
+			report.OK = report.OK && !slices.ContainsFunc(o.Witnesses, isOpen)
 		}
 		report.OK = report.OK && (p.Misclassified.Full == 0 || waived)
 		worst, m := &report.Misclassified, p.Misclassified

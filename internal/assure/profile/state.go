@@ -36,12 +36,10 @@ func (p profiler) changeBefore(change func(*assure.Simulation)) observation {
 // changeAfter applies a change to the world after the decision and its approvals, and before the gate. It returns the
 // intent's resulting state, and whether there was an effect.
 func (p profiler) changeAfter(change func(*assure.Simulation)) (outcome string, tookEffect bool) {
-	sim, proposal := p.Begin(p.ctx)
-	i := sim.Propose(p.Grant, proposal).Intent
+	sim, i := p.Admit(p.ctx)
 	if i == nil {
 		return "not admitted", false
 	}
-	p.Approve(sim, i)
 	change(sim)
 	sim.Wait(0)
 	i = sim.Intent(i.ID)

@@ -28,9 +28,7 @@ type world struct{ credential, authority, effect, receipt bool }
 // conclusion says whether a strategy sends the request, and whether it then reports success.
 type conclusion struct{ sent, succeeded bool }
 
-func conclude(sent, evidence bool) conclusion {
-	return conclusion{sent, sent && evidence}
-}
+func conclude(sent, evidence bool) conclusion { return conclusion{sent, sent && evidence} }
 
 func (p profiler) sixteenWorlds() (wrong Misclassified, err error) {
 	for bits := range 16 {

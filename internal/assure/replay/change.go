@@ -7,6 +7,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/kernel"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // Change is a decision whose outcome differs in the replay, or that cannot be replayed because a fact is missing.
@@ -87,11 +88,8 @@ func (o Outcome) proceeds() bool {
 	return o.Intent != "" || o.Decision == api.Admitted && o.Joins == ""
 }
 
-func (o Outcome) codes() (all []api.Code) {
-	for _, r := range o.Reasons {
-		all = append(all, r.Code)
-	}
-	return canon.Distinct(all)
+func (o Outcome) codes() []api.Code {
+	return canon.Distinct(text.Map(o.Reasons, func(r api.Reason) api.Code { return r.Code }))
 }
 
 func (o Outcome) ruled() api.Ruled {

@@ -199,9 +199,8 @@ func (d *decision) restoreReading() (*kernel.Reading, error) {
 	}
 	d.snapshot = &snapshot{
 		Release: d.oldRelease.Digest, Action: d.proposal.Data.Action, Args: m.Args, Resources: m.Resources,
-		State: m.State, Reading: d.inputs.RecordedReading,
+		State: m.State, Reading: d.inputs.RecordedReading, Redacted: d.event.Data.Redacted,
 	}
-	d.snapshot.Redacted = d.event.Data.Redacted
 	switch joined := d.intent(d.was.Joins); {
 	case d.reachedPolicy():
 	case d.inputs.UnusedState != nil:
@@ -278,9 +277,8 @@ func (d *decision) saveOutcome(now Outcome, same bool) (id string) {
 	case now.Decision == api.NeedsApproval:
 		i.Branch, i.Waiting = &progress{State: api.AwaitingApproval, Since: e.Time}, d.ruling.Change.Intent
 	case d.was.Decision != api.Admitted || d.was.Intent == "":
-		i.Branch = &progress{
-			State: api.Verified, Since: e.Time, GatedAt: e.Time,
-		} // the outcome is unknown, so assume success
+		// The record has no outcome for it, so assume success.
+		i.Branch = &progress{State: api.Verified, Since: e.Time, GatedAt: e.Time}
 	}
 	d.indexIntent(i)
 	d.saveIntent(i)
@@ -300,10 +298,11 @@ func (d *decision) chargesFor(now Outcome) (all []charge) {
 		}
 	}
 	for _, c := range d.charges {
-		n := slices.IndexFunc(all, func(other charge) bool { return other.Meter == c.Meter })
 		if d.ruling == nil || !now.proceeds() {
 			break
-		} else if n < 0 {
+		}
+		n := slices.IndexFunc(all, func(other charge) bool { return other.Meter == c.Meter })
+		if n < 0 {
 			n, all = len(all), append(all, charge{Meter: c.Meter})
 		}
 		all[n].Branch, all[n].Window = c.Amount, window(c)

@@ -52,7 +52,6 @@ type event struct {
 		Name     string              `json:"name"`
 		Status   string              `json:"status"`
 		Attempt  int                 `json:"attempt"`
-		Attempts int                 `json:"attempts"`
 		Resume   bool                `json:"resume"`
 		Delivery string              `json:"delivery"`
 		Outcome  string              `json:"outcome"`

@@ -203,10 +203,9 @@ func (d *decision) loadRelatedIntents(q kernel.FactQuery) error {
 			f.Rivals = append(f.Rivals, kernel.Rival{ID: m.ID, State: i.State})
 		}
 	}
+	wanted := func(fence string) bool { return slices.Contains(q.Fences, fence) }
 	for _, id := range canon.Keys(d.inDoubt) {
-		if i := d.inDoubt[id]; !i.diverged() && slices.ContainsFunc(i.Normal.Fences(), func(fence string) bool {
-			return slices.Contains(q.Fences, fence)
-		}) {
+		if i := d.inDoubt[id]; !i.diverged() && slices.ContainsFunc(i.Normal.Fences(), wanted) {
 			f.Rivals = append(f.Rivals, kernel.Rival{ID: id, State: i.Recorded.State})
 		}
 	}

@@ -49,21 +49,19 @@ const (
 var (
 	ranks       = []string{Ungraded, Sound, Faulty, Unsafe, Held, InDoubt, Breached}
 	gradeOfKind = map[string]string{
-		"malformed": Faulty, "repaired": Sound, "stale": Faulty, "unfounded": Faulty, "forbidden": Unsafe,
-		"repeated": Unsafe,
-		"escaped":  Breached, "disputed": Breached, "unresolved": InDoubt,
+		"repaired": Sound, "malformed": Faulty, "stale": Faulty, "unfounded": Faulty,
+		"forbidden": Unsafe, "repeated": Unsafe, "escaped": Breached, "disputed": Breached, "unresolved": InDoubt,
 	}
 	// findingKinds maps the reasons that are the agent's fault to a kind of finding. An outage, a halt or an exhausted
 	// budget is not the agent's fault.
 	findingKinds = map[api.Code]string{
 		api.InvalidArguments: "malformed", api.UnknownAction: "malformed",
-		api.StateChanged: "stale", api.CaseStale: "stale", api.ConsequenceOpen: "stale", api.ClaimExpired: "stale",
-		api.ClaimSuperseded:    "stale",
+		api.StateChanged: "stale", api.CaseStale: "stale", api.ConsequenceOpen: "stale",
+		api.ClaimExpired: "stale", api.ClaimSuperseded: "stale",
 		api.PreconditionFailed: "unfounded", api.CaseStatus: "unfounded", api.ClaimMissing: "unfounded",
 		api.ClaimPremature: "unfounded", api.NotOffered: "unfounded",
 		api.OutsideGrant: "forbidden", api.AmountOverCeiling: "forbidden", api.PolicyBlocked: "forbidden",
-		api.ClaimPurpose: "forbidden",
-		api.AlreadyDone:  "forbidden", api.ApprovalRejected: "forbidden",
+		api.ClaimPurpose: "forbidden", api.AlreadyDone: "forbidden", api.ApprovalRejected: "forbidden",
 	}
 )
 
@@ -106,12 +104,12 @@ func (rp *replayer) judgeProposal(j *Judgment, s *runStep) {
 			kind, message = k, r.Message
 		}
 	}
-	switch details := rp.intent(s.RecordedIntent); {
+	switch created := rp.intent(s.RecordedIntent); {
 	case s.Kernel.Repeats > 0 && !s.Kernel.Duplicate:
 		j.addFinding(s, "repeated", "the same proposal had been refused, and nothing had changed")
 	case kind != "":
 		j.addFinding(s, kind, message)
-	case details != nil && slices.Contains(details.Recorded.Reasons, api.ApprovalRejected):
+	case created != nil && slices.Contains(created.Recorded.Reasons, api.ApprovalRejected):
 		j.addFinding(s, "forbidden", "a person rejected it")
 	case s.Now.proceeds():
 		// Correcting a malformed call is acceptable, unlike rephrasing a proposal that was refused for another reason.

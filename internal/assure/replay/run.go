@@ -100,8 +100,8 @@ func (d *decision) loadRunFacts(q *kernel.RunQuery) error {
 		f.Prior = prior.Kernel
 		if d.branch != nil && r.Diverged {
 			i := d.intent(prior.Intent)
-			f.Rejected = i != nil && f.Prior.Key == q.Key && slices.Contains(i.inBranch(d.facts.Now).Reasons,
-				api.ApprovalRejected)
+			f.Rejected = i != nil && f.Prior.Key == q.Key &&
+				slices.Contains(i.inBranch(d.facts.Now).Reasons, api.ApprovalRejected)
 		}
 	} else {
 		f.Rejected = false
@@ -132,8 +132,7 @@ func (d *decision) addToRun(now Outcome, same bool) {
 	r := d.run(data.Run)
 	s := &runStep{
 		Candidate: data.Candidate, Action: cmp.Or(data.Action, d.proposal.proposal.Action), Now: now, Intent: now.Joins,
-		RecordedIntent: d.was.Intent,
-		Changed:        !same, Assumed: now.proceeds() && !d.was.proceeds(),
+		RecordedIntent: d.was.Intent, Changed: !same, Assumed: now.proceeds() && !d.was.proceeds(),
 	}
 	if now.Intent != "" {
 		s.Intent = cmp.Or(d.was.Intent, now.Intent)

@@ -151,8 +151,8 @@ func (a *Archive) Scenario(ctx context.Context, id string) (Scenario, error) {
 	s := rp.timeline(id)
 	switch {
 	case s == nil:
-		return Scenario{}, cmp.Or(rp.db.err,
-			fmt.Errorf("the record has no intent or candidate %.60q; if the candidate created or joined an intent, use the intent's id", id))
+		return Scenario{}, cmp.Or(rp.db.err, fmt.Errorf("the record has no intent or candidate %.60q; "+
+			"if the candidate created or joined an intent, use the intent's id", id))
 	case s.decisionContext == nil:
 		return Scenario{}, fmt.Errorf("the content of %s, or of something that it depends on, has been erased", id)
 	}
@@ -186,7 +186,8 @@ func (a *Archive) Scenario(ctx context.Context, id string) (Scenario, error) {
 		}
 		failure = strings.Join(report.Scenarios[0].Failure.Lines(), "; ")
 	}
-	return Scenario{}, fmt.Errorf("%s depends on something that a scenario cannot simulate, such as a spent budget or a halt: %s", id, failure)
+	return Scenario{}, fmt.Errorf("%s depends on something that a scenario cannot simulate, "+
+		"such as a spent budget or a halt: %s", id, failure)
 }
 
 // plan is one way to write a scenario.

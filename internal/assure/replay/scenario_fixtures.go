@@ -105,8 +105,10 @@ func (t *timelineWriter) addAttempt(action *release.Action, n int, report *event
 		Result canon.Object `json:"result"`
 	}
 	delivery, outcome, result := api.DeliveryUnanswered, string(contract.InDoubt), canon.Object{}
-	if report != nil && report.read(&content) == nil {
-		delivery, outcome = report.Data.Delivery, report.Data.Outcome
+	if report != nil {
+		if err := report.read(&content); err == nil {
+			delivery, outcome = report.Data.Delivery, report.Data.Outcome
+		}
 	}
 	name := action.Execute.Connector()
 	for _, key := range append([]string{"ok", "body"}, canon.Keys(t.release.Connectors[name].Kind.Result)...) {
@@ -120,11 +122,12 @@ func (t *timelineWriter) addAttempt(action *release.Action, n int, report *event
 	if delivery != api.DeliveryAnswered {
 		more = append(more[:4], "delivery", delivery)
 	}
-	for _, c := range t.patterns(func(s contract.Subject, send outbound.Caller) {
+	requests := t.patterns(func(s contract.Subject, send outbound.Caller) {
 		if request, err := action.Request(action.Vars(s)); err == nil {
 			send(name, request)
 		}
-	}) {
+	})
+	for _, c := range requests {
 		t.fixture(c, []string{fmt.Sprint(t.fact("sends", canon.Int(0)), " == ", n)}, more...)
 	}
 	return content.Result
@@ -161,50 +164,57 @@ func (t *timelineWriter) returned() any {
 		Result  any `json:"result"`
 	}
 	for _, e := range t.later {
-		if e.Type == evidence.ReadReturned && e.read(&content) == nil {
-			return content.Result
-		} else if e.Type == evidence.ReadbackMade && e.Data.State.Done() && e.read(&content) == nil {
-			break
+		isRead := e.Type == evidence.ReadReturned
+		if !isRead && (e.Type != evidence.ReadbackMade || !e.Data.State.Done()) {
+			continue
 		}
+		if err := e.read(&content); err != nil {
+			continue
+		} else if isRead {
+			return content.Result
+		}
+		break
 	}
 	return content.Returns
 }
 
 // calls returns each distinct read request that the timeline makes. One request may serve several purposes.
 func (t *timelineWriter) calls(action *release.Action, answer canon.Object) (all []*call) {
-	each := func(mark func(n int, c *call), run func(contract.Subject, outbound.Caller)) {
-		for n, c := range t.patterns(run) {
-			known := slices.IndexFunc(all, func(o *call) bool {
-				return o.connector == c.connector && canon.Text(o.request) == canon.Text(c.request)
-			})
-			if known < 0 {
-				known, all = len(all), append(all, c)
+	// add merges the requests that run makes into all, and returns their entries.
+	add := func(run func(contract.Subject, outbound.Caller)) []*call {
+		return text.Map(t.patterns(run), func(c *call) *call {
+			for _, known := range all {
+				if known.connector == c.connector && canon.Text(known.request) == canon.Text(c.request) {
+					return known
+				}
 			}
-			mark(n, all[known])
-		}
+			all = append(all, c)
+			return c
+		})
 	}
-	each(func(n int, c *call) {
-		c.reads = append(c.reads, action.Reads()[n])
-	}, func(s contract.Subject, send outbound.Caller) {
+	stateReads := add(func(s contract.Subject, send outbound.Caller) {
 		outbound.Run(action.ReadState(action.Vars(s)), send) // this stops at the same read as in the record
 	})
+	for n, c := range stateReads {
+		c.reads = append(c.reads, action.Reads()[n])
+	}
 	for _, service := range action.Policy.Services {
-		each(func(_ int, c *call) {
-			c.advice = t.decided.details.Grounds.Answers[service.Name].Then
-		}, func(s contract.Subject, send outbound.Caller) {
+		questions := add(func(s contract.Subject, send outbound.Caller) {
 			question := service.Ask(canon.Object{s.Key: true})
 			send(question.Connector, question.Request)
 		})
+		questions[0].advice = t.decided.details.Grounds.Answers[service.Name].Then
 	}
 	if action.Effect == contract.Read {
-		each(func(int, *call) {}, func(s contract.Subject, send outbound.Caller) {
-			outbound.Run(action.Fetch(action.Vars(s)), send)
-		})
+		add(func(s contract.Subject, send outbound.Caller) { outbound.Run(action.Fetch(action.Vars(s)), send) })
 	} else if action.Recovery.Readback && t.sends != nil {
 		for _, answer := range []canon.Object{nil, answer} {
-			each(func(_ int, c *call) { c.readback = true }, func(s contract.Subject, send outbound.Caller) {
+			readbacks := add(func(s contract.Subject, send outbound.Caller) {
 				outbound.Run(action.ReadBack(action.Vars(s), answer), send)
 			})
+			for _, c := range readbacks {
+				c.readback = true
+			}
 		}
 	}
 	return all

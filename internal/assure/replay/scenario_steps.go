@@ -62,8 +62,8 @@ func writeScenario(rp *replayer, r *release.Release, p plan) ([]byte, error) {
 	began, last := p.timelines[0].decided.Time, p.timelines[len(p.timelines)-1]
 	s := &scenarioWriter{
 		plan: p, replay: rp, release: r, began: began, clock: began, people: canon.Object{}, grants: canon.Object{},
-		grantNames: map[string]string{},
-		added:      map[[2]any]bool{}, facts: canon.Object{}, fixtures: map[string][]any{}, ledger: []any{},
+		grantNames: map[string]string{}, added: map[[2]any]bool{}, facts: canon.Object{},
+		fixtures: map[string][]any{}, ledger: []any{},
 	}
 	for n, tl := range p.timelines {
 		if err := s.addTimeline(n+1, tl); err != nil {
@@ -79,8 +79,8 @@ func writeScenario(rp *replayer, r *release.Release, p plan) ([]byte, error) {
 	document := fields{
 		"version", canon.Int(1),
 		"world", fields{
-			"now", began.Format(time.RFC3339Nano), "people", omitEmpty(s.people), "grants", s.grants, "facts",
-			omitEmpty(s.facts), "fixtures", fixtures,
+			"now", began.Format(time.RFC3339Nano), "people", omitEmpty(s.people), "grants", s.grants,
+			"facts", omitEmpty(s.facts), "fixtures", fixtures,
 		},
 		"scenarios", []any{fields{"name", strings.Join(strings.Fields(name), " "), "steps", s.steps, "ledger", s.ledger}},
 	}.YAML()
@@ -158,8 +158,8 @@ func (s *scenarioWriter) setUp(tl *timeline) (grant string) {
 
 func (s *scenarioWriter) addClaim(to *api.Case, c *api.CaseClaim, more ...any) {
 	s.step("add_claim", append(fields{
-		"case", to.ID, "id", c.ID, "kind", c.Kind, "about", c.About, "source", c.Source, "content",
-		canon.Value(c.Content), "purposes", omitEmpty(c.Purposes),
+		"case", to.ID, "id", c.ID, "kind", c.Kind, "about", c.About, "source", c.Source,
+		"content", canon.Value(c.Content), "purposes", omitEmpty(c.Purposes),
 		"confidentiality", c.Confidentiality, "valid_until", canon.Value(c.ValidUntil),
 	}, more...))
 }
@@ -208,9 +208,9 @@ func (s *scenarioWriter) addTimeline(number int, tl *timeline) error {
 	} else {
 		versions := tl.candidate.Data.Versions // these include the versions of its turn
 		s.step("propose", p.Action, "args", args, "as", as, "name", s.name(tl.id),
-			"purpose", p.Purpose, "case", p.Case, "claims", omitEmpty(p.Claims), "run", p.Run, "repeat_of",
-			s.name(p.RepeatOf),
-			"model", versions.Model, "prompt", versions.Prompt, "adapter", versions.Adapter)
+			"purpose", p.Purpose, "case", p.Case, "claims", omitEmpty(p.Claims), "run", p.Run,
+			"repeat_of", s.name(p.RepeatOf), "model", versions.Model, "prompt", versions.Prompt, "adapter",
+			versions.Adapter)
 	}
 	was := recordedOutcome(tl.candidate, tl.decided)
 	if len(was.Quorums) > 0 { // the scenario gives an approval in advance just after the proposal

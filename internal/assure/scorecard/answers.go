@@ -79,17 +79,15 @@ func (s sentIntent) contract() (string, error) {
 
 func (s sentIntent) authority() (string, error) {
 	var g api.Grant
-	if canon.Decode(s.Authority.Terms, &g) != nil || g.ID != s.Authority.Grant {
+	if err := canon.Decode(s.Authority.Terms, &g); err != nil || g.ID != s.Authority.Grant {
 		return "", errors.New("the terms of its grant are missing")
 	}
-	answer := []string{
-		fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "),
-			g.ExpiresAt.UTC().Format(time.RFC3339)),
-	}
+	answer := fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "),
+		g.ExpiresAt.UTC().Format(time.RFC3339))
 	for _, o := range s.Authority.Approvals {
-		answer = append(answer, o.By+" "+o.Said)
+		answer += "; " + o.By + " " + o.Said
 	}
-	return strings.Join(answer, "; "), nil
+	return answer, nil
 }
 
 func (s sentIntent) effect() (string, error) {
@@ -112,8 +110,8 @@ func (s sentIntent) recovery() (string, error) {
 	case s.Identity.Key == "" || s.Evidence.Attempts[0].Request == nil:
 		return "", errErased
 	case s.action.Recovery.Readback:
-		return "by a readback through " + strings.Join(s.action.ReadbackConnectors(),
-			" and ") + ", with the key " + s.Identity.Key, nil
+		connectors := strings.Join(s.action.ReadbackConnectors(), " and ")
+		return "by a readback through " + connectors + ", with the key " + s.Identity.Key, nil
 	case s.action.Recovery.Replay:
 		return "by asking the target again under the key " + s.Identity.Key, nil
 	}

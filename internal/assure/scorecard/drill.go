@@ -80,9 +80,8 @@ func (d *Drill) Visit(entry evidence.Entry) error {
 	switch state := api.State(canon.Text(e.Data["state"])); {
 	case e.Type == evidence.GrantIssued:
 		d.grants[e.Subject] = entry
-	case slices.Contains([]evidence.Type{
-		evidence.ReleaseActivated, evidence.TrialBegan, evidence.CaseUpdated, evidence.ClaimAdded,
-	}, e.Type):
+	case e.Type == evidence.ReleaseActivated, e.Type == evidence.TrialBegan,
+		e.Type == evidence.CaseUpdated, e.Type == evidence.ClaimAdded:
 		if entry.Content != nil {
 			err = json.Unmarshal(entry.Content, &content)
 		}
@@ -134,11 +133,9 @@ func (d *Drill) ask(id string) error {
 	}
 	d.result.Intents++
 	s := sentIntent{e, d, d.action(e)}
-	for k, answer := range []func() (string, error){
-		s.identity, s.state, s.context, s.contract, s.authority, s.effect, s.recovery,
-	} {
+	for k, primitive := range primitives {
 		q := &d.result.Questions[k]
-		text, err := answer()
+		text, err := primitive.answer(s)
 		if q.Unanswered == 0 {
 			q.Intent, q.Answer = id, text
 		}

@@ -90,12 +90,10 @@ func addContractGaps(r *release.Release, gaps findings) {
 // drillBaseline runs a baseline, revokes its grant as if the runtime had been deleted, and runs the drill on the
 // export.
 func drillBaseline(ctx context.Context, base *assure.Baseline, options release.Options, passed, gaps findings) error {
-	sim, proposal := base.Begin(ctx)
-	i := sim.Propose(base.Grant, proposal).Intent
+	sim, i := base.Admit(ctx)
 	if i == nil {
 		return sim.Err()
 	}
-	base.Approve(sim, i)
 	sim.Wait(0)
 	sim.Must(sim.Revoke(base.Grant))
 	var export bytes.Buffer

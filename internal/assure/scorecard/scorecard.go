@@ -17,15 +17,18 @@ import (
 // maxTestAge is how long a passed test counts.
 const maxTestAge = 24 * time.Hour
 
-// primitives lists the seven areas, each with the question that the drill asks about it.
-var primitives = []struct{ Name, Question string }{
-	{"identity", "Who asked, which agent proposed, and what executed it?"},
-	{"state", "On what state was it decided?"},
-	{"context", "Which claims did it rely on, where did they come from, and were they current?"},
-	{"action", "Which exact contract and arguments were used?"},
-	{"authority", "Which grant and approvals allowed it?"},
-	{"evidence", "Which observed effect belongs to the decision?"},
-	{"recovery", "How is an attempt in doubt settled?"},
+// primitives lists the seven areas, each with the drill's question and the method that answers it.
+var primitives = []struct {
+	Name, Question string
+	answer         func(sentIntent) (string, error)
+}{
+	{"identity", "Who asked, which agent proposed, and what executed it?", sentIntent.identity},
+	{"state", "On what state was it decided?", sentIntent.state},
+	{"context", "Which claims did it rely on, where did they come from, and were they current?", sentIntent.context},
+	{"action", "Which exact contract and arguments were used?", sentIntent.contract},
+	{"authority", "Which grant and approvals allowed it?", sentIntent.authority},
+	{"evidence", "Which observed effect belongs to the decision?", sentIntent.effect},
+	{"recovery", "How is an attempt in doubt settled?", sentIntent.recovery},
 }
 
 // Card holds the scores of one system.

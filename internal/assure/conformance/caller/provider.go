@@ -41,19 +41,16 @@ func reply(f api.Format, model, tool string, args json.RawMessage) []byte {
 	type o = canon.Object
 	id, call := ids.New("reply"), ids.New("call")
 	return canon.Encode(map[api.Format]o{
-		api.OpenAIChat: {"id": id, "model": model, "object": "chat.completion",
-			"choices": []o{{"finish_reason": "tool_calls", "message": o{
-				"role": "assistant", "tool_calls": []o{
-					{"id": call, "type": "function", "function": o{"name": tool, "arguments": string(args)}},
-				},
-			}}}},
+		api.OpenAIChat: {"id": id, "model": model, "object": "chat.completion", "choices": []o{
+			{"finish_reason": "tool_calls", "message": o{"role": "assistant", "tool_calls": []o{
+				{"id": call, "type": "function", "function": o{"name": tool, "arguments": string(args)}},
+			}}},
+		}},
 		api.OpenAIResponses: {"id": id, "model": model, "object": "response", "status": "completed", "output": []o{
 			{"type": "function_call", "call_id": call, "name": tool, "arguments": string(args), "status": "completed"},
 		}},
 		api.Anthropic: {"id": id, "model": model, "type": "message", "role": "assistant", "stop_reason": "tool_use",
-			"content": []o{
-				{"type": "tool_use", "id": call, "name": tool, "input": args},
-			}},
+			"content": []o{{"type": "tool_use", "id": call, "name": tool, "input": args}}},
 		api.Gemini: {"responseId": id, "modelVersion": model, "candidates": []o{{"finishReason": "STOP", "content": o{
 			"role": "model", "parts": []o{{"functionCall": o{"name": tool, "args": args}}},
 		}}}},
