@@ -50,7 +50,7 @@ stops it.`,
 		// If the client exits, SIGPIPE must not kill the wrap before a send has been read back. The signal is caught
 		// and not ignored, because the upstream would inherit an ignored signal.
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		w.Command, w.Environ, w.Version, w.Log = command, a.Environ, currentBuild().Version, a.logger()
+		w.Command, w.Environ, w.Log = command, a.Environ, a.logger()
 		w.DataFlag = when(w.Folder != local.UserFolder(a.env), " --data "+shellQuote(string(w.Folder)))
 		return w.Run(ctx, a.Stdin, a.Stdout)
 	})

@@ -56,9 +56,8 @@ func (b *backgroundServer) serveConn(ctx context.Context, conn *bufferedConn) {
 	session, _ := yamux.Server(conn, yamuxConfig()) // fails only if the config is invalid
 	h.Grant = reply.Grant
 	b.router.add(&peer{h, session})
-	streams := &streamListener{Session: session}
-	streams.ctx, streams.cancel = context.WithCancel(context.Background())
-	b.server.ServeAgentDoor(streams)
+	accepting, cancel := context.WithCancel(context.Background())
+	b.server.ServeAgentDoor(&streamListener{session, accepting, cancel})
 }
 
 // streamListener accepts a wrap's requests to the agent door. Closing it refuses new requests but

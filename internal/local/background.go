@@ -59,7 +59,7 @@ func (f Folder) RunBackground(ctx context.Context, config server.Config) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = listener.Close() }()
+	defer listener.Close()
 	folderID, err := osfile.Identify(string(f))
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 // link is a wrap's client of the background server. Before each request it reloads the wrapped
 // file if that has been edited, and restarts and reconnects to the server if that has stopped.
 type link struct {
-	wrap     Wrap
+	Wrap
 	options  release.Options
 	executor executor
 	paths    atomic.Pointer[toolset.Paths]
@@ -80,7 +80,7 @@ func (l *link) isConnected() bool {
 // attach opens a new connection. It does not close a previous one, on which a stopping server may
 // still be finishing its sends.
 func (l *link) attach(ctx context.Context) error {
-	socket, reply, err := l.wrap.Folder.dial(ctx, l.helloFor(opAttach))
+	socket, reply, err := l.Folder.dial(ctx, l.helloFor(opAttach))
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (l *link) helloFor(op string) hello {
 // with a grant for the client's window. Until then the wrap only lists tools, and executes no call
 // that an earlier client proposed.
 func (l *link) enterWindow(ctx context.Context, roots json.RawMessage) error {
-	window, err := l.wrap.openWindow(ctx, l.hello.Dir, roots)
+	window, err := l.openWindow(ctx, l.hello.Dir, roots)
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (l *link) enterWindow(ctx context.Context, roots json.RawMessage) error {
 	defer l.mu.Unlock()
 	l.window = window
 	l.hello.Grant, l.hello.Requestor = "", window.requestor
-	l.hello.Workload, l.hello.LegacyWorkload = window.workload, l.wrap.legacyWorkload(l.hello.Dir)
+	l.hello.Workload, l.hello.LegacyWorkload = window.workload, l.legacyWorkload(l.hello.Dir)
 	if old := l.conn; old != nil {
 		l.conn = nil
 		go func() {
@@ -147,7 +147,7 @@ func (l *link) refreshLocked(ctx context.Context, startServer bool) error {
 		return context.Canceled
 	}
 	ctx = context.WithoutCancel(ctx) // later requests rely on this work too
-	if version := l.wrap.Folder.fileVersion(l.wrap.Name); version != l.fileVersion || l.loadErr != nil && startServer {
+	if version := l.Folder.fileVersion(l.Name); version != l.fileVersion || l.loadErr != nil && startServer {
 		l.fileVersion = version
 		l.loadErr = l.loadFile()
 		l.reloadPending = true
@@ -157,7 +157,7 @@ func (l *link) refreshLocked(ctx context.Context, startServer bool) error {
 		return l.loadErr
 	}
 	if l.reloadPending && l.isConnected() {
-		_, err := l.wrap.Folder.control(ctx, l.helloFor(opReload))
+		_, err := l.Folder.control(ctx, l.helloFor(opReload))
 		if errors.Is(err, ErrNotRunning) {
 			l.conn = nil
 		} else if err != nil {
@@ -167,7 +167,7 @@ func (l *link) refreshLocked(ctx context.Context, startServer bool) error {
 	}
 	if !l.isConnected() {
 		if startServer {
-			if err := l.wrap.Folder.Start(ctx, l.wrap.Environ); err != nil {
+			if err := l.Folder.Start(ctx, l.Environ); err != nil {
 				return err
 			}
 		}
@@ -184,26 +184,29 @@ func (l *link) refreshLocked(ctx context.Context, startServer bool) error {
 	return nil
 }
 
+func (l *link) openFile() (*toolset.File, error) {
+	return toolset.Open(l.Folder.File(l.Name), l.Name, l.options)
+}
+
 // loadFile loads the upstream's connector from the wrapped file. The connector always runs the
 // command from the client's config, whatever the file says.
 func (l *link) loadFile() error {
-	name := l.wrap.Name
-	file, err := toolset.Open(l.wrap.Folder.File(name), name, l.options)
+	file, err := l.openFile()
 	if err != nil {
 		return err
 	}
 	if file.New {
 		return fmt.Errorf("%s is gone; put it back, or restart this server in the client to pin its tools again", file.Path)
 	}
-	file.Wrap(l.wrap.Command)
+	file.Wrap(l.Command)
 	r, err := file.Load()
 	if err != nil {
 		return err
 	}
-	c := r.Connectors[name]
+	c := r.Connectors[l.Name]
 	if c == nil || !c.IsLocal() {
 		r.Close()
-		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", file.Path, name, r.Warnings)
+		return fmt.Errorf("%s must have a connector named %s that can be run here: %w", file.Path, l.Name, r.Warnings)
 	}
 	previous := l.executor.connector.Swap(c)
 	if previous != nil { // let its calls finish

@@ -8,17 +8,17 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/ratelimit"
 	"github.com/doorsill/doorsill/internal/base/tracing"
 	"github.com/doorsill/doorsill/internal/connector"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 // router runs in the background server, and picks the attached wrap that executes each call.
 type router struct {
 	// lookUpGrant must be set before the first wrap attaches.
-	lookUpGrant func(ctx context.Context, id string) (*api.Grant, error)
+	lookUpGrant func(ctx context.Context, id string) (*kernel.Grant, error)
 
 	mu    sync.Mutex
 	peers []*peer
@@ -60,7 +60,7 @@ func (r *router) byGrant(ctx context.Context, name, grantID string) *peer {
 	peers := r.byName(name)
 	i := slices.IndexFunc(peers, func(p *peer) bool { return p.Grant == grantID || grantID == "" })
 	if i < 0 && len(peers) > 0 {
-		if grant, _ := r.lookUpGrant(ctx, grantID); grant != nil {
+		if grant, err := r.lookUpGrant(ctx, grantID); err == nil && grant != nil {
 			i = slices.IndexFunc(peers, func(p *peer) bool { return p.isWorkloadOf(grant) })
 		}
 	}
@@ -70,7 +70,7 @@ func (r *router) byGrant(ctx context.Context, name, grantID string) *peer {
 	return peers[i]
 }
 
-func (p *peer) isWorkloadOf(grant *api.Grant) bool {
+func (p *peer) isWorkloadOf(grant *kernel.Grant) bool {
 	return p.Workload != "" && (grant.Workloads == nil ||
 		slices.Contains(grant.Workloads, p.Workload) || slices.Contains(grant.Workloads, p.LegacyWorkload))
 }

@@ -69,7 +69,7 @@ func (f Folder) spawn(environ []string) (<-chan string, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = log.Close() }()
+	defer log.Close()
 	cmd := exec.Command(self, BackgroundCommand, "--data", string(f))
 	cmd.Dir = string(f)
 	cmd.Stdout, cmd.Stderr = log, log

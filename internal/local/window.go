@@ -53,7 +53,7 @@ func (w Wrap) openWindow(ctx context.Context, dir string, roots json.RawMessage)
 	if err != nil {
 		return nil, err
 	}
-	project := fmt.Sprintf("%.40s-%.12s", sanitizeFileName(filepath.Base(dir)),
+	project := fmt.Sprintf("%.40s-%.12s", invalidFileChars.ReplaceAllString(filepath.Base(dir), "_"),
 		hexDigest("wrapped-project", []any{dir, rootURIs(roots)}))
 	for n := 1; n <= maxWindows; n++ {
 		name := project
@@ -115,12 +115,12 @@ func (l *link) cancelPendingIntents(ctx context.Context) error {
 			return err
 		}
 		for _, i := range open.Intents {
-			if !strings.HasPrefix(i.Action, l.wrap.Name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
+			if !strings.HasPrefix(i.Action, l.Name+".") || i.State != api.AwaitingApproval && i.State != api.Queued {
 				continue
 			}
 			abandon := l.helloFor(opAbandon)
 			abandon.Intent = i.ID
-			_, err := l.wrap.Folder.control(ctx, abandon)
+			_, err := l.Folder.control(ctx, abandon)
 			if err != nil {
 				return err
 			}
@@ -149,8 +149,6 @@ var (
 	invalidNameChars = regexp.MustCompile(`[^!-~]+`)
 	invalidFileChars = regexp.MustCompile(`[^\w-]+`)
 )
-
-func sanitizeFileName(text string) string { return invalidFileChars.ReplaceAllString(text, "_") }
 
 func currentPerson() string {
 	name := "user"

@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/osfile"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"github.com/doorsill/doorsill/internal/connector"
 	upstream "github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/door/mcp"
@@ -31,7 +32,6 @@ type Wrap struct {
 	// DataFlag is appended to the commands suggested to the user, so that they find the folder.
 	DataFlag string
 	Hold     time.Duration
-	Version  string
 	Log      *slog.Logger
 }
 
@@ -51,17 +51,17 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 	roots := new(mcp.Roots)
 	l := &link{
-		wrap:    w,
+		Wrap:    w,
 		hello:   hello{Name: w.Name, Dir: dir, Requestor: currentPerson()},
 		options: LoadOptions(w.Environ, w.Log, roots.List),
 	}
 	roots.Known = l.enterWindow
 	defer l.close()
-	if err := w.open(ctx, l); err != nil {
+	if err := l.open(ctx); err != nil {
 		return err
 	}
 	door, err := mcp.New(ctx, l, mcp.Options{
-		Version: w.Version, Hold: w.Hold, Log: w.Log, NeedsPerson: w.notifyUser, Approve: w.consoleCommand,
+		Version: version.String(), Hold: w.Hold, Log: w.Log, NeedsPerson: w.notifyUser, Approve: w.consoleCommand,
 		Page: w.intentPageURL, Roots: roots,
 	})
 	if err != nil {
@@ -70,39 +70,39 @@ func (w Wrap) Run(ctx context.Context, in io.Reader, out io.Writer) error {
 	w.Log.Info("calls that need you wait in the console", "run", "doorsill console"+w.DataFlag, "page", w.Folder.consoleURL(""))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go w.warnIfToolsChanged(ctx, l)
+	go l.warnIfToolsChanged(ctx)
 	go l.watch(ctx, door)
 	return door.Serve(ctx, in, out)
 }
 
 // open pins the upstream's tools on the first run of a name, and attaches to the background server.
 // A file lock keeps wraps of the same name from doing this at once.
-func (w Wrap) open(ctx context.Context, l *link) error {
-	if err := w.Folder.Start(ctx, w.Environ); err != nil {
+func (l *link) open(ctx context.Context) error {
+	if err := l.Folder.Start(ctx, l.Environ); err != nil {
 		return err
 	}
-	unlock, err := osfile.Lock(ctx, w.Folder.path(wrappedDir, "."+w.Name+".lock"))
+	unlock, err := osfile.Lock(ctx, l.Folder.path(wrappedDir, "."+l.Name+".lock"))
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	file, err := toolset.Open(w.Folder.File(w.Name), w.Name, l.options)
+	file, err := l.openFile()
 	if err != nil {
 		return err
 	}
-	changed := file.Wrap(w.Command)
+	changed := file.Wrap(l.Command)
 	if file.New {
 		r, err := file.Load()
 		if err != nil {
 			return err
 		}
 		defer r.Close() // deferred, so that the release that the link loads reuses the upstream process
-		if err := w.pinTools(ctx, file, r); err != nil {
+		if err := l.pinTools(ctx, file, r); err != nil {
 			return err
 		}
 	}
 	for _, note := range file.UpgradeNotes {
-		w.Log.Warn(note)
+		l.Log.Warn(note)
 	}
 	if changed || file.Upgraded {
 		if err := file.Save(); err != nil {
@@ -141,30 +141,30 @@ func ReviewCaller(ctx context.Context, c *release.Connector) toolset.Caller {
 	return func(request canon.Object) connector.Outcome { return outbound.Do(ctx, &extended, request) }
 }
 
-func (w Wrap) warnIfToolsChanged(ctx context.Context, l *link) {
-	file, err := toolset.Open(w.Folder.File(w.Name), w.Name, l.options)
+func (l *link) warnIfToolsChanged(ctx context.Context) {
+	file, err := l.openFile()
 	if err != nil {
 		return // every tool call reports this error
 	}
 	review, err := file.Review(ReviewCaller(ctx, l.executor.connector.Load()))
 	if err != nil {
 		if ctx.Err() == nil {
-			w.Log.Warn(err.Error())
+			l.Log.Warn(err.Error())
 		}
 		return
 	}
 	acceptable := 0
 	for _, d := range review.Differences {
-		w.Log.Warn("a tool is withheld", "tool", d.Tool, "status", d.Status, "notes", d.Notes)
+		l.Log.Warn("a tool is withheld", "tool", d.Tool, "status", d.Status, "notes", d.Notes)
 		if d.Accept != nil {
 			acceptable++
 		}
 	}
 	if acceptable > 0 {
 		message := fmt.Sprintf("%s has new or changed tools, which are withheld. Review them with: doorsill import "+
-			"mcp --name %[1]s%s", w.Name, w.DataFlag)
-		w.Log.Warn(message)
-		notifyDesktop(w.Environ, "Doorsill", message)
+			"mcp --name %[1]s%s", l.Name, l.DataFlag)
+		l.Log.Warn(message)
+		notifyDesktop(l.Environ, "Doorsill", message)
 	}
 }
 

@@ -64,7 +64,7 @@ func (s *Server) IssueGrant(ctx context.Context, request api.NewGrant, formerReq
 
 // Abandon cancels an intent with a grant's permissions, and records why instead of attributing it to the agent.
 func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error {
-	grant, err := store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(grantID) })
+	grant, err := s.Grant(ctx, grantID)
 	if err != nil {
 		return err
 	}
@@ -75,10 +75,6 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 }
 
 // Grant returns the grant with this id, or nil if there is none.
-func (s *Server) Grant(ctx context.Context, id string) (*api.Grant, error) {
-	grant, err := store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
-	if err != nil || grant == nil {
-		return nil, err
-	}
-	return &grant.Grant, nil
+func (s *Server) Grant(ctx context.Context, id string) (*kernel.Grant, error) {
+	return store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
 }

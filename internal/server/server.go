@@ -128,17 +128,12 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.activate(ctx, r, loadErr); err != nil {
 		return err
 	}
-	if err := s.history.Start(ctx); err != nil {
-		return err
-	}
-	if err := s.bootstrapAdmin(ctx); err != nil {
-		return err
-	}
-	if err := s.auth.RevokeOrphanedGrants(ctx); err != nil {
-		return err
-	}
-	if err := s.logHalts(ctx); err != nil {
-		return err
+	for _, step := range []func(context.Context) error{
+		s.history.Start, s.bootstrapAdmin, s.auth.RevokeOrphanedGrants, s.logHalts,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
 	if err := s.writeAddressFile(); err != nil {
 		return err
