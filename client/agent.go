@@ -25,20 +25,20 @@ func waitQuery(wait time.Duration) url.Values { return url.Values{"wait": {wait.
 
 // Actions lists the actions that are offered to the grant.
 func (a Agent) Actions(ctx context.Context) (api.Catalogue, error) {
-	return call[api.Catalogue](ctx, Door(a), get("/v0/actions", nil))
+	return get[api.Catalogue](ctx, a, "/v0/actions", nil)
 }
 
 // ReadState reads the facts that an action would be decided on.
 func (a Agent) ReadState(ctx context.Context, query api.StateQuery) (api.Snapshot, error) {
-	return call[api.Snapshot](ctx, Door(a), post("/v0/read-state", query))
+	return post[api.Snapshot](ctx, a, "/v0/read-state", query)
 }
 
 // Propose proposes an action. The effect has happened only if there is no error and the decision's Status is 200.
 func (a Agent) Propose(ctx context.Context, p api.Proposal, options Options) (api.Decision, error) {
-	r := post("/v0/intents", p)
-	r.query, r.idempotencyKey = waitQuery(options.Wait), options.IdempotencyKey
-	r.replyStatuses = []int{http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusFailedDependency}
-	d, err := call[api.Decision](ctx, Door(a), r)
+	r := postRequest("/v0/intents", waitQuery(options.Wait), p,
+		http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity, http.StatusFailedDependency)
+	r.idempotencyKey = options.IdempotencyKey
+	d, err := call[api.Decision](ctx, a, r)
 	if err == nil && d.Candidate == "" { // any JSON object decodes as an empty decision
 		err = fmt.Errorf("%s does not answer as a Doorsill door: the reply is not a decision", a.URL)
 	}
@@ -47,29 +47,28 @@ func (a Agent) Propose(ctx context.Context, p api.Proposal, options Options) (ap
 
 // Intent returns an intent. It first waits until the intent is closed or escalated, or until wait has passed.
 func (a Agent) Intent(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(a), get(intentPath(id, ""), waitQuery(wait)))
+	return get[api.Intent](ctx, a, intentPath(id, ""), waitQuery(wait))
 }
 
 // Unresolved lists the open intents that the grant may see, newest first.
 func (a Agent) Unresolved(ctx context.Context, page Page) (api.IntentPage, error) {
-	return call[api.IntentPage](ctx, Door(a), get("/v0/intents", page.query()))
+	return get[api.IntentPage](ctx, a, "/v0/intents", page.query())
 }
 
 // Cancel stops an intent that is still waiting. For any other intent, it only prevents further attempts.
 func (a Agent) Cancel(ctx context.Context, id string) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(a), post(intentPath(id, "cancel"), nil))
+	return post[api.Intent](ctx, a, intentPath(id, "cancel"), nil)
 }
 
 // Reconcile runs an intent's readback immediately.
 func (a Agent) Reconcile(ctx context.Context, id string) (api.Intent, error) {
-	return call[api.Intent](ctx, Door(a), post(intentPath(id, "reconcile"), nil))
+	return post[api.Intent](ctx, a, intentPath(id, "reconcile"), nil)
 }
 
 // Compensate proposes the undo of an intent, and returns the new intent. A refusal is an [*api.Problem] with reasons.
 func (a Agent) Compensate(ctx context.Context, id string, wait time.Duration) (api.Intent, error) {
-	r := post(intentPath(id, "compensate"), nil)
-	r.query, r.replyStatuses = waitQuery(wait), []int{http.StatusFailedDependency}
-	return call[api.Intent](ctx, Door(a), r)
+	r := postRequest(intentPath(id, "compensate"), waitQuery(wait), nil, http.StatusFailedDependency)
+	return call[api.Intent](ctx, a, r)
 }
 
 // Delegate issues a narrower grant to another agent. Omitted terms are inherited from the caller's grant.

@@ -131,5 +131,5 @@ func (a Agent) Exchange(ctx context.Context, e Exchange) (api.Exchanged, error) 
 	if e.Actor != "" {
 		form["actor_token"], form["actor_token_type"] = []string{e.Actor}, []string{api.JWT}
 	}
-	return call[api.Exchanged](ctx, Door(a), post("/oauth/token", form))
+	return post[api.Exchanged](ctx, a, "/oauth/token", form)
 }

@@ -13,12 +13,12 @@ import (
 
 // VerifierKeys lists the public keys that verify the log's checkpoints, newest first.
 func (o Operator) VerifierKeys(ctx context.Context) (api.VerifierKeys, error) {
-	return call[api.VerifierKeys](ctx, Door(o), get("/v0/evidence/keys", nil))
+	return get[api.VerifierKeys](ctx, o, "/v0/evidence/keys", nil)
 }
 
 // Checkpoint returns a signed checkpoint that covers every event so far.
 func (o Operator) Checkpoint(ctx context.Context) (api.Checkpoint, error) {
-	return call[api.Checkpoint](ctx, Door(o), get("/v0/evidence/checkpoint", nil))
+	return get[api.Checkpoint](ctx, o, "/v0/evidence/checkpoint", nil)
 }
 
 // Export streams the whole log in the format that [evidence.Verifier] reads. The caller must close the reader.
@@ -33,7 +33,7 @@ func (o Operator) Receipts(ctx context.Context, id string) (io.ReadCloser, error
 }
 
 func (o Operator) streamLines(ctx context.Context, path string) (io.ReadCloser, error) {
-	response, err := Door(o).send(ctx, get(path, nil))
+	response, err := Door(o).send(ctx, request{method: http.MethodGet, path: path})
 	if err != nil {
 		return nil, err
 	}
@@ -47,20 +47,19 @@ func (o Operator) streamLines(ctx context.Context, path string) (io.ReadCloser, 
 
 // Envelope returns everything in the record about an intent, as one document.
 func (o Operator) Envelope(ctx context.Context, id string) (evidence.Envelope, error) {
-	return call[evidence.Envelope](ctx, Door(o), get(intentPath(id, "envelope"), nil))
+	return get[evidence.Envelope](ctx, o, intentPath(id, "envelope"), nil)
 }
 
 // Feed returns the events after a cursor, oldest first. If there are none yet, it blocks for up to wait.
 func (o Operator) Feed(ctx context.Context, page Page, wait time.Duration) (api.Feed, error) {
 	query := page.query()
 	query.Set("wait", wait.String())
-	return call[api.Feed](ctx, Door(o), get("/v0/events", query))
+	return get[api.Feed](ctx, o, "/v0/events", query)
 }
 
 // Search finds intents, refusals and reads, newest first.
 func (o Operator) Search(ctx context.Context, s api.Search, page Page) (api.StoryPage, error) {
-	query := page.query()
-	query = addNonZero(query, map[string]string{
+	query := addNonZero(page.query(), map[string]string{
 		"principal": s.Principal, "action": s.Action, "resource": s.Resource, "case": s.Case, "trace": s.Trace, "state": strings.Join(s.States, ","),
 	})
 	for name, t := range map[string]time.Time{"since": s.Since, "until": s.Until} {
@@ -68,10 +67,10 @@ func (o Operator) Search(ctx context.Context, s api.Search, page Page) (api.Stor
 			query.Set(name, t.UTC().Format(time.RFC3339Nano))
 		}
 	}
-	return call[api.StoryPage](ctx, Door(o), get("/v0/search", query))
+	return get[api.StoryPage](ctx, o, "/v0/search", query)
 }
 
 // Erase erases content from the record. If the reply has a Next, call it again with that as After.
 func (o Operator) Erase(ctx context.Context, e api.Erasure) (api.Erased, error) {
-	return call[api.Erased](ctx, Door(o), post("/v0/evidence/erase", e))
+	return post[api.Erased](ctx, o, "/v0/evidence/erase", e)
 }

@@ -26,8 +26,11 @@ type request struct {
 	body           any
 }
 
-func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
-	response, err := d.send(ctx, r)
+// door is any of the views of a [Door].
+type door interface{ Agent | Operator | Worker }
+
+func call[T any, D door](ctx context.Context, d D, r request) (reply T, err error) {
+	response, err := Door(d).send(ctx, r)
 	if err != nil {
 		return reply, err
 	}
@@ -42,7 +45,7 @@ func call[T any](ctx context.Context, d Door, r request) (reply T, err error) {
 	case expected && mediaType == "application/json":
 		return reply, json.Unmarshal(body, &reply)
 	}
-	return reply, d.decodeError(response, body)
+	return reply, Door(d).decodeError(response, body)
 }
 
 func (d Door) decodeError(response *http.Response, body []byte) error {
@@ -93,19 +96,25 @@ func (d Door) send(ctx context.Context, r request) (*http.Response, error) {
 	return direct.Do(request)
 }
 
-func get(path string, query url.Values) request {
-	return request{method: http.MethodGet, path: path, query: query}
+func get[T any, D door](ctx context.Context, d D, path string, query url.Values) (T, error) {
+	return call[T](ctx, d, request{method: http.MethodGet, path: path, query: query})
 }
 
-func post(path string, body any) request {
-	return request{method: http.MethodPost, path: path, body: body}
+func post[T any, D door](ctx context.Context, d D, path string, body any) (T, error) {
+	return call[T](ctx, d, postRequest(path, nil, body))
 }
 
-func put(path string, body any) request {
-	return request{method: http.MethodPut, path: path, body: body}
+func put[T any](ctx context.Context, o Operator, path string, body any) (T, error) {
+	return call[T](ctx, o, request{method: http.MethodPut, path: path, body: body})
 }
 
-func remove(path string) request { return request{method: http.MethodDelete, path: path} }
+func remove[T any](ctx context.Context, o Operator, path string) (T, error) {
+	return call[T](ctx, o, request{method: http.MethodDelete, path: path})
+}
+
+func postRequest(path string, query url.Values, body any, replyStatuses ...int) request {
+	return request{method: http.MethodPost, path: path, query: query, body: body, replyStatuses: replyStatuses}
+}
 
 // addNonZero adds the parameters that are not zero to a query, and returns the query.
 func addNonZero[T string | int | int64](query url.Values, parameters map[string]T) url.Values {

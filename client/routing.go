@@ -12,21 +12,21 @@ func runtimePath(id string) string { return "/v0/runtimes/" + url.PathEscape(id)
 // Route chooses the cheapest runtime that meets the needs, and delegates a narrower grant to it. If there is none, the
 // error is an [*api.Problem] with a reason for each runtime.
 func (a Agent) Route(ctx context.Context, r api.NewRoute) (api.Route, error) {
-	return call[api.Route](ctx, Door(a), post("/v0/routes", r))
+	return post[api.Route](ctx, a, "/v0/routes", r)
 }
 
 // RegisterRuntime registers an agent as a runtime, replacing any earlier registration. It revokes the agent's grants
 // that have a higher clearance than the registration.
 func (o Operator) RegisterRuntime(ctx context.Context, id string, registration api.Registration) (api.RuntimeChange, error) {
-	return call[api.RuntimeChange](ctx, Door(o), put(runtimePath(id), registration))
+	return put[api.RuntimeChange](ctx, o, runtimePath(id), registration)
 }
 
 // Runtimes lists the registered runtimes.
 func (o Operator) Runtimes(ctx context.Context) (api.Runtimes, error) {
-	return call[api.Runtimes](ctx, Door(o), get("/v0/runtimes", nil))
+	return get[api.Runtimes](ctx, o, "/v0/runtimes", nil)
 }
 
 // RemoveRuntime removes a registration, and revokes every grant of its agent.
 func (o Operator) RemoveRuntime(ctx context.Context, id string) (api.RuntimeChange, error) {
-	return call[api.RuntimeChange](ctx, Door(o), remove(runtimePath(id)))
+	return remove[api.RuntimeChange](ctx, o, runtimePath(id))
 }

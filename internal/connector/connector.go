@@ -81,6 +81,14 @@ type Outcome struct {
 	Interpreted *Interpretation
 }
 
+// Unsent returns the outcome of a call that is known to be [NotSent].
+func Unsent(detail string) Outcome { return Outcome{Delivery: NotSent, Detail: detail} }
+
+// UnsentLocally is [Unsent] for a cause on Doorsill's side. See [Outcome.LocalFailure].
+func UnsentLocally(detail string) Outcome {
+	return Outcome{Delivery: NotSent, Detail: detail, LocalFailure: true}
+}
+
 // MaxRetryAfter is the longest that one answer can pause a connector.
 const MaxRetryAfter = time.Hour
 

@@ -36,14 +36,17 @@ func WithoutTrace(ctx context.Context) context.Context {
 	return trace.ContextWithSpanContext(ctx, trace.SpanContext{})
 }
 
-// Current returns the traceparent and tracestate to pass on from ctx. If no spans are exported, they are the ones that were
-// received.
-func Current(ctx context.Context) (parent, state string) {
-	if !trace.SpanContextFromContext(ctx).IsValid() {
-		return "", ""
-	}
+// Fields returns the trace context fields to pass on from ctx, by name. It leaves out those that are empty. If no spans
+// are exported, they are the ones that were received.
+func Fields(ctx context.Context) map[string]string {
 	fields := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, fields)
+	return fields
+}
+
+// Current returns the traceparent and tracestate of [Fields].
+func Current(ctx context.Context) (parent, state string) {
+	fields := Fields(ctx)
 	return fields[Parent], fields[State]
 }
 

@@ -55,6 +55,12 @@ func (f Diagnostics) Sorted() Diagnostics {
 // Errorf reports an error at this node. The message should say how to fix it.
 func (n *Node) Errorf(format string, args ...any) { n.report(false, format, args) }
 
+// Rejectf is [Node.Errorf] followed by [Node.Mute], for an error that would cause further ones.
+func (n *Node) Rejectf(format string, args ...any) {
+	n.Errorf(format, args...)
+	n.Mute()
+}
+
 // Warnf reports a problem that does not prevent the file from loading.
 func (n *Node) Warnf(format string, args ...any) { n.report(true, format, args) }
 

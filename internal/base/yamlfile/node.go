@@ -107,8 +107,7 @@ func (n *Node) Get(key string) *Node {
 func (n *Node) Require(key, hint string) *Node {
 	field := n.Get(key)
 	if field.absent {
-		field.Errorf("is missing; %s", hint)
-		field.muted = true
+		field.Rejectf("is missing; %s", hint)
 	}
 	return field
 }
@@ -170,8 +169,7 @@ func (n *Node) Set() []*Node {
 // NotEmpty reports an error if the value is present but empty, and returns n. The hint says what to write.
 func (n *Node) NotEmpty(hint string) *Node {
 	if !n.absent && (n.value == nil || n.value == "" || isEmpty(n.Value())) {
-		n.Errorf("is empty; %s", hint)
-		n.muted = true
+		n.Rejectf("is empty; %s", hint)
 	}
 	return n
 }
@@ -184,6 +182,5 @@ func (n *Node) expect(holds bool, wanted string) {
 	if n.value == nil {
 		wanted += ", but has no value"
 	}
-	n.Errorf("must be %s", wanted)
-	n.muted = true
+	n.Rejectf("must be %s", wanted)
 }

@@ -97,8 +97,7 @@ func (r *reader) convert(n *Node, y *yaml.Node, depth int) {
 		return
 	}
 	if tagged(y) {
-		n.Errorf("%s", tagHint)
-		n.Mute()
+		n.Rejectf("%s", tagHint)
 		return
 	}
 	switch y.Kind {
@@ -176,8 +175,7 @@ func (r *reader) merge(n *Node, y *yaml.Node, depth int) (fields mapping) {
 
 func (r *reader) scalar(n *Node, y *yaml.Node) {
 	if r.truncatedByComment(y) {
-		n.Errorf("%s", commentHint)
-		n.Mute()
+		n.Rejectf("%s", commentHint)
 	}
 	switch y.ShortTag() {
 	case "!!null":
@@ -185,8 +183,7 @@ func (r *reader) scalar(n *Node, y *yaml.Node) {
 		n.value = strings.EqualFold(y.Value, "true")
 	case "!!int", "!!float":
 		if _, err := canon.Reduce(canon.Number(y.Value)); err != nil {
-			n.Errorf("YAML reads this as a number in an ambiguous spelling; write plain decimal digits, or put it in quotes as text")
-			n.Mute()
+			n.Rejectf("YAML reads this as a number in an ambiguous spelling; write plain decimal digits, or put it in quotes as text")
 			return
 		}
 		n.value = canon.Number(y.Value)

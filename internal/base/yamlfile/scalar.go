@@ -20,10 +20,16 @@ func (n *Node) Text() string {
 	return text
 }
 
+// HasTemplate reports whether the value is a string that contains an expression.
+func (n *Node) HasTemplate() bool {
+	text, _ := n.value.(string)
+	return strings.Contains(text, "${{")
+}
+
 // Literal is [Node.Text] for a field in which expressions are not evaluated. It reports any ${{ }}.
 func (n *Node) Literal() string {
 	text := n.Text()
-	n.expect(!strings.Contains(text, "${{"), "plain text; ${{ }} is not evaluated here")
+	n.expect(!n.HasTemplate(), "plain text; ${{ }} is not evaluated here")
 	return text
 }
 
@@ -40,8 +46,7 @@ func (n *Node) Texts() []string {
 func (n *Node) Choice(choices ...string) string {
 	text := n.Text()
 	if !n.absent && !slices.Contains(choices, text) {
-		n.Errorf("%q is not known; %s", text, Suggest(text, choices))
-		n.muted = true
+		n.Rejectf("%q is not known; %s", text, Suggest(text, choices))
 		return ""
 	}
 	return text
@@ -74,8 +79,7 @@ func (n *Node) Duration(fallback time.Duration) time.Duration {
 	n.expect(n.Scalar() != nil, "a duration, such as 90s, 15m, 24h or 7d")
 	duration, err := api.ParseDuration(canon.Text(n.Scalar()))
 	if err != nil {
-		n.Errorf("%v", err)
-		n.muted = true
+		n.Rejectf("%v", err)
 	}
 	n.setCanonicalUnlessDefault(duration.String(), duration == fallback)
 	return duration

@@ -128,7 +128,7 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		headers[GrantHeader], err = connector.Delegate(ctx, send["grant"])
 	}
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: strings.TrimSpace(err.Error()), LocalFailure: true}
+		return connector.UnsentLocally(strings.TrimSpace(err.Error()))
 	}
 	outcome := c.Connector.Do(ctx, canon.Object{
 		"post": "/", "headers": headers,

@@ -134,10 +134,8 @@ func checkCall(node *yamlfile.Node, read bool) {
 		node.Get(field).Text()
 	}
 	for _, item := range node.Get("paths").OneOrMore() {
-		if text := item.Text(); !strings.Contains(text, "${{") {
-			if err := checkPath(text); err != nil {
-				item.Errorf("%v", err)
-			}
+		if err := checkPath(item.Text()); err != nil && !item.HasTemplate() {
+			item.Errorf("%v", err)
 		}
 	}
 	if !run.Exists() {
@@ -154,13 +152,12 @@ func checkCall(node *yamlfile.Node, read bool) {
 	shell, script := false, false
 	for i, item := range run.Items() {
 		word, err := argument(item.Scalar())
-		templated := strings.Contains(word, "${{")
 		switch {
 		case err != nil || word != fmt.Sprint(item.Scalar()): // 3.10 would be sent as 3.1
 			item.Errorf("must be text; put it in quotes")
-		case i == 0 && (templated || word == ""):
+		case i == 0 && (item.HasTemplate() || word == ""):
 			item.Errorf("must name the program in plain text; give each program an action of its own")
-		case script && templated:
+		case script && item.HasTemplate():
 			item.Errorf(`a shell would run this value as code; pass it after the script, as in [sh, -c, 'wc "$1"', sh, "${{ args.file }}"]`)
 		}
 		script = shell && scriptFlag.MatchString(word) || script && strings.HasPrefix(word, "-")

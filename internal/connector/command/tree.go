@@ -187,16 +187,17 @@ func (t *tree) content(to io.Writer, name string) error {
 // copyEntry recreates one entry in another folder, under the name as. It wraps each creation in a call of create. It
 // keeps the modification time, which build tools depend on.
 func (t *tree) copyEntry(name string, into *os.Root, as string, create func(func() error) error) (err error) {
+	defer func() { err = withoutHostPath(err) }()
 	e := t.entries[name]
 	switch e.mode {
 	case folder:
-		return withoutHostPath(create(func() error { return into.Mkdir(as, 0o777) }))
+		return create(func() error { return into.Mkdir(as, 0o777) })
 	case link:
 		var target strings.Builder
 		if err := t.content(&target, name); err != nil {
-			return withoutHostPath(err)
+			return err
 		}
-		return withoutHostPath(create(func() error { return into.Symlink(target.String(), as) }))
+		return create(func() error { return into.Symlink(target.String(), as) })
 	}
 	var f *os.File
 	err = create(func() (err error) {
@@ -205,14 +206,14 @@ func (t *tree) copyEntry(name string, into *os.Root, as string, create func(func
 		return err
 	})
 	if err != nil {
-		return withoutHostPath(err)
+		return err
 	}
 	copyErr := t.content(f, name)
 	closeErr := f.Close()
 	if err := cmp.Or(copyErr, closeErr); err != nil {
-		return withoutHostPath(err)
+		return err
 	}
-	return withoutHostPath(into.Chtimes(as, e.modified, e.modified))
+	return into.Chtimes(as, e.modified, e.modified)
 }
 
 // withoutHostPath removes the host's folders from an error, since agents read it.

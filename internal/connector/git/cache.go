@@ -15,19 +15,11 @@ import (
 // maxJobs is how many calls may use one cache at a time.
 const maxJobs = 32
 
-// caches lets the connectors of successive releases share a cache, so that a reload does not fetch everything again.
-type caches struct {
-	mu  sync.Mutex
-	all map[string]*cache
-}
-
-func (c *caches) of(key string) *cache {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.all[key] == nil {
-		c.all[key] = &cache{jobs: semaphore.NewWeighted(maxJobs), mu: semaphore.NewWeighted(1)}
-	}
-	return c.all[key]
+// sharedCache returns the cache that has this key in caches, and adds one if there is none. The connectors of
+// successive releases share a cache, so that a reload does not fetch everything again.
+func sharedCache(caches *sync.Map, key string) *cache {
+	c, _ := caches.LoadOrStore(key, &cache{jobs: semaphore.NewWeighted(maxJobs), mu: semaphore.NewWeighted(1)})
+	return c.(*cache)
 }
 
 // cache is a bare clone of a repository's branches. Only a fetch writes to it.

@@ -120,7 +120,7 @@ func checkCall(n *yamlfile.Node, read bool) {
 	}
 	for _, name := range slices.Concat(v.required, v.optional) {
 		field := n.Get(name)
-		if text, _ := field.Scalar().(string); !field.Exists() || strings.Contains(text, "${{") {
+		if !field.Exists() || field.HasTemplate() {
 			continue
 		}
 		if err := checkField(name, field.Scalar()); err != nil {

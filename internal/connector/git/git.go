@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -18,7 +19,7 @@ import (
 
 // New returns the git kind of connector. Git's error output, which agents must not see, goes to log, which may be nil.
 func New(log *slog.Logger) *connector.Kind {
-	caches := &caches{all: map[string]*cache{}}
+	caches := new(sync.Map)
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	return &connector.Kind{
 		Name:             "git",
@@ -66,7 +67,7 @@ func refuse(problem, format string, args ...any) error {
 func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	call, err := readCall(request)
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
+		return connector.UnsentLocally(err.Error())
 	}
 	c.retainCache()
 	j := &job{client: c, ctx: ctx}

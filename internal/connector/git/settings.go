@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
@@ -34,7 +35,7 @@ var sshAddress = regexp.MustCompile(`^(ssh://` + sshHost + `(:\d+)?/|` + sshHost
 const sshHost = `(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])`
 
 // open reads the settings. Its errors never quote a setting, since any of them may hold a secret.
-func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.Opened {
+func open(settings *yamlfile.Node, caches *sync.Map, log *slog.Logger) connector.Opened {
 	settings.AllowKeys("url", "user", "password", "tls", "ssh", "timeout", "max_reply")
 	const hint = "give the repository as https://host/path, ssh://user@host/path, user@host:path or a folder"
 	address := settings.RequireNonEmpty("url", hint)
@@ -59,7 +60,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 		}
 	}
 	c := &client{remote: r, maxReply: connector.MaxReply(settings, defaultMaxReply), log: log.With("settings", settings.Path)}
-	c.cache = caches.of(canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
+	c.cache = sharedCache(caches, canon.Digest("repository", []any{r.url, r.basic, r.files["ssh.key"], r.files["tls.cert"]}))
 	c.retainCache()
 	opened := connector.Opened{Connector: c, Destination: destination, Secrets: r.secrets}
 	if r.protocol != "file" {
@@ -70,8 +71,7 @@ func open(settings *yamlfile.Node, caches *caches, log *slog.Logger) connector.O
 
 func (r *remote) readHTTP(settings *yamlfile.Node) {
 	if u, err := url.Parse(r.url); err == nil && (u.User != nil || u.RawQuery != "") {
-		settings.Get("url").Errorf("may not contain a user, a password or a query; give the first two as user and password")
-		settings.Get("url").Mute()
+		settings.Get("url").Rejectf("may not contain a user, a password or a query; give the first two as user and password")
 	}
 	r.url = strings.TrimRight(http.ReadEndpoint(settings).URL, "/")
 	r.protocol, _, _ = strings.Cut(r.url, ":")

@@ -5,6 +5,7 @@ package hook
 
 import (
 	"context"
+	"slices"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/connector"
@@ -16,26 +17,18 @@ var Kinds = []*connector.Kind{{Name: "webhook", Open: openWebhook}, {Name: "slac
 
 // sender is an opened destination.
 type sender struct {
-	poster *http.Poster
-	send   func(context.Context, connector.Notification) connector.Outcome
+	*http.Poster
+	send func(context.Context, connector.Notification) connector.Outcome
 }
 
 func (c sender) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	return c.send(ctx, request["message"].(connector.Notification))
 }
 
-func (c sender) Close() { c.poster.Close() }
-
-// httpStatus returns the status of the answer, or "" if there was none.
-func httpStatus(o connector.Outcome) string {
-	if o.Delivery != connector.Answered {
-		return ""
-	}
-	return canon.Text(o.Result["status"])
-}
-
 // sanitizeOutcome replaces the result with the fields ok and refused, so that nothing the receiver wrote is passed on.
-func sanitizeOutcome(o connector.Outcome, refused bool) connector.Outcome {
+// The notification is refused if the answer has one of the given HTTP statuses.
+func sanitizeOutcome(o connector.Outcome, refusals ...string) connector.Outcome {
+	refused := slices.Contains(refusals, canon.Text(o.Result["status"]))
 	o.Result = canon.Object{"ok": connector.NotificationDelivered(o), "refused": refused}
 	return o
 }

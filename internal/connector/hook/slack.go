@@ -36,7 +36,7 @@ func (s slack) send(ctx context.Context, m connector.Notification) connector.Out
 	}
 	o.RetryAfter = max(o.RetryAfter, slackMinInterval)
 	// With these statuses a retry is useless: the message, the webhook or its channel must change first.
-	return sanitizeOutcome(o, slices.Contains([]string{"400", "403", "404", "410"}, httpStatus(o)))
+	return sanitizeOutcome(o, "400", "403", "404", "410")
 }
 
 // escape escapes the three characters that Slack uses for mentions and links.

@@ -50,7 +50,7 @@ func (w *webhook) send(ctx context.Context, m connector.Notification) connector.
 	for _, signer := range w.signers {
 		signature, err := signer.Sign(m.ID, now, body)
 		if err != nil {
-			return connector.Outcome{Delivery: connector.NotSent, Detail: "the message cannot be signed"}
+			return connector.Unsent("the message cannot be signed")
 		}
 		signatures = append(signatures, signature)
 	}
@@ -59,5 +59,5 @@ func (w *webhook) send(ctx context.Context, m connector.Notification) connector.
 	header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
 	header.Set(webhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
 	o := w.Post(ctx, header, body)
-	return sanitizeOutcome(o, httpStatus(o) == "410")
+	return sanitizeOutcome(o, "410")
 }

@@ -1,8 +1,6 @@
 package http
 
 import (
-	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	nethttp "net/http"
@@ -147,13 +145,4 @@ func (c *call) finish(request canon.Object) {
 	if c.header["Range"] == nil { // a range of a gzip stream cannot be decompressed
 		c.header.Set("Accept-Encoding", "gzip")
 	}
-}
-
-func (c *call) newRequest(ctx context.Context, base string) (*nethttp.Request, error) {
-	req, err := nethttp.NewRequestWithContext(ctx, c.method, base+c.target, bytes.NewReader(c.body))
-	if err != nil || base == "" {
-		return nil, errUnbuildable // err would quote the URL
-	}
-	req.Header = c.header
-	return req, nil
 }

@@ -35,34 +35,28 @@ func checkMethod(node *yamlfile.Node, read bool) {
 	if read && node.Key != "get" && node.Key != "post" {
 		node.Errorf("changes things, and this call is a read; use get, or post for a search")
 	}
-	target := node.Scalar()
-	if literal, templated := cutTemplate(node); templated {
-		target = literal + "x" // stands for any value
-	}
-	if _, err := readTarget(target); err != nil {
+	if _, err := readTarget(sample(node)); err != nil {
 		node.Errorf("%v", err)
 	}
 }
 
 func checkMapping(node *yamlfile.Node) {
-	if _, templated := cutTemplate(node); templated {
+	if node.HasTemplate() {
 		return
 	}
 	scratch := &call{header: nethttp.Header{}}
 	for _, entry := range node.Fields() {
-		value := entry.Value()
-		if literal, templated := cutTemplate(entry); templated {
-			value = literal + "x"
-		}
-		if err := mappings[node.Key](scratch, entry.Key, value); err != nil {
+		if err := mappings[node.Key](scratch, entry.Key, sample(entry)); err != nil {
 			entry.Errorf("%v", err)
 		}
 	}
 }
 
-// cutTemplate returns the text before a value's first expression, and reports whether it has one.
-func cutTemplate(node *yamlfile.Node) (literal string, templated bool) {
-	text, _ := node.Scalar().(string)
-	literal, _, templated = strings.Cut(text, "${{")
-	return literal, templated
+// sample returns a node's value. In a template, "x" stands for everything from the first expression on.
+func sample(node *yamlfile.Node) any {
+	if !node.HasTemplate() {
+		return node.Value()
+	}
+	literal, _, _ := strings.Cut(node.Text(), "${{")
+	return literal + "x"
 }

@@ -6,9 +6,11 @@
 package http
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	nethttp "net/http"
 	"slices"
@@ -55,7 +57,7 @@ type client struct {
 func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
 	req, err := c.build(ctx, request)
 	if err != nil {
-		return notSent(err.Error())
+		return connector.Unsent(err.Error())
 	}
 	if c.tokens == nil {
 		return c.send(req)
@@ -75,21 +77,21 @@ func (c *client) build(ctx context.Context, request canon.Object) (*nethttp.Requ
 	}
 	call.finish(request)
 	maps.Copy(call.header, c.header)
-	propagateTrace(ctx, call.header)
+	if call.header.Get(tracing.Parent) == "" {
+		for name, value := range tracing.Fields(ctx) {
+			call.header.Set(name, value)
+		}
+	}
 	if c.endpoint != "" {
 		call.target = ""
 	}
-	return call.newRequest(ctx, cmp.Or(c.endpoint, c.base))
-}
-
-// propagateTrace adds the trace context of ctx, unless the headers already have one.
-func propagateTrace(ctx context.Context, header nethttp.Header) {
-	if parent, state := tracing.Current(ctx); parent != "" && header.Get(tracing.Parent) == "" {
-		header.Set(tracing.Parent, parent)
-		if state != "" {
-			header.Set(tracing.State, state)
-		}
+	address := cmp.Or(c.endpoint, c.base)
+	req, err := nethttp.NewRequestWithContext(ctx, call.method, address+call.target, bytes.NewReader(call.body))
+	if err != nil || address == "" {
+		return nil, errUnbuildable // err would quote the URL
 	}
+	req.Header = call.header
+	return req, nil
 }
 
 func (c *client) send(req *nethttp.Request) connector.Outcome {
@@ -108,13 +110,11 @@ func (c *client) Close() {
 }
 
 func tokenFailure(err error) connector.Outcome {
-	outcome := notSent("no OAuth token: " + describeTokenError(err))
-	if rejected, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		outcome.RetryAfter = RetryDelay(rejected.Response.StatusCode, rejected.Response.Header, nil)
+	rejected, is := errors.AsType[*oauth2.RetrieveError](err)
+	if !is {
+		return connector.Unsent("no OAuth token: " + Describe(err))
 	}
+	outcome := connector.Unsent(fmt.Sprintf("no OAuth token: HTTP %d", rejected.Response.StatusCode))
+	outcome.RetryAfter = RetryDelay(rejected.Response.StatusCode, rejected.Response.Header, nil)
 	return outcome
-}
-
-func notSent(detail string) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: detail}
 }

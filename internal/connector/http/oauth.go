@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"errors"
-	"fmt"
 	nethttp "net/http"
 	"net/url"
 	"slices"
@@ -132,11 +130,4 @@ func (t *tokenSource) afterCall(used *token, outcome connector.Outcome) connecto
 		outcome.Secrets = canon.Distinct(outcome.Secrets, token.redactor.FindIn(outcome.Result))
 	}
 	return outcome
-}
-
-func describeTokenError(err error) string {
-	if rejected, is := errors.AsType[*oauth2.RetrieveError](err); is {
-		return fmt.Sprintf("HTTP %d", rejected.Response.StatusCode)
-	}
-	return Describe(err)
 }

@@ -34,7 +34,7 @@ func ReadPoster(settings *yamlfile.Node, hint string) *Poster {
 func (p *Poster) Post(ctx context.Context, header nethttp.Header, body []byte) connector.Outcome {
 	req, err := nethttp.NewRequestWithContext(ctx, nethttp.MethodPost, p.URL, bytes.NewReader(body))
 	if err != nil {
-		return notSent(errUnbuildable.Error())
+		return connector.Unsent(errUnbuildable.Error())
 	}
 	req.Header = nethttp.Header{"Content-Type": {"application/json"}, "User-Agent": {"doorsill"}}
 	maps.Copy(req.Header, p.header)

@@ -83,8 +83,7 @@ func settingText(node *yamlfile.Node) string {
 		return ""
 	}
 	if _, err := scalarText(node.Scalar()); err != nil {
-		node.Errorf("%v", err)
-		node.Mute()
+		node.Rejectf("%v", err)
 		return ""
 	}
 	return strings.TrimSpace(fmt.Sprint(node.Scalar()))
@@ -149,8 +148,7 @@ func readTLS(node *yamlfile.Node) *tls.Config {
 func readCertificates(node *yamlfile.Node) *x509.CertPool {
 	certificates := x509.NewCertPool()
 	if !certificates.AppendCertsFromPEM([]byte(node.Text())) {
-		node.Errorf(`contains no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
-		node.Mute()
+		node.Rejectf(`contains no PEM certificate; give the text, not a path, as in ${{ file("%s.pem") }}`, node.Key)
 	}
 	return certificates
 }

@@ -41,9 +41,6 @@ func (s *session) do(ctx context.Context, request canon.Object) connector.Outcom
 func (s *session) read(ctx context.Context, method string, arguments canon.Object) rpcResult {
 	t := s.requestToCompletion(ctx, method, pick(arguments, readArguments[method]...), nil)
 	if t.err == nil {
-		t.err = reserveMemory(ctx, t.result)
-	}
-	if t.err == nil {
 		for _, key := range []string{"_meta", "resultType", "ttlMs", "cacheScope"} { // protocol fields, not data
 			delete(t.result, key)
 		}
@@ -69,9 +66,6 @@ func (s *session) callTool(ctx context.Context, request canon.Object) connector.
 		}
 	}
 	t := s.requestToCompletion(ctx, "tools/call", canon.Object{"name": name, "arguments": arguments}, header)
-	if t.err == nil {
-		t.err = reserveMemory(ctx, t.result)
-	}
 	if t.err == nil {
 		t.result, t.err = toolResult(t.result)
 	}

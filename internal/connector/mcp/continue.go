@@ -21,7 +21,7 @@ const (
 )
 
 // requestToCompletion makes a request, and continues it for as long as the server answers input_required without
-// needing input from a person or a model.
+// needing input from a person or a model. It then waits for the memory to decode the result.
 func (s *session) requestToCompletion(ctx context.Context, method string, params canon.Object, header nethttp.Header) rpcResult {
 	t := s.roundTrip(ctx, method, maps.Clone(params), header)
 	for round := 1; errors.Is(t.err, errNeedsInput); round++ {
@@ -39,6 +39,9 @@ func (s *session) requestToCompletion(ctx context.Context, method string, params
 		if t.err != nil && (!t.sent || t.serverError() != nil || errors.As(t.err, new(statusError))) {
 			return rpcResult{sent: true, err: errNotContinued}
 		}
+	}
+	if t.err == nil {
+		t.err = reserveMemory(ctx, t.result)
 	}
 	return t
 }

@@ -37,7 +37,7 @@ func (s *session) listAll(ctx context.Context, method, field string) (items []an
 	for len(seen) < maxPages && len(items) <= maxItems && size <= maxListBytes {
 		next := s.roundTrip(ctx, method, params, nil)
 		if rpcErr := next.serverError(); rpcErr != nil && rpcErr.Code == jsonrpc.CodeInvalidParams && params["cursor"] == "" {
-			return append([]any{}, canon.Set(items)...), t // this server writes "no next page" as an empty cursor
+			return canon.Set(items), t // this server writes "no next page" as an empty cursor
 		}
 		t = next
 		if t.err != nil {
@@ -55,7 +55,7 @@ func (s *session) listAll(ctx context.Context, method, field string) (items []an
 		// MCP treats an empty cursor like any other. A repeated cursor can return nothing new, so it ends the list.
 		cursor, more := t.result["nextCursor"].(string)
 		if !more || seen[cursor] {
-			return append([]any{}, canon.Set(items)...), t
+			return canon.Set(items), t
 		}
 		seen[cursor] = true
 		params = canon.Object{"cursor": cursor}

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"log/slog"
 	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/doorsill/doorsill/api"
@@ -77,7 +76,7 @@ func checkCall(call *yamlfile.Node, read bool) {
 	if pinned.Exists() && !pinPattern.MatchString(pinned.Text()) {
 		pinned.Errorf("must be the digest that doorsill import mcp wrote")
 	}
-	if text, _ := arguments.Scalar().(string); arguments.Exists() && !arguments.IsMap() && !strings.Contains(text, "${{") {
+	if arguments.Exists() && !arguments.IsMap() && !arguments.HasTemplate() {
 		arguments.Errorf("must be a mapping of names to values, or ${{ args }}")
 	}
 }
@@ -114,7 +113,8 @@ func (h *handle) acquire() *upstream {
 	defer h.mu.Unlock()
 	u := h.upstreams[h.key]
 	if u == nil {
-		u = newUpstream(h.dial, h.Roots, h.schemas)
+		u = &upstream{dial: h.dial, roots: h.Roots, schemas: h.schemas, users: map[*handle]bool{}}
+		u.ctx, u.cancel = context.WithCancel(context.Background())
 		h.upstreams[h.key] = u
 	}
 	u.users[h] = true

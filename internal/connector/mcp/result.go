@@ -104,7 +104,7 @@ func (t rpcResult) asPrerequisiteFailure(what string) connector.Outcome {
 }
 
 func notSent(err error) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: describe(err)}
+	return connector.Unsent(describe(err))
 }
 
 // describe returns a description that is safe to show to an agent. It never quotes a library's error, which may contain

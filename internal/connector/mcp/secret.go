@@ -75,15 +75,10 @@ func templateValues(settings []*yamlfile.Node) (found []string) {
 // logRedactor returns a redactor that also removes each line of a multi-line secret, since output is logged line by
 // line.
 func logRedactor(secrets []string) redact.Redactor {
-	var lines []string
 	for line := range strings.Lines(strings.Join(secrets, "\n")) {
-		line = strings.TrimSpace(line)
-		if len(line) >= redact.MinSecretLength {
-			lines = append(lines, line)
-		}
+		secrets = append(secrets, strings.TrimSpace(line))
 	}
-	whole := slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })
-	return redact.New(append(lines, whole...)...)
+	return redact.New(slices.DeleteFunc(secrets, func(s string) bool { return len(s) < redact.MinSecretLength })...)
 }
 
 // argEntries converts a command's arguments to every name=value entry that they could represent.

@@ -113,12 +113,8 @@ func (s *session) newRequest(method string, params canon.Object) *jsonrpc.Reques
 func (s *session) roundTrip(ctx context.Context, method string, params canon.Object, header nethttp.Header) rpcResult {
 	done := s.hang.enter()
 	defer done()
-	if parent, state := tracing.Current(ctx); parent != "" {
-		meta := canon.Object{tracing.Parent: parent}
-		params["_meta"] = meta
-		if state != "" {
-			meta[tracing.State] = state
-		}
+	if fields := tracing.Fields(ctx); len(fields) > 0 {
+		params["_meta"] = canon.Value(fields)
 	}
 	request := s.newRequest(method, params)
 	request.Extra = header

@@ -44,12 +44,6 @@ type upstream struct {
 	sessions sync.WaitGroup
 }
 
-func newUpstream(dial dialer, roots RootsSource, schemas Schemas) *upstream {
-	u := &upstream{dial: dial, roots: roots, schemas: schemas, users: map[*handle]bool{}}
-	u.ctx, u.cancel = context.WithCancel(context.Background())
-	return u
-}
-
 func (u *upstream) close() {
 	u.mu.Lock()
 	u.cancel()

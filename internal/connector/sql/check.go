@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 )
 
@@ -41,13 +40,12 @@ func checkCall(node *yamlfile.Node, read bool) {
 	case read && node.Get("commit_if").Exists():
 		node.Get("commit_if").Errorf("does not apply to a read, which commits nothing; use ok")
 	}
-	if maxRows := node.Get("max_rows"); !strings.Contains(canon.Text(maxRows.Scalar()), "${{") {
+	if maxRows := node.Get("max_rows"); !maxRows.HasTemplate() {
 		maxRows.Int(0, math.MaxInt32, -1)
 	}
-	if strings.Contains(n.Text(), "${{") {
-		n.Errorf("may not contain an expression, because a value could then change the statement; " +
+	if n.HasTemplate() {
+		n.Rejectf("may not contain an expression, because a value could then change the statement; " +
 			"write $1, and give the value in params")
-		n.Mute()
 	} else if words := tokens(n.Text()); len(words) == 0 {
 		n.Errorf("is empty; give one statement")
 	} else {

@@ -76,14 +76,14 @@ func (c client) Do(ctx context.Context, request canon.Object) connector.Outcome 
 		mayCommit, err = c.compile(call.commitIf, "result")
 	}
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error(), LocalFailure: true}
+		return connector.UnsentLocally(err.Error())
 	}
 	if ended := deadline.Err(ctx); ended != nil {
 		return failure(connector.NotSent, safeError(ended))
 	}
 	tx, err := c.begin(ctx, call.read)
 	if err != nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: err.Error()}
+		return connector.Unsent(err.Error())
 	}
 	defer tx.end()
 	result, err := c.execute(ctx, tx, call, mayCommit)
