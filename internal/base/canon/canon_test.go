@@ -93,11 +93,13 @@ func FuzzCanonicalFormIsAFixedPoint(f *testing.F) {
 }
 
 func TestParseReply(t *testing.T) {
-	value, err := canon.ParseReply([]byte("\ufeff" + `{"a":"x\ud83d","b":"` + "\xff" + `","n":9007199254740993}`))
-	if got := canon.Text(value); err != nil || got != "{\"a\":\"x\ufffd\",\"b\":\"\ufffd\",\"n\":9007199254740993}" {
-		t.Error(got, err)
+	value := canon.ParseReply([]byte("\ufeff" + `{"a":"x\ud83d","b":"` + "\xff" + `","n":9007199254740993}`))
+	if got := canon.Text(value); got != "{\"a\":\"x\ufffd\",\"b\":\"\ufffd\",\"n\":9007199254740993}" {
+		t.Error(got)
 	}
-	if _, err := canon.ParseReply([]byte(`{"a":1,"a":2}`)); err == nil {
-		t.Error("a duplicate key was accepted")
+	for reply, want := range map[string]any{`{"a":1,"a":2}`: `{"a":1,"a":2}`, "": nil, " ": " ", "a\xff": "a\ufffd"} {
+		if got := canon.ParseReply([]byte(reply)); got != want {
+			t.Errorf("ParseReply(%q) = %#v, want %#v", reply, got, want)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,9 +31,14 @@ type Object = map[string]any
 // UTF-8 and nesting deeper than [MaxDepth].
 func Parse(data []byte) (any, error) { return parse(data, MaxDepth) }
 
-// ParseReply is [Parse] for a target's reply. It skips a byte order mark, and replaces invalid UTF-8 with U+FFFD.
-func ParseReply(data []byte) (any, error) {
-	return parse(bytes.TrimPrefix(data, []byte("\ufeff")), MaxDepth, jsontext.AllowInvalidUTF8(true))
+// ParseReply returns a target's reply as a value: nil if it is empty, its JSON if [Parse] would accept that, and
+// otherwise its text. It skips a byte order mark before JSON, and replaces invalid UTF-8 with U+FFFD.
+func ParseReply(data []byte) any {
+	value, err := parse(bytes.TrimPrefix(data, []byte("\ufeff")), MaxDepth, jsontext.AllowInvalidUTF8(true))
+	if err != nil && len(data) > 0 {
+		return strings.ToValidUTF8(string(data), "\ufffd")
+	}
+	return value
 }
 
 func parse(data []byte, depth int, options ...jsontext.Options) (any, error) {

@@ -23,15 +23,13 @@ func Segments(text string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		for text != "" {
 			size := strings.IndexFunc(text, func(r rune) bool { return IsHidden(r) || r == utf8.RuneError })
-			piece, escaped := text, size == 0
-			switch {
-			case escaped:
+			if size < 0 {
+				size = len(text)
+			}
+			piece, escaped := text[:size], size == 0
+			if escaped {
 				_, size = utf8.DecodeRuneInString(text)
 				piece = strings.Trim(strconv.QuoteToASCII(text[:size]), `"`)
-			case size > 0:
-				piece = text[:size]
-			default:
-				size = len(text)
 			}
 			text = text[size:]
 			if !yield(piece, escaped) {

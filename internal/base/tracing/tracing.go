@@ -39,6 +39,9 @@ func WithoutTrace(ctx context.Context) context.Context {
 // Fields returns the trace context fields to pass on from ctx, by name. It leaves out those that are empty. If no spans
 // are exported, they are the ones that were received.
 func Fields(ctx context.Context) map[string]string {
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		return nil
+	}
 	fields := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, fields)
 	return fields

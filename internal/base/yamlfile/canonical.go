@@ -42,7 +42,8 @@ func (n *Node) OmitEmpty() *Node {
 // omitted marks a value that is left out of the canonical form.
 type omitted struct{}
 
-func (n *Node) setCanonicalUnlessDefault(v any, isDefault bool) {
+// SetCanonicalUnlessDefault is [Node.SetCanonical], but leaves the field out if it has its default value.
+func (n *Node) SetCanonicalUnlessDefault(v any, isDefault bool) {
 	n.SetCanonical(v)
 	if isDefault {
 		n.OmitFromCanonical()

@@ -56,7 +56,7 @@ func (n *Node) Choice(choices ...string) string {
 func (n *Node) Bool() bool {
 	value, is := n.value.(bool)
 	n.expect(is, "true or false")
-	n.setCanonicalUnlessDefault(value, !value)
+	n.SetCanonicalUnlessDefault(value, !value)
 	return value
 }
 
@@ -67,7 +67,7 @@ func (n *Node) Int(lo, hi, fallback int) int {
 	}
 	value, err := strconv.Atoi(canon.Text(n.Scalar()))
 	n.expect(err == nil && lo <= value && value <= hi, fmt.Sprintf("a whole number from %d to %d", lo, hi))
-	n.setCanonicalUnlessDefault(value, value == fallback)
+	n.SetCanonicalUnlessDefault(value, value == fallback)
 	return value
 }
 
@@ -81,7 +81,7 @@ func (n *Node) Duration(fallback time.Duration) time.Duration {
 	if err != nil {
 		n.Rejectf("%v", err)
 	}
-	n.setCanonicalUnlessDefault(duration.String(), duration == fallback)
+	n.SetCanonicalUnlessDefault(duration.String(), duration == fallback)
 	return duration
 }
 

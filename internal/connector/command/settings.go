@@ -125,10 +125,7 @@ func readSize(n *yamlfile.Node, lo, hi, fallback int64) int64 {
 	if size < lo || size > hi {
 		n.Errorf("must be a size from %s to %s, in bytes, KiB, MiB or GiB", sizeText(lo), sizeText(hi))
 	}
-	n.SetCanonical(canon.Int(size))
-	if size == fallback {
-		n.OmitFromCanonical()
-	}
+	n.SetCanonicalUnlessDefault(canon.Int(size), size == fallback)
 	return size
 }
 

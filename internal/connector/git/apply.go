@@ -12,9 +12,9 @@ import (
 
 // patchedTree applies the patch to the base commit, and returns the id of the resulting tree.
 func (j *job) patchedTree(c call) (tree string, err error) {
-	p, err := patch.Read(c.text["patch"])
+	p, err := patch.Read(c["patch"])
 	if err == nil {
-		_, err = j.git("", "read-tree", c.text["base"])
+		_, err = j.git("", "read-tree", c["base"])
 	}
 	if err != nil {
 		return "", err
@@ -22,7 +22,7 @@ func (j *job) patchedTree(c call) (tree string, err error) {
 	_, err = j.git(p.Text, "apply", "--cached", "--whitespace=nowarn")
 	if f, failed := errors.AsType[*gitError](err); failed && f.status > 0 {
 		message := strings.NewReplacer("error: ", "", "fatal: ", "", "\n", "; ", j.repository, "").Replace(f.Error())
-		detail := "the patch does not apply to " + c.text["base"]
+		detail := "the patch does not apply to " + c["base"]
 		if strings.Contains(message, "invalid path") || strings.Contains(message, "beyond a symbolic link") {
 			detail = "the patch leaves the repository's files"
 		}
@@ -38,7 +38,7 @@ func (j *job) patchedTree(c call) (tree string, err error) {
 // apply reports what a patch would change. It compares the trees before and after, and trusts nothing that the patch
 // says about itself.
 func (j *job) apply(c call) (canon.Object, error) {
-	branches, err := j.requireOnBranch(c.text["base"])
+	branches, err := j.requireOnBranch(c["base"])
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (j *job) apply(c call) (canon.Object, error) {
 		return nil, err
 	}
 	compare := func(options ...string) (string, error) {
-		return j.git("", slices.Concat([]string{"diff-tree", "-r", "--ignore-submodules=none"}, options, []string{c.text["base"], tree})...)
+		return j.git("", slices.Concat([]string{"diff-tree", "-r", "--ignore-submodules=none"}, options, []string{c["base"], tree})...)
 	}
 	raw, err := compare("--raw", "-z", "--no-renames")
 	if raw == "" || err != nil {

@@ -61,32 +61,28 @@ var fields = map[string]func(string) error{
 	},
 }
 
-// call is a validated request.
-type call struct {
-	verb      string
-	text      map[string]string
-	recursive bool
-}
+// call has the fields of a validated request, by name. The field recursive is "true" or "false".
+type call map[string]string
 
 var errVerbs = errors.New("needs exactly one of head, file, list, apply, push and pushed")
 
-func readCall(request canon.Object) (call, error) {
+func readCall(request canon.Object) (verb, call, error) {
 	given := slices.DeleteFunc(canon.Keys(verbs), func(verb string) bool { return request[verb] == nil })
 	if len(given) != 1 {
-		return call{}, errVerbs
+		return verb{}, nil, errVerbs
 	}
 	values, _ := request[given[0]].(canon.Object)
-	c, v := call{verb: given[0], text: map[string]string{}, recursive: values["recursive"] == true}, verbs[given[0]]
+	v, c := verbs[given[0]], call{}
 	for _, name := range slices.Concat(v.required, v.optional) {
 		if values[name] == nil && slices.Contains(v.optional, name) {
 			continue
 		}
 		if err := checkField(name, values[name]); err != nil {
-			return call{}, fmt.Errorf("%s: %w", name, err)
+			return verb{}, nil, fmt.Errorf("%s: %w", name, err)
 		}
-		c.text[name], _ = values[name].(string)
+		c[name] = canon.Text(values[name])
 	}
-	return c, nil
+	return v, c, nil
 }
 
 func checkField(name string, value any) error {

@@ -31,7 +31,7 @@ func New(log *slog.Logger) *connector.Kind {
 		Secret:           func(path, _ string) bool { return path == "password" || path == "ssh.key" || path == "tls.key" },
 		CheckCall:        checkCall,
 		CheckRequest: func(request canon.Object) error {
-			_, err := readCall(request)
+			_, _, err := readCall(request)
 			return err
 		},
 	}
@@ -65,13 +65,13 @@ func refuse(problem, format string, args ...any) error {
 }
 
 func (c *client) Do(ctx context.Context, request canon.Object) connector.Outcome {
-	call, err := readCall(request)
+	verb, call, err := readCall(request)
 	if err != nil {
 		return connector.UnsentLocally(err.Error())
 	}
 	c.retainCache()
 	j := &job{client: c, ctx: ctx}
-	body, err := j.do(call)
+	body, err := j.do(verb, call)
 	if err == nil && len(canon.Bytes(body)) > c.maxReply && !j.sent {
 		err = errTooLarge
 	}

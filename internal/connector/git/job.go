@@ -27,13 +27,13 @@ type job struct {
 	sent bool
 }
 
-func (j *job) do(c call) (body canon.Object, err error) {
+func (j *job) do(v verb, c call) (body canon.Object, err error) {
 	if err := j.cache.jobs.Acquire(j.ctx, 1); err != nil {
 		return nil, err
 	}
 	err = j.prepare()
 	if err == nil {
-		body, err = verbs[c.verb].do(j, c)
+		body, err = v.do(j, c)
 	}
 	_ = os.RemoveAll(j.dir)
 	j.cache.jobs.Release(1)

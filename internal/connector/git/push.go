@@ -22,26 +22,26 @@ func (j *job) commit(c call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if tree != c.text["tree"] {
-		return "", refuse(invalid, "the patch makes the tree %s, and not %s", tree, c.text["tree"])
+	if tree != c["tree"] {
+		return "", refuse(invalid, "the patch makes the tree %s, and not %s", tree, c["tree"])
 	}
-	when, _ := time.Parse(time.RFC3339, c.text["time"])
-	who := fmt.Sprintf("%s %d +0000", c.text["author"], when.Unix())
-	message := strings.TrimSpace(strings.ReplaceAll(c.text["message"], "\r\n", "\n"))
-	object := fmt.Sprintf("tree %s\nparent %s\nauthor %s\ncommitter %[3]s\n\n%s\n", c.text["tree"], c.text["base"], who, message)
+	when, _ := time.Parse(time.RFC3339, c["time"])
+	who := fmt.Sprintf("%s %d +0000", c["author"], when.Unix())
+	message := strings.TrimSpace(strings.ReplaceAll(c["message"], "\r\n", "\n"))
+	object := fmt.Sprintf("tree %s\nparent %s\nauthor %s\ncommitter %[3]s\n\n%s\n", c["tree"], c["base"], who, message)
 	id, err := j.git(object, "hash-object", "-t", "commit", "-w", "--stdin")
 	return strings.TrimSpace(id), err
 }
 
 // pushed looks for the commit that a push creates in its branch's history.
 func (j *job) pushed(c call) (canon.Object, error) {
-	head, err := j.tip(c.text["branch"])
+	head, err := j.tip(c["branch"])
 	if err != nil {
 		return nil, err
 	}
 	body := canon.Object{"found": false, "commit": "", "head": head}
-	branches, err := j.branchesContaining(c.text["base"])
-	if !slices.Contains(branches, c.text["branch"]) {
+	branches, err := j.branchesContaining(c["base"])
+	if !slices.Contains(branches, c["branch"]) {
 		return body, err
 	}
 	commit, err := j.commit(c)
@@ -49,18 +49,18 @@ func (j *job) pushed(c call) (canon.Object, error) {
 		return nil, err
 	}
 	branches, err = j.branchesContaining(commit)
-	if slices.Contains(branches, c.text["branch"]) {
+	if slices.Contains(branches, c["branch"]) {
 		body["found"], body["commit"] = true, commit
 	}
 	return body, err
 }
 
 func (j *job) push(c call) (canon.Object, error) {
-	if expect := c.text["expect"]; expect != "" && expect != c.text["base"] {
+	if expect := c["expect"]; expect != "" && expect != c["base"] {
 		return nil, refuse(invalid, "the patch is against %s, and %s is at %s; a push adds one commit, and drops none",
-			c.text["base"], c.text["branch"], expect)
+			c["base"], c["branch"], expect)
 	}
-	if _, err := j.requireOnBranch(c.text["base"]); err != nil {
+	if _, err := j.requireOnBranch(c["base"]); err != nil {
 		return nil, err
 	}
 	commit, err := j.commit(c)
@@ -88,8 +88,8 @@ var (
 // send pushes the commit with --force-with-lease, so that the remote compares the branch with expect and moves it
 // atomically.
 func (j *job) send(c call, commit, mode string) error {
-	ref := heads + c.text["branch"]
-	out, err := j.gitRemote(j.isolationEnv(), "push", mode, "--porcelain", "--force-with-lease="+ref+":"+c.text["expect"],
+	ref := heads + c["branch"]
+	out, err := j.gitRemote(j.isolationEnv(), "push", mode, "--porcelain", "--force-with-lease="+ref+":"+c["expect"],
 		"--receive-pack="+j.serviceCommand("receive-pack"), "--", j.url, commit+":"+ref)
 	f, failed := errors.AsType[*gitError](err)
 	verdict := rejectionLine.FindStringSubmatch(out)
@@ -97,7 +97,7 @@ func (j *job) send(c call, commit, mode string) error {
 	case !failed || verdict == nil:
 		return err
 	case verdict[1] == "stale info":
-		return refuse(moved, "the branch %s has moved, or was made or deleted, since it was read", c.text["branch"])
+		return refuse(moved, "the branch %s has moved, or was made or deleted, since it was read", c["branch"])
 	}
 	messages := []string{verdict[1]}
 	for _, line := range remoteMessage.FindAllStringSubmatch(f.stderr, -1) {

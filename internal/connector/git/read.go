@@ -62,7 +62,7 @@ func (j *job) resolve(at string) (string, error) {
 }
 
 func (j *job) head(c call) (canon.Object, error) {
-	commit, err := j.tip(c.text["branch"])
+	commit, err := j.tip(c["branch"])
 	return canon.Object{"commit": commit}, err
 }
 
@@ -85,14 +85,14 @@ func (j *job) entries(args ...string) (all []entry, err error) {
 
 // find looks up the call's path at its commit. It does not follow links or enter submodules.
 func (j *job) find(c call) (commit string, e entry, err error) {
-	name := cmp.Or(c.text["path"], ".")
-	commit, err = j.resolve(c.text["at"])
+	name := cmp.Or(c["path"], ".")
+	commit, err = j.resolve(c["at"])
 	if err != nil || name == "." {
 		return commit, entry{kind: "folder", id: commit, path: name}, err
 	}
 	found, err := j.entries(commit, "--", name)
 	if len(found) != 1 {
-		return "", e, cmp.Or(err, refuse(missing, "there is no %q at %s", name, c.text["at"]))
+		return "", e, cmp.Or(err, refuse(missing, "there is no %q at %s", name, c["at"]))
 	}
 	return commit, found[0], nil
 }
@@ -119,7 +119,7 @@ func (j *job) list(c call) (canon.Object, error) {
 		return nil, cmp.Or(err, refuse(invalid, "%q is not a folder", folder.path))
 	}
 	args := []string{folder.id}
-	if c.recursive {
+	if c["recursive"] == "true" {
 		args = []string{"-r", folder.id}
 	}
 	all, err := j.entries(args...)

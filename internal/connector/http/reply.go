@@ -21,7 +21,7 @@ func (r *reply) outcome(base string) connector.Outcome {
 		headers[strings.ToLower(name)] = validText(strings.Join(values, ", "))
 	}
 	delete(headers, "set-cookie") // a credential that is in no setting, so nothing else would redact it
-	body := r.value()
+	body := canon.ParseReply(r.body)
 	return connector.Outcome{
 		Delivery:        connector.Answered,
 		Detail:          fmt.Sprintf("HTTP %d", r.StatusCode),
@@ -35,16 +35,6 @@ func (r *reply) outcome(base string) connector.Outcome {
 			"links":   links(r.Header["Link"], r.Request.URL, base),
 		},
 	}
-}
-
-func (r *reply) value() any {
-	if len(r.body) == 0 {
-		return nil
-	}
-	if value, err := canon.ParseReply(r.body); err == nil {
-		return value
-	}
-	return validText(string(r.body))
 }
 
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -100,14 +100,7 @@ func toolResult(answer canon.Object) (canon.Object, error) {
 	text := strings.Join(texts, "\n")
 	result := canon.Object{"ok": !failed, "text": text, "content": blocks, "body": body, "structured": body != nil}
 	if body == nil {
-		result["body"] = textBody(text)
+		result["body"] = canon.ParseReply([]byte(text))
 	}
 	return result, nil
-}
-
-func textBody(text string) any {
-	if parsed, err := canon.ParseReply([]byte(text)); err == nil || text == "" {
-		return parsed
-	}
-	return text
 }
