@@ -58,7 +58,7 @@ type FixtureError struct{ error }
 // details of its outcomes with `says`, so keep their wording.
 func (w *World) call(c *release.Connector, request canon.Object, now time.Time) connector.Outcome {
 	if w.Down[c.Name] {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
+		return connector.Unsent("it cannot be reached")
 	}
 	r := w.react(c.Name, request, now)
 	if hook := w.BeforeEffect; r != nil && r.effect != "" && hook != nil {
@@ -67,7 +67,7 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 		r = w.react(c.Name, request, now)
 	}
 	if r == nil {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "no fixture answers the call", LocalFailure: true}
+		return connector.UnsentLocally("no fixture answers the call")
 	}
 	var fault Fault
 	if r.effect != "" {
@@ -83,7 +83,7 @@ func (w *World) call(c *release.Connector, request canon.Object, now time.Time) 
 		w.delayed = append(w.delayed, delayedCall{now.Add(c.Timeout - time.Millisecond), c.Name, request})
 	}
 	if r.fixture.delivery == api.DeliveryNotSent {
-		return connector.Outcome{Delivery: connector.NotSent, Detail: "it cannot be reached"}
+		return connector.Unsent("it cannot be reached")
 	} else if r.fixture.delivery != "" || fault != "" && fault != FalseSuccess {
 		return connector.Outcome{Detail: "no answer came"}
 	}

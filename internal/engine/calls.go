@@ -56,11 +56,11 @@ func (e *Engine) call(
 	}
 	c := e.releases.FindConnector(action, name, destination)
 	if c == nil {
-		return notSent(connectorMoved(name).Error()), false
+		return connector.UnsentLocally(connectorMoved(name).Error()), false
 	}
 	releaseSlot, queueFull := e.throttle(c).acquireRead(ctx, c.Timeout, maxWaiting)
 	if releaseSlot == nil {
-		return notSent("the connector " + name + " is at its limit of calls"), queueFull
+		return connector.UnsentLocally("the connector " + name + " is at its limit of calls"), queueFull
 	}
 	defer releaseSlot()
 
@@ -76,10 +76,6 @@ func (e *Engine) call(
 	e.recordRateLimit(ctx, c, outcome)
 	outcome.LocalFailure = outcome.LocalFailure || ctx.Err() != nil
 	return outcome, false
-}
-
-func notSent(detail string) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: detail, LocalFailure: true}
 }
 
 func connectorMoved(name string) error {

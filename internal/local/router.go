@@ -91,9 +91,7 @@ func (c remoteConnector) Do(ctx context.Context, request canon.Object) connector
 // point is reported as unanswered, because the upstream may have received the call.
 func callPeer(ctx context.Context, p *peer, name string, request canon.Object) (outcome connector.Outcome) {
 	if p == nil || ctx.Err() != nil {
-		return connector.Outcome{
-			Delivery: connector.NotSent, Detail: "the client that runs " + name + " is not open", LocalFailure: true,
-		}
+		return connector.UnsentLocally("the client that runs " + name + " is not open")
 	}
 	call := upstreamCall{Request: request}
 	call.Deadline, _ = ctx.Deadline()

@@ -43,7 +43,6 @@ func (l *loader) clientSecret(n *yamlfile.Node) {
 		r.render(n, text)
 		l.secrets = append(l.secrets, withoutShort(r.secrets)...)
 	} else if n.Exists() {
-		n.Errorf(`must come from the environment or a file, as in ${{ env.CONSOLE_SECRET }} or ${{ file("console.secret") }}`)
-		n.Mute()
+		n.Rejectf(`must come from the environment or a file, as in ${{ env.CONSOLE_SECRET }} or ${{ file("console.secret") }}`)
 	}
 }

@@ -164,5 +164,5 @@ type nullConnector struct{}
 func (nullConnector) Close() {}
 
 func (nullConnector) Do(context.Context, canon.Object) connector.Outcome {
-	return connector.Outcome{Delivery: connector.NotSent, Detail: "a replay makes no call", LocalFailure: true}
+	return connector.UnsentLocally("a replay makes no call")
 }

@@ -40,8 +40,7 @@ func RunWithUndo[R contract.Reader](reader R, caller, undoCaller Caller) R {
 // the unredacted answer, and lists the secrets in it.
 func Do(ctx context.Context, c *release.Connector, request canon.Object) connector.Outcome {
 	if !c.IsLocal() {
-		detail := "the connector " + c.Name + " is not available in this process"
-		return connector.Outcome{Delivery: connector.NotSent, Detail: detail, LocalFailure: true}
+		return connector.UnsentLocally("the connector " + c.Name + " is not available in this process")
 	}
 	ctx, releaseMemory := ratelimit.TrackAnswers(ratelimit.WithConnector(ctx, c.Name))
 	defer releaseMemory()

@@ -57,8 +57,7 @@ func (c *Contract) allowOnlyArguments(n *yamlfile.Node) *yamlfile.Node {
 func compileName(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	for _, part := range n.NotEmpty("give a template, as in ${{ args.id }}").OneOrMore() {
 		if text := part.Text(); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
-			part.Errorf("is plain text, so it would be the same for every proposal; put the expression in ${{ }}")
-			part.Mute()
+			part.Rejectf("is plain text, so it would be the same for every proposal; put the expression in ${{ }}")
 		}
 	}
 	return scope.Template(n, nil)
@@ -71,8 +70,7 @@ func compileAmount(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 		if fixed, err := money.From(n.Value()); err == nil {
 			n.SetCanonical(fixed.String())
 		} else {
-			n.Errorf(hint)
-			n.Mute()
+			n.Rejectf(hint)
 		}
 	}
 	amount := scope.Template(n, nil)

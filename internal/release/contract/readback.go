@@ -42,8 +42,7 @@ func (r *readback) condition(finding Finding) *expr.Expr {
 // compileReadback compiles the readback at n. It returns the scope for the expressions that run after the readback.
 func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Scope {
 	if n.Exists() && !n.IsMap() {
-		n.Errorf("must be a call that checks whether the change took effect, or the word none")
-		n.Mute()
+		n.Rejectf("must be a call that checks whether the change took effect, or the word none")
 	}
 	more := slices.Concat(findings, []string{"reads"})
 	c.checkCallFields(n, slices.Concat([]string{"pages", "find"}, more)...)

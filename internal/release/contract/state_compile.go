@@ -150,8 +150,5 @@ func (r *stateRead) bind(n *yamlfile.Node, facts []string) {
 		named = facts
 	}
 	r.bound = canon.Distinct(named)
-	n.SetCanonical(r.bound)
-	if len(r.bound) == len(facts) {
-		n.OmitFromCanonical()
-	}
+	n.SetCanonicalUnlessDefault(r.bound, len(r.bound) == len(facts))
 }

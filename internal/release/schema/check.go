@@ -86,8 +86,7 @@ func (c *checker) check(n *yamlfile.Node) {
 	}
 	for _, name := range n.Get("type").OneOrMore() {
 		if name.Scalar() == nil && !name.IsList() && !name.IsMap() {
-			name.Errorf(`YAML reads a bare null as no value; write "null" in quotes`)
-			name.Mute()
+			name.Rejectf(`YAML reads a bare null as no value; write "null" in quotes`)
 		}
 		c.invalid = name.Choice(jsonTypes...) == "" || c.invalid
 	}

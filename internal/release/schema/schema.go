@@ -96,8 +96,7 @@ func (s *Schema) compileValidator(n *yamlfile.Node, known shapes) {
 	if invalid, is := errors.AsType[*jsonschema.SchemaValidationError](err); is {
 		for _, cause := range causes(invalid.Err) {
 			at := locate(n, cause.InstanceLocation)
-			at.Errorf("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
-			at.Mute()
+			at.Rejectf("is not valid JSON Schema: %s", cause.ErrorKind.LocalizedString(english))
 		}
 		return
 	}
