@@ -201,41 +201,34 @@ var errDatabase = errors.New("the database did not answer")
 
 // transact intercepts every transaction of a replica, to inject delays, crashes and database errors. A transaction
 // that belongs to no task, as when a replica starts, runs at once and without faults.
-func (h *history) transact(ctx context.Context, write bool, run func() error) func() error {
+func (h *history) transact(ctx context.Context, write bool, run func() error) error {
 	if ctx.Value(taskKey{}) == nil {
 		h.commits++
-		return run
+		return run()
 	}
 	h.awaitTurn(ctx)
-	commit := func() error {
-		if !h.current.skipDelay {
-			h.faultPoint()
-		}
-		if write && len(h.current.reads) > 0 && h.current.gate == nil && h.fault("long stall after a reading", h.rates.stall/2) {
-			h.pause(maxReadingAge - time.Second + h.randomDuration(3*time.Second))
-		}
-		if h.fault("transaction lost", h.rates.commit/2) {
-			return errDatabase
-		}
-		h.commits++
-		h.current.commit = h.commits
-		err := run()
-		h.checkError(ctx, err)
-		if !write {
-			return err
-		}
-		h.wakeSchedulers(h.randomDuration(150 * time.Millisecond))
+	if !h.current.skipDelay {
 		h.faultPoint()
-		if h.fault("commit unacknowledged", h.rates.commit) {
-			return errDatabase
-		}
+	}
+	if write && len(h.current.reads) > 0 && h.current.gate == nil && h.fault("long stall after a reading", h.rates.stall/2) {
+		h.pause(maxReadingAge - time.Second + h.randomDuration(3*time.Second))
+	}
+	if h.fault("transaction lost", h.rates.commit/2) {
+		return errDatabase
+	}
+	h.commits++
+	h.current.commit = h.commits
+	err := run()
+	h.checkError(ctx, err)
+	if !write {
 		return err
 	}
-	if write && h.chance(0.5) {
-		err := commit()
-		return func() error { return err }
+	h.wakeSchedulers(h.randomDuration(150 * time.Millisecond))
+	h.faultPoint()
+	if h.fault("commit unacknowledged", h.rates.commit) {
+		return errDatabase
 	}
-	return commit
+	return err
 }
 
 // checkError reports a violation if a transaction failed for a reason that no injected fault explains.

@@ -126,7 +126,7 @@ func (e *Engine) confirmAbsence(i *kernel.Intent, action *release.Action, call o
 func judge(tx *store.WriteTx, i *kernel.Intent, o kernel.Observation) (_ *kernel.Change, err error) {
 	var followUps kernel.FollowUps
 	if i.State.Done() {
-		followUps, err = tx.Sequel(i)
+		followUps, err = tx.FollowUps(i)
 		if err != nil {
 			return nil, err
 		}

@@ -141,17 +141,15 @@ func (r *rig) locked(do func()) {
 	do()
 }
 
-func (r *rig) transact(_ context.Context, write bool, run func() error) func() error {
+func (r *rig) transact(_ context.Context, write bool, run func() error) error {
 	var onWrite func() error
 	r.locked(func() { onWrite = r.onWrite })
-	return func() error {
-		if write && onWrite != nil {
-			if err := onWrite(); err != nil {
-				return err
-			}
+	if write && onWrite != nil {
+		if err := onWrite(); err != nil {
+			return err
 		}
-		return run()
 	}
+	return run()
 }
 
 // failWrites makes every write fail for the given time.

@@ -124,7 +124,7 @@ func (tx *WriteTx) runOnVerifiedServer(mode writeMode, op func(*WriteTx) error) 
 	tx.queueQuery(serverIdentityQuery, nil, []any{&tx.server}, check)
 	err := op(tx)
 	if tx.server == "" {
-		tx.fail(tx.flush())
+		_ = tx.flush() // result returns any error
 	}
 	check() // again, because another server may have been verified meanwhile
 	return tx.result(err)

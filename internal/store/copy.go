@@ -145,7 +145,7 @@ func copyTable(ctx context.Context, from *ReadTx, into *WriteTx, table, columns 
 	flush := func() {
 		into.fail(ctx.Err())
 		into.insert(table, columns, pending)
-		into.fail(into.flush())
+		_ = into.flush() // any error is returned below
 		pending = nil
 	}
 	err = from.query(fmt.Sprintf(`SELECT %s FROM %s`, columns, table), nil, dest, func() {

@@ -126,11 +126,11 @@ func TestFailedMoveLeavesSourceUsable(t *testing.T) {
 			from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 			from.fill()
 			sabotageOnce := sync.OnceFunc(func() { must(t, to.Write(t.Context(), sabotage)) })
-			_, err := from.Move(t.Context(), to.WithInterceptor(func(_ context.Context, write bool, run func() error) func() error {
+			_, err := from.Move(t.Context(), to.WithInterceptor(func(_ context.Context, write bool, run func() error) error {
 				if write {
 					sabotageOnce()
 				}
-				return run
+				return run()
 			}))
 			equal(t, "refused", err != nil, true)
 			must(t, openTestStore(t, from.where).Write(t.Context(), addIntent("next", succeed)))

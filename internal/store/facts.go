@@ -127,7 +127,7 @@ func (tx *ReadTx) loadRelatedIntents(q kernel.FactQuery, f *kernel.Facts) (err e
 		if earlier.IsErased() { // its resources are erased, but the same consequence has the same ones
 			earlier.Normal.Resources = q.Fences
 		}
-		f.Earlier.FollowUps, err = tx.Sequel(&earlier)
+		f.Earlier.FollowUps, err = tx.FollowUps(&earlier)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (tx *ReadTx) loadRelatedIntents(q kernel.FactQuery, f *kernel.Facts) (err e
 		}
 	}
 	if q.RepeatOf != "" {
-		queueRecords(tx, func(i *kernel.Intent) { f.Repeated = i }, `SELECT body FROM intents WHERE id = $1`, q.RepeatOf)
+		queueRecords(tx, func(i *kernel.Intent) { f.Repeated = i }, intentByIDSQL, q.RepeatOf)
 		queueRecords(tx, func(i *kernel.Intent) { f.Successor = cmp.Or(f.Successor, i) },
 			`SELECT body FROM intents WHERE repeat_of = $1 AND phase > 0`, q.RepeatOf)
 	}

@@ -80,7 +80,7 @@ func (tx *ReadTx) FenceNeighbors(i *kernel.Intent) (all []*kernel.Intent, err er
 	for _, rival := range rivals {
 		if !seen[rival.ID] {
 			seen[rival.ID] = true
-			queueRecords(tx, func(other *kernel.Intent) { all = append(all, other) }, `SELECT body FROM intents WHERE id = $1`, rival.ID)
+			queueRecords(tx, func(other *kernel.Intent) { all = append(all, other) }, intentByIDSQL, rival.ID)
 		}
 	}
 	err = tx.flush()

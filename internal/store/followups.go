@@ -8,9 +8,9 @@ import (
 	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
-// Sequel returns the states of a reversible intent's undo and of the next intents on its resources. For any other intent
+// FollowUps returns the states of a reversible intent's undo and of the next intents on its resources. For any other intent
 // it returns the zero value.
-func (tx *ReadTx) Sequel(i *kernel.Intent) (f kernel.FollowUps, err error) {
+func (tx *ReadTx) FollowUps(i *kernel.Intent) (f kernel.FollowUps, err error) {
 	if i.Terms.Effect != contract.Reversible {
 		return f, nil
 	}

@@ -51,8 +51,10 @@ func (tx *ReadTx) lockIntent(i *kernel.Intent) {
 
 // PeekIntent returns the intent with this id, or nil, without a lock. The caller must not store a change to it.
 func (tx *ReadTx) PeekIntent(id string) (*kernel.Intent, error) {
-	return queryRecord[kernel.Intent](tx, `SELECT body FROM intents WHERE id = $1`, id)
+	return queryRecord[kernel.Intent](tx, intentByIDSQL, id)
 }
+
+const intentByIDSQL = `SELECT body FROM intents WHERE id = $1`
 
 // IntentSnapshot is an intent as [WriteTx.Apply] stored it.
 type IntentSnapshot struct {

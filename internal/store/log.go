@@ -15,7 +15,7 @@ import (
 // LockLog waits for any other write that extends the log or erases content. Take it before any other lock.
 func (tx *WriteTx) LockLog() {
 	tx.lock("log")
-	tx.fail(tx.flush())
+	_ = tx.flush() // the next read or the commit returns any error
 }
 
 // LogSize returns the number of events in the log.

@@ -39,7 +39,7 @@ func (tx *ReadTx) Rollout() (rollout api.Rollout, err error) {
 func (tx *ReadTx) RolloutVersion() (string, error) {
 	if tx.rolloutVersion == nil {
 		tx.queueRolloutVersion()
-		tx.fail(tx.flush())
+		_ = tx.flush() // sets tx.err
 	}
 	return *tx.rolloutVersion, tx.err
 }

@@ -113,8 +113,8 @@ func (s *Store) IsShared() bool { return s.shared }
 func (s *Store) Origin() string { return s.origin }
 
 // Interceptor wraps each transaction, so that a simulation can delay it, drop it or lose its result. It calls run to
-// carry the transaction out. The caller of the store gets the error that wait returns.
-type Interceptor func(ctx context.Context, write bool, run func() error) (wait func() error)
+// carry the transaction out, and its result goes to the caller of the store.
+type Interceptor func(ctx context.Context, write bool, run func() error) error
 
 // WithInterceptor returns a view of the same store whose transactions all go through intercept.
 func (s *Store) WithInterceptor(intercept Interceptor) *Store {
@@ -127,7 +127,7 @@ func (s *Store) intercept(ctx context.Context, write bool, run func() error) err
 	if s.interceptor == nil {
 		return run()
 	}
-	return s.interceptor(ctx, write, run)()
+	return s.interceptor(ctx, write, run)
 }
 
 // Close waits for running transactions and closes the database.
