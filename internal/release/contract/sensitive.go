@@ -142,5 +142,10 @@ func (c *Contract) sendsInHeader(path string) bool {
 	for _, read := range c.readback.fetches() {
 		calls = append(calls, read.call)
 	}
+	if c.Compensation != nil {
+		for _, read := range c.Compensation.reads {
+			calls = append(calls, read.call)
+		}
+	}
 	return slices.ContainsFunc(calls, func(made call) bool { return made.fields["headers"].Reads(path) })
 }

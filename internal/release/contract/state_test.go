@@ -128,6 +128,26 @@ sensitive: [args.payees.iban, state.bank.cards.secret]
 	same(t, "the facts afterwards", facts, nil, given)
 }
 
+func TestSensitiveFactInAHeaderOfAnUndoReadIsACredential(t *testing.T) {
+	for headers, want := range map[string]string{
+		`{X-Pin: "${{ state.login.pin }}"}`: `["open-sesame"]`,
+		`{X-Pin: none}`:                     `[]`,
+	} {
+		c := compile(t, blind+`
+state: {login: {connector: api, get: /login, keep: [pin]}}
+sensitive: [state.login.pin]
+compensate:
+  action: act
+  args: {id: x}
+  reads: {thing: {connector: api, get: /thing, headers: `+headers+`}}
+  if: reads.thing.status == 200
+`)
+		login := target{"/login": `200 {"pin": "open-sesame"}`}
+		state, err := outbound.Run(c.ReadState(vars(c, "x")), login.call).Result()
+		same(t, headers, state.Secrets, err, want)
+	}
+}
+
 func TestCompensationSeesTheSnapshotAndTheFreshState(t *testing.T) {
 	c := compile(t, blind+`
 state: {thing: {connector: api, get: /thing, keep: [name, version]}}
