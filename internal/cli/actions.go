@@ -25,7 +25,7 @@ func (a *app) actionsCommand() *cobra.Command {
 		catalogue, err := agent.Actions(ctx)
 		return a.reply(catalogue, err, func() {
 			for _, action := range catalogue.Actions {
-				a.showAction(action)
+				a.out.showAction(action)
 			}
 			a.out.Line("This grant allows %s%s%s.", count(len(catalogue.Actions), "action"),
 				prefixed(", in the case ", catalogue.Case), prefixed(", for ", strings.Join(catalogue.Purposes, " or ")))
@@ -33,15 +33,15 @@ func (a *app) actionsCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showAction(action api.Action) {
-	a.out.Line("%s (%s)", action.Name, action.Effect)
-	a.out.Field("  does", strings.Split(action.Description, "\n")...)
-	a.out.Field("  takes", screen.Columns(inputRows(action.Input))...)
-	a.showFields(text.Requirements{
+func (out printer) showAction(action api.Action) {
+	out.Line("%s (%s)", action.Name, action.Effect)
+	out.Field("  does", strings.Split(action.Description, "\n")...)
+	out.Field("  takes", screen.Columns(inputRows(action.Input))...)
+	out.showFields(text.Requirements{
 		Needs: action.Needs, Purposes: action.Purposes, CaseStatuses: action.CaseStatuses, Claims: action.Claims,
 		After: action.After,
 	}.Fields())
-	a.out.BlankLine()
+	out.BlankLine()
 }
 
 // inputRows summarizes the top-level properties of a schema. The --json output has the whole schema.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
@@ -30,8 +29,8 @@ first matching intent that needs it. All other checks still apply.
 	}
 	var request api.NewAdvance
 	arguments := a.argumentsFlag(c)
-	c.Flags().Var(nonEmpty{&request.Requestor}, "requestor", "the `name` of the person for whom the action will be proposed")
-	c.Flags().Var(nonEmpty{&request.StateHash}, "state-hash",
+	nonEmptyFlag(c, &request.Requestor, "requestor", "the `name` of the person for whom the action will be proposed")
+	nonEmptyFlag(c, &request.StateHash, "state-hash",
 		"approve only while the state has this `hash`, from read-state or try --json")
 	c.Flags().StringVar(&request.Note, "note", "", "a note to store in the record")
 	durationFlag(c, (*time.Duration)(&request.Expires), "expires", time.Hour,
@@ -46,7 +45,7 @@ first matching intent that needs it. All other checks still apply.
 		return a.reply(approval, err, func() {
 			a.out.Field("Approval", approval.ID)
 			a.out.Field("Action", approval.Action+", for "+approval.Requestor)
-			a.out.Field("Arguments", screen.Outline(approval.Args)...)
+			a.out.showDocument("Arguments", approval.Args)
 			a.out.Field("State hash", approval.StateHash)
 			a.out.Field("Expires", formatTime(approval.ExpiresAt))
 		})
@@ -54,14 +53,9 @@ first matching intent that needs it. All other checks still apply.
 }
 
 func (a *app) approvalsListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List advance approvals, newest first"}
-	page := pageFlags(c)
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		got, err := o.Advances(ctx, *page)
-		return a.reply(got, err, func() {
-			a.showList("advance approvals", "ID STATUS BY REQUESTOR ACTION ARGUMENTS",
-				each(got.Approvals, preApprovalRow), got.Next)
-		})
+	return listCommand(a, "List advance approvals, newest first", client.Operator.Advances, func(got api.AdvancePage) {
+		a.showList("advance approvals", "ID STATUS BY REQUESTOR ACTION ARGUMENTS",
+			each(got.Approvals, preApprovalRow), got.Next)
 	})
 }
 

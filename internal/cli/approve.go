@@ -80,9 +80,9 @@ func (a *app) reviewInbox(ctx context.Context, o client.Operator, ids []string, 
 		if err != nil {
 			return err
 		}
-		shown.out.Line("── %d of %d ──", n+1, len(all))
+		shown.Line("── %d of %d ──", n+1, len(all))
 		shown.showReviewForPrompt(i, events)
-		shown.out.BlankLine()
+		shown.BlankLine()
 		err = a.promptForIntent(ctx, o, i, note, wait)
 		switch {
 		case errors.Is(err, errQuit):
@@ -95,7 +95,7 @@ func (a *app) reviewInbox(ctx context.Context, o client.Operator, ids []string, 
 		case err != nil:
 			return err
 		}
-		shown.out.BlankLine()
+		shown.BlankLine()
 	}
 	if len(ids) > 0 && !a.isInteractive() {
 		return withHint(usageErrorf("cannot ask for confirmation, because stdin is not a terminal"), "Nothing was approved.")
@@ -111,7 +111,7 @@ func (a *app) promptForIntent(ctx context.Context, o client.Operator, i api.Inte
 	opinion := api.Opinion{Digest: i.Digest, Revision: i.Revision, Note: note}
 	switch {
 	case !inDoubt && i.State != api.AwaitingApproval:
-		a.promptOutput().out.Line("No action is needed.")
+		a.promptOutput().Line("No action is needed.")
 		return nil
 	case !a.isInteractive() && inDoubt:
 		a.out.Unwrapped("To record its outcome: doorsill intents resolve %s --revision %s --outcome "+

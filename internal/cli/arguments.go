@@ -19,7 +19,7 @@ as one JSON object with --args.`
 // pairs.
 func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {
 	var whole string
-	c.Flags().Var(nonEmpty{&whole}, "args", "the arguments as `JSON`, @FILE, or - for stdin")
+	nonEmptyFlag(c, &whole, "args", "the arguments as `JSON`, @FILE, or - for stdin")
 	return func(pairs []string) (json.RawMessage, error) {
 		switch {
 		case whole == "":
@@ -60,7 +60,7 @@ func (a *app) readJSON(flag, from string) (json.RawMessage, error) {
 		if err != nil {
 			return nil, err
 		}
-		defer func() { _ = f.Close() }()
+		defer f.Close()
 		in = f
 	}
 	data, err := io.ReadAll(io.LimitReader(in, door.MaxBody+1))

@@ -58,7 +58,7 @@ func writeBackup(ctx context.Context, db *store.Store, path string) (int64, erro
 	if err != nil {
 		return 0, fmt.Errorf("%s cannot be written: %w", path, err)
 	}
-	defer func() { _ = os.RemoveAll(folder) }()
+	defer os.RemoveAll(folder)
 	draft := filepath.Join(folder, server.DatabaseFile)
 	to, err := store.Open(ctx, draft)
 	if err != nil {

@@ -33,9 +33,9 @@ An intent that depends on an older version is stopped before it is sent.`,
 	}
 	var update api.CaseUpdate
 	var content string
-	c.Flags().Var(nonEmpty{&update.Status}, "status", "the case's `status`, such as open")
-	c.Flags().Var(nonEmpty{&update.Owner}, "owner", "the `name` of a person who may update the case")
-	c.Flags().Var(nonEmpty{&content}, "content", "replace the case's data with this object: `JSON`, @FILE, or - for stdin")
+	nonEmptyFlag(c, &update.Status, "status", "the case's `status`, such as open")
+	nonEmptyFlag(c, &update.Owner, "owner", "the `name` of a person who may update the case")
+	nonEmptyFlag(c, &content, "content", "replace the case's data with this object: `JSON`, @FILE, or - for stdin")
 	version := c.Flags().Int64("version", 0, "fail unless the case is at this `version`; 0 means that it must not exist yet")
 	requireFlags(c, "status")
 	c.PreRunE = func(*cobra.Command, []string) error {
@@ -70,19 +70,19 @@ func (a *app) casesShowCommand() *cobra.Command {
 			a.out.Field("Status", f.Status+prefixed("; can change to ", strings.Join(f.Next, " or ")))
 			a.out.Field("Owner", f.Owner)
 			a.out.Field("Updated", formatTime(f.UpdatedAt)+" by "+f.UpdatedBy)
-			a.out.Field("Data", screen.Outline(f.Data)...)
+			a.out.showDocument("Data", f.Data)
 			for _, claim := range f.Claims {
 				a.out.BlankLine()
-				a.showClaim(claim)
+				a.out.showClaim(claim)
 			}
 			for _, output := range f.Outputs {
 				a.out.BlankLine()
 				a.out.Field("Output", output.ID+", offered as a "+output.Kind+prefixed(" for ", output.Purpose),
 					"by "+output.Agent+" at "+formatTime(output.At))
-				a.out.Field("Content", screen.Outline(output.Content)...)
+				a.out.showDocument("Content", output.Content)
 			}
 			a.out.BlankLine()
-			a.showContradictions(f.Contradictions)
+			a.out.showContradictions(f.Contradictions)
 			a.out.Field("Pending", screen.Columns(each(f.Pending, intentRow))...)
 			a.out.Field("Open", screen.Columns(each(f.Open, intentRow))...)
 			a.out.Field("Done", screen.Columns(each(f.Effects, intentRow))...)
@@ -91,11 +91,7 @@ func (a *app) casesShowCommand() *cobra.Command {
 }
 
 func (a *app) casesListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List cases, newest first"}
-	page := pageFlags(c)
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		return a.showCasePage(o.Cases(ctx, *page))
-	})
+	return listCommand(a, "List cases, newest first", client.Operator.Cases, a.showCasePage)
 }
 
 func (a *app) casesHistoryCommand() *cobra.Command {
@@ -106,16 +102,15 @@ func (a *app) casesHistoryCommand() *cobra.Command {
 	}
 	page := pageFlags(c)
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
-		return a.showCasePage(o.CaseHistory(ctx, args[0], *page))
+		got, err := o.CaseHistory(ctx, args[0], *page)
+		return a.reply(got, err, func() { a.showCasePage(got) })
 	})
 }
 
-func (a *app) showCasePage(got api.CasePage, err error) error {
-	return a.reply(got, err, func() {
-		a.showList("cases", "ID VERSION STATUS OWNER UPDATED BY", each(got.Cases, func(c api.Case) []string {
-			return []string{c.ID, fmt.Sprint(c.Version), c.Status, cmp.Or(c.Owner, "-"), formatTime(c.UpdatedAt), c.UpdatedBy}
-		}), got.Next)
-	})
+func (a *app) showCasePage(got api.CasePage) {
+	a.showList("cases", "ID VERSION STATUS OWNER UPDATED BY", each(got.Cases, func(c api.Case) []string {
+		return []string{c.ID, fmt.Sprint(c.Version), c.Status, cmp.Or(c.Owner, "-"), formatTime(c.UpdatedAt), c.UpdatedBy}
+	}), got.Next)
 }
 
 func (a *app) casesDiffCommand() *cobra.Command {
@@ -126,8 +121,8 @@ func (a *app) casesDiffCommand() *cobra.Command {
 		ValidArgsFunction: a.completeCases(),
 	}
 	var from, to int64
-	c.Flags().Var(versionValue{&from}, "from", "the older `version` (default: the one before --to)")
-	c.Flags().Var(versionValue{&to}, "to", "the newer `version` (default: the latest)")
+	versionFlag(c, &from, "from", "the older `version` (default: the one before --to)")
+	versionFlag(c, &to, "to", "the newer `version` (default: the latest)")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.CompareCase(ctx, args[0], from, to)
 		return a.reply(got, err, func() {
@@ -164,9 +159,9 @@ person runs "doorsill claims promote".`,
 	}
 	var output api.Output
 	var content string
-	c.Flags().Var(nonEmpty{&output.Kind}, "kind", "the `kind` of claim that the output is meant to become")
+	nonEmptyFlag(c, &output.Kind, "kind", "the `kind` of claim that the output is meant to become")
 	c.Flags().StringVar(&output.Purpose, "purpose", "", "the `purpose` for which the output was produced")
-	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
+	nonEmptyFlag(c, &content, "content", contentHelp)
 	requireFlags(c, "kind", "content")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		if output.Content, err = a.readJSON("--content", content); err != nil {

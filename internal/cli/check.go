@@ -43,13 +43,9 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 		}
 		defer r.Close()
 		actions, err := text.GuaranteesOf(r)
-		if err != nil {
-			return err
-		}
-		drafts := canon.Keys(r.Drafts)
-		a.show(checkReport{
-			true, r.Digest, append(yamlfile.Diagnostics{}, r.Warnings...), actions, drafts, notifyDestinations(r),
-		}, func() {
+		drafts, destinations := canon.Keys(r.Drafts), notifyDestinations(r)
+		report := checkReport{true, r.Digest, append(yamlfile.Diagnostics{}, r.Warnings...), actions, drafts, destinations}
+		return a.reply(report, err, func() {
 			for _, name := range drafts {
 				a.out.Line("%s (%s) is a draft", name, r.Drafts[name].Effect)
 			}
@@ -58,28 +54,27 @@ Exits 1 if there is an error. A missing environment variable or secret file is o
 				a.out.BlankLine()
 			}
 			for _, g := range actions {
-				a.showGuarantees(g)
+				a.out.showGuarantees(g)
 			}
-			for _, d := range notifyDestinations(r) {
-				a.showDestination(d)
+			for _, d := range destinations {
+				a.out.showDestination(d)
 			}
 			a.showDiagnostics(r.Warnings)
 			a.out.Line("%s has no faults: %s%s, %s.", a.config, count(len(actions), "action"),
 				when(len(drafts) > 0, ", "+count(len(drafts), "draft")),
 				count(len(r.Warnings), "warning"))
 		})
-		return nil
 	})
 }
 
-func (a *app) showGuarantees(g text.Guarantees) {
-	a.out.Line("%s (%s)", g.Name, g.Effect)
-	a.showFields(g.Fields())
-	a.out.BlankLine()
+func (out printer) showGuarantees(g text.Guarantees) {
+	out.Line("%s (%s)", g.Name, g.Effect)
+	out.showFields(g.Fields())
+	out.BlankLine()
 }
 
-func (a *app) showFields(fields []text.Field) {
+func (out printer) showFields(fields []text.Field) {
 	for _, f := range fields {
-		a.out.Field("  "+f.Label, f.Lines...)
+		out.Field("  "+f.Label, f.Lines...)
 	}
 }

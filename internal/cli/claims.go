@@ -8,7 +8,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
@@ -35,9 +34,9 @@ func (a *app) claimsAddCommand() *cobra.Command {
 	}
 	var claim api.NewClaim
 	var content string
-	c.Flags().Var(nonEmpty{&claim.Source}, "source", "where the claim comes from, such as a document name or a `URL`")
-	c.Flags().Var(nonEmpty{&content}, "content", contentHelp)
-	c.Flags().Var(timeValue{&claim.RetrievedAt, ago}, "retrieved-at",
+	nonEmptyFlag(c, &claim.Source, "source", "where the claim comes from, such as a document name or a `URL`")
+	nonEmptyFlag(c, &content, "content", contentHelp)
+	timeFlag(c, &claim.RetrievedAt, ago, "retrieved-at",
 		"when it was retrieved from its source, or how long ago (default: now)")
 	requireFlags(c, "source", "content")
 	return a.runAddClaim(c, &claim, &content)
@@ -54,23 +53,23 @@ are taken from the record. In the release, cases.claims defines what may become 
 		Example: `  doorsill claims promote case-314 assessment-1 --from "$output" --kind assessment --purpose limit-review --valid-until 7d`,
 	}
 	var claim api.NewClaim
-	c.Flags().Var(nonEmpty{&claim.From}, "from", "the `id` of an output, or of a read listed by \"doorsill search --case\"")
+	nonEmptyFlag(c, &claim.From, "from", "the `id` of an output, or of a read listed by \"doorsill search --case\"")
 	requireFlags(c, "from")
 	return a.runAddClaim(c, &claim, new(""))
 }
 
 // runAddClaim adds the flags that "claims add" and "claims promote" share, and makes the command submit the claim.
 func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string) *cobra.Command {
-	f := c.Flags()
-	f.Var(nonEmpty{&claim.Kind}, "kind", "the `kind` of claim, as named in contracts")
-	f.StringArrayVar(&claim.Purposes, "purpose", nil, "a `purpose` for which it may be used, or * for any; repeatable")
-	f.Var(timeValue{&claim.ValidFrom, ahead}, "valid-from", "when the claim takes effect (default: now)")
-	f.Var(timeValue{&claim.ValidUntil, ahead}, "valid-until", "when the claim expires")
-	f.Var(nonEmpty{&claim.About}, "about",
+	nonEmptyFlag(c, &claim.Kind, "kind", "the `kind` of claim, as named in contracts")
+	c.Flags().StringArrayVar(&claim.Purposes, "purpose", nil,
+		"a `purpose` for which it may be used, or * for any; repeatable")
+	timeFlag(c, &claim.ValidFrom, ahead, "valid-from", "when the claim takes effect (default: now)")
+	timeFlag(c, &claim.ValidUntil, ahead, "valid-until", "when the claim expires")
+	nonEmptyFlag(c, &claim.About, "about",
 		"the claim's `subject`; only claims of the same kind and subject can contradict each other")
-	f.Var(nonEmpty{&claim.Confidentiality}, "confidentiality",
+	nonEmptyFlag(c, &claim.Confidentiality, "confidentiality",
 		"the confidentiality `class`: public, internal (the default), confidential or restricted")
-	f.Var(nonEmpty{&claim.Supersedes}, "supersedes", "the `id` of a claim that expires when this one takes effect")
+	nonEmptyFlag(c, &claim.Supersedes, "supersedes", "the `id` of a claim that expires when this one takes effect")
 	requireFlags(c, "kind", "purpose", "valid-until")
 	completeFlag(c, "confidentiality", api.Classes()...)
 	c.ValidArgsFunction = a.completeCases()
@@ -80,7 +79,7 @@ func (a *app) runAddClaim(c *cobra.Command, claim *api.NewClaim, content *string
 		}
 		claim.ID = args[1]
 		added, err := o.AddClaim(ctx, args[0], *claim)
-		return a.reply(added, err, func() { a.showClaim(added) })
+		return a.reply(added, err, func() { a.out.showClaim(added) })
 	})
 }
 
@@ -98,24 +97,24 @@ func (a *app) claimsListCommand() *cobra.Command {
 					c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source),
 				}
 			}), "")
-			a.showContradictions(f.Contradictions)
+			a.out.showContradictions(f.Contradictions)
 		})
 	})
 }
 
-func (a *app) showClaim(c api.CaseClaim) {
-	a.out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
-	a.out.Field("Status", text.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
-	a.out.Field("Valid", "from "+formatTime(c.ValidFrom)+" until "+formatTime(c.ValidUntil))
-	a.out.Field("Purposes", strings.Join(c.Purposes, ", "))
-	a.out.Field("Class", c.Confidentiality)
-	a.out.Field("Source", c.Source,
+func (out printer) showClaim(c api.CaseClaim) {
+	out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
+	out.Field("Status", text.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
+	out.Field("Valid", "from "+formatTime(c.ValidFrom)+" until "+formatTime(c.ValidUntil))
+	out.Field("Purposes", commaList(c.Purposes))
+	out.Field("Class", c.Confidentiality)
+	out.Field("Source", c.Source,
 		"retrieved at "+formatTime(c.RetrievedAt)+prefixed(", promoted from ", c.From)+", recorded by "+c.RecordedBy)
-	a.out.Field("Content", screen.Outline(c.Content)...)
+	out.showDocument("Content", c.Content)
 }
 
-func (a *app) showContradictions(all []api.Contradiction) {
-	a.out.Field("Disputed", each(all, func(c api.Contradiction) string {
-		return strings.Join(c.Claims, " and ") + " contradict each other" + prefixed(" on ", strings.Join(c.Fields, ", "))
+func (out printer) showContradictions(all []api.Contradiction) {
+	out.Field("Disputed", each(all, func(c api.Contradiction) string {
+		return strings.Join(c.Claims, " and ") + " contradict each other" + prefixed(" on ", commaList(c.Fields))
 	})...)
 }

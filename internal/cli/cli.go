@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"io"
 	"log/slog"
 	"os"
@@ -35,7 +36,7 @@ func Main() int {
 
 // Run runs one command line, and returns its exit code.
 func Run(ctx context.Context, p Process) int {
-	a := &app{Process: p, out: screen.New(p.Stdout), errOut: screen.New(p.Stderr), config: configFile}
+	a := &app{Process: p, out: printer{screen.New(p.Stdout)}, errOut: printer{screen.New(p.Stderr)}, config: configFile}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, p.Args...)) // cobra would read os.Args if this were nil
 	root.SetOut(p.Stdout)
@@ -54,7 +55,7 @@ func Commands() *cobra.Command { return new(app).rootCommand() }
 type app struct {
 	Process
 	// out is stdout, for the requested output. errOut is stderr, for anything that a script would not want to capture.
-	out, errOut *screen.Screen
+	out, errOut printer
 	// started is set once cobra has accepted the command line. Any error before that is a usage error.
 	started bool
 	stdin   *bufio.Reader
@@ -78,7 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.Long = `Doorsill is a boundary between AI agents and the systems they change. An agent proposes an action.
 Doorsill reads the current state, applies your policy, asks a person if the policy requires it, sends
 the request once, and reads the result back.`
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, currentBuild().Version
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, version.String()
 	addSection(root, "Start here:",
 		a.demoCommand(), a.wrapCommand(), a.consoleCommand(), a.initCommand(), a.serveCommand())
 	addSection(root, "Review and approve:",

@@ -21,8 +21,8 @@ func (a *app) completeFromServer(list func(context.Context, client.Operator) ([]
 		ctx, cancel := context.WithTimeout(c.Context(), 2*time.Second)
 		defer cancel()
 		if len(args) == 0 {
-			_ = a.withDoor(operatorDoor, func(d client.Door) (err error) { // completion has no way to show an error
-				ids, err = list(ctx, client.Operator(d))
+			_ = a.withOperator(func(o client.Operator) (err error) { // completion has no way to show an error
+				ids, err = list(ctx, o)
 				return err
 			})
 		}

@@ -31,9 +31,9 @@ Exits 1 if a guarantee broke, if a scenario fails, or if there is no proposal to
 		}
 		a.show(report, func() {
 			for _, table := range report.Tables {
-				a.showMutations(table, report.Doors)
+				a.out.showMutations(table, report.Doors)
 			}
-			a.showCoverageGaps(r, report.Uncovered)
+			a.out.showCoverageGaps(r, report.Uncovered)
 			n := report.Counts
 			a.out.Line("%d held and %d broke%s, of %s at %s.", n[conformance.Held], n[conformance.Broke],
 				when(n[conformance.Waived] > 0, fmt.Sprintf(", with %d more waived", n[conformance.Waived])),
@@ -53,8 +53,8 @@ func waiveFlag(c *cobra.Command) *[]conformance.Waiver {
 	return &all
 }
 
-func (a *app) showMutations(t conformance.Table, doors []string) {
-	a.out.Line("%s, in: %s", t.Action, t.Scenario)
+func (out printer) showMutations(t conformance.Table, doors []string) {
+	out.Line("%s, in: %s", t.Action, t.Scenario)
 	header := []string{""}
 	for _, door := range doors {
 		header = append(header, strings.TrimPrefix(door, "openai-"))
@@ -70,9 +70,9 @@ func (a *app) showMutations(t conformance.Table, doors []string) {
 		}
 		rows = append(rows, cells)
 	}
-	a.out.Table(rows)
+	out.Table(rows)
 	for _, note := range slices.Compact(notes) {
-		a.out.Unwrapped("%s: %s", t.Place, note)
+		out.Unwrapped("%s: %s", t.Place, note)
 	}
-	a.out.BlankLine()
+	out.BlankLine()
 }

@@ -41,10 +41,11 @@ type endpoint struct {
 
 func (a *app) serverFlags(c *cobra.Command) *cobra.Command {
 	// The environment variables are read later. As defaults, their values would appear in the help.
-	c.PersistentFlags().Var(nonEmpty{&a.server}, "server",
+	f := c.PersistentFlags()
+	f.Var(nonEmpty(&a.server), "server",
 		"the server's `URL` (default: DOORSILL_SERVER, or the data folder's server)")
-	c.PersistentFlags().Var(nonEmpty{&a.token}, "token", "the `token` to authenticate with; also set by DOORSILL_TOKEN")
-	c.PersistentFlags().Var(nonEmpty{&a.ca}, "ca", "a PEM `file` with extra certificates to trust; also set by DOORSILL_CA")
+	f.Var(nonEmpty(&a.token), "token", "the `token` to authenticate with; also set by DOORSILL_TOKEN")
+	f.Var(nonEmpty(&a.ca), "ca", "a PEM `file` with extra certificates to trust; also set by DOORSILL_CA")
 	a.dataFlag(c)
 	a.jsonFlag(c)
 	return c
@@ -58,8 +59,12 @@ func (a *app) explicitToken() string {
 
 func (a *app) runAsOperator(c *cobra.Command, work func(context.Context, client.Operator, []string) error) *cobra.Command {
 	return a.setRun(c, func(ctx context.Context, args []string) error {
-		return a.withDoor(operatorDoor, func(d client.Door) error { return work(ctx, client.Operator(d), args) })
+		return a.withOperator(func(o client.Operator) error { return work(ctx, o, args) })
 	})
+}
+
+func (a *app) withOperator(work func(client.Operator) error) error {
+	return a.withDoor(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
 }
 
 func (a *app) runAsAgent(c *cobra.Command, work func(context.Context, client.Agent, []string) error) *cobra.Command {

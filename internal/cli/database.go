@@ -17,7 +17,7 @@ import (
 
 func (a *app) databaseFlags(c *cobra.Command) *cobra.Command {
 	a.dataFlag(c)
-	c.Flags().Var(nonEmpty{&a.database}, "database",
+	nonEmptyFlag(c, &a.database, "database",
 		"a postgres:// `URL` (default: DOORSILL_DATABASE, or SQLite in the data folder)")
 	return c
 }

@@ -41,7 +41,7 @@ or network access is needed.`,
 func (a *app) demoBankCommand() *cobra.Command {
 	c := &cobra.Command{Use: "bank", Short: "Run only the practice ERP and bank, for use with doorsill init"}
 	addr := treasury.Addr
-	c.Flags().Var(addressValue{&addr}, "addr", "the address to listen on")
+	addressFlag(c, &addr, "addr", "the address to listen on")
 	return a.setRun(c, func(ctx context.Context, _ []string) error {
 		ctx, stop := cancelOnSignal(ctx)
 		defer stop()

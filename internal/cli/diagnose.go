@@ -28,12 +28,11 @@ var tokenHints = map[string][]string{
 
 var tokenOwners = map[string]string{agentDoor: "an agent's", operatorDoor: "a person's", workerDoor: "a worker's"}
 
-// tokenOwner guesses from a token's prefix who it belongs to, as a value of tokenOwners.
-func tokenOwner(token string) string {
+// tokenDoor guesses from a token's prefix which door it is for. It returns "" if the prefix is unknown.
+func tokenDoor(token string) string {
 	kind, _, _ := strings.Cut(token, "_")
 	return map[string]string{
-		auth.AgentPrefix: tokenOwners[agentDoor], auth.PersonPrefix: tokenOwners[operatorDoor],
-		auth.WorkerPrefix: tokenOwners[workerDoor],
+		auth.AgentPrefix: agentDoor, auth.PersonPrefix: operatorDoor, auth.WorkerPrefix: workerDoor,
 	}[kind+"_"]
 }
 
@@ -63,7 +62,7 @@ func (a *app) diagnose(e endpoint, err error) error {
 }
 
 func (a *app) diagnoseProblem(e endpoint, problem *api.Problem) error {
-	given, wanted := tokenOwner(e.Token), tokenOwners[e.name]
+	given, wanted := tokenOwners[tokenDoor(e.Token)], tokenOwners[e.name]
 	switch unknown := problem.Status == http.StatusUnauthorized && problem.Reasons == nil; {
 	case unknown && given != "" && given != wanted:
 		problem.Detail = fmt.Sprintf("this command takes %s token, and was given %s", wanted, given)

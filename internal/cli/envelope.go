@@ -25,7 +25,7 @@ Exits 0 for ALLOW, 3 for PAUSE and 4 for DENY.`,
 	var caseFile string
 	at := c.Flags().String("at", "now",
 		"evaluate as of this `time`: now, gate (when it first passed the gate), or an RFC 3339 time")
-	c.Flags().Var(nonEmpty{&caseFile}, "case", "a `file` with the intent's case, from \"doorsill cases show --json\"")
+	nonEmptyFlag(c, &caseFile, "case", "a `file` with the intent's case, from \"doorsill cases show --json\"")
 	return a.runCheck(c, func(ctx context.Context, args []string) error {
 		text, err := readText(args[0])
 		if err != nil {

@@ -54,13 +54,13 @@ func (a *app) copyToStdout(open func() (io.ReadCloser, error)) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = lines.Close() }()
-	counted := a.newProgressReader(lines, "exported", 0)
-	defer counted.clear()
-	if _, err := io.Copy(a.Stdout, counted); err != nil {
-		return fmt.Errorf("the export was interrupted, so the output is incomplete: %w", err)
-	}
-	return nil
+	defer lines.Close()
+	return a.withProgress(lines, "exported", 0, func(lines io.Reader) error {
+		if _, err := io.Copy(a.Stdout, lines); err != nil {
+			return fmt.Errorf("the export was interrupted, so the output is incomplete: %w", err)
+		}
+		return nil
+	})
 }
 
 func (a *app) evidenceKeyCommand() *cobra.Command {

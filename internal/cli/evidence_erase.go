@@ -28,9 +28,9 @@ Exits 3 if some intents were not erased because they are still open.`,
 		Example: "  doorsill evidence erase ID\n  doorsill evidence erase --person clerk --yes",
 	}
 	var request api.Erasure
-	c.Flags().Var(nonEmpty{&request.Case}, "case",
+	nonEmptyFlag(c, &request.Case, "case",
 		"erase the case with this `id`, its claims, and everything proposed under it")
-	c.Flags().Var(nonEmpty{&request.Person}, "person", "erase everything proposed for the requestor with this `name`")
+	nonEmptyFlag(c, &request.Person, "person", "erase everything proposed for the requestor with this `name`")
 	sure := c.Flags().BoolP("yes", "y", false, "skip the confirmation prompt")
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, args []string) error {
 		request.ID, request.Person = strings.Join(args, ""), identity.Principal("person", request.Person)

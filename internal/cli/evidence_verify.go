@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -36,16 +37,15 @@ candidate, decision, approvals and gate. Exits 1 at the first problem.`,
 			}
 			v.Kept += text + "\n"
 		}
-		export, done, err := a.openExport(args[0], "checked")
-		if err != nil {
+		var report evidence.Report
+		err = a.withExportFile(args[0], "checked", func(export io.Reader) (err error) {
+			report, err = v.Verify(export)
 			return err
-		}
-		report, err := v.Verify(export)
-		done()
+		})
 		if report.Fault == nil && err != nil {
 			return err
 		}
-		a.show(report, func() { a.showVerification(report) })
+		a.show(report, func() { a.out.showVerification(report) })
 		if err != nil {
 			return fmt.Errorf("%s does not verify (%s): %w", args[0], report.Fault.Cause, err)
 		}
@@ -53,7 +53,7 @@ candidate, decision, approvals and gate. Exits 1 at the first problem.`,
 	})
 }
 
-func (a *app) showVerification(r evidence.Report) {
+func (out printer) showVerification(r evidence.Report) {
 	status := func(holds bool, yes string, failing ...evidence.Cause) string {
 		switch {
 		case holds:
@@ -63,24 +63,24 @@ func (a *app) showVerification(r evidence.Report) {
 		}
 		return "not shown"
 	}
-	a.out.Field("Log", r.Origin)
-	a.out.Field("Receipts of", r.Subject)
-	a.out.Field("Unaltered", status(r.Unaltered, count(int(r.Events), "event")+
+	out.Field("Log", r.Origin)
+	out.Field("Receipts of", r.Subject)
+	out.Field("Unaltered", status(r.Unaltered, count(int(r.Events), "event")+
 		when(r.Erased > 0, fmt.Sprintf("; the content of %d has been erased on the record", r.Erased)),
 		evidence.Cut, evidence.Edited, evidence.Removed, evidence.Reordered, evidence.Added,
 		evidence.ContentEdited, evidence.ContentRemoved, evidence.Rewritten))
-	a.out.Field("Signed", status(r.Signed, "by a key that you gave", evidence.Foreign, evidence.BadSignature))
+	out.Field("Signed", status(r.Signed, "by a key that you gave", evidence.Foreign, evidence.BadSignature))
 	complete := status(r.Complete, fmt.Sprintf("up to the %s of your checkpoint", count(int(r.Kept), "event")),
 		evidence.Short, evidence.Forked)
 	switch {
 	case r.Complete || r.Fault != nil:
-		a.out.Field("Complete", complete)
+		out.Field("Complete", complete)
 	case r.Subject != "":
-		a.out.Field("Complete", "unproven: the signer says that these are all of its events, and only an export can show it")
+		out.Field("Complete", "unproven: the signer says that these are all of its events, and only an export can show it")
 	default:
-		a.out.Field("Complete", "unproven: without --checkpoint, the signer may have left the newest events out")
+		out.Field("Complete", "unproven: without --checkpoint, the signer may have left the newest events out")
 	}
-	a.out.Field("Chains", status(r.Chained,
+	out.Field("Chains", status(r.Chained,
 		count(int(r.Attempts), "attempt")+", each with its candidate, decision, approvals and gate"+
 			when(r.Passkeys > 0, "; "+count(int(r.Passkeys), "approval")+" signed by a passkey"+
 				when(r.Subject != "", ", and only an export shows whose")), evidence.BrokenChain))

@@ -13,7 +13,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
@@ -29,7 +28,7 @@ was sent, and the outcome. ID is an intent's id, or any id listed by "doorsill s
 	from := a.recordSourceFlags(c)
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		envelope, entries, err := from.loadEnvelope(ctx, args[0])
-		return a.reply(envelope, err, func() { a.showExplanation(envelope, entries) })
+		return a.reply(envelope, err, func() { a.out.showExplanation(envelope, entries) })
 	})
 }
 
@@ -54,44 +53,42 @@ func (a *app) evidenceEnvelopeCommand() *cobra.Command {
 	})
 }
 
-func (a *app) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
+func (out printer) showExplanation(e *evidence.Envelope, entries []evidence.Entry) {
 	who, what := e.Authority, cmp.Or(e.Action.Summary, e.Action.Name, "an action that is not offered")
 	verb := either(e.State.Decision != "", "proposed", "read the state for")
-	a.out.Line("On %s, %s, acting for %s, %s: %s.", formatTime(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
-	a.out.Line("%s", describeOutcome(e))
+	out.Line("On %s, %s, acting for %s, %s: %s.", formatTime(e.Identity.CreatedAt), who.Agent, who.Requestor, verb, what)
+	out.Line("%s", describeOutcome(e))
 	if !e.State.ErasedAt.IsZero() {
-		a.out.Line("Its content was erased on %s.", formatTime(e.State.ErasedAt))
+		out.Line("Its content was erased on %s.", formatTime(e.State.ErasedAt))
 	}
-	a.out.BlankLine()
-	a.out.Field("Asked", slices.Concat([]string{joined(", ", e.Action.Name, e.Action.Effect)},
-		screen.Outline(e.Action.Args))...)
-	a.out.Field("For", prefixed("the purpose ", e.Context.Purpose),
+	out.BlankLine()
+	out.showDocument("Asked", e.Action.Args, joined(", ", e.Action.Name, e.Action.Effect))
+	out.Field("For", prefixed("the purpose ", e.Context.Purpose),
 		prefixed("the case ", describeCase(e.Context.Case, e.Context.CaseVersion)),
 		prefixed("undoing ", e.Identity.Compensates), prefixed("repeating ", e.Identity.RepeatOf))
-	a.out.Field("Claims", citationLines(e.Context.Citations)...)
-	a.showFacts(e.Context.Facts, e.Context.Assumed)
+	out.Field("Claims", citationLines(e.Context.Citations)...)
+	out.showFacts(e.Context.Facts, e.Context.Assumed)
 	var grant api.Grant
 	_ = json.Unmarshal(who.Terms, &grant) // the terms may have been erased
-	a.out.Field("Authority", slices.Concat([]string{"the grant " + who.Grant}, each(grant.Ancestors, ancestorLine),
-		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", strings.Join(who.Rules, ", "))})...)
-	a.showAdvice(who.Advice)
-	a.out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
+	out.Field("Authority", slices.Concat([]string{"the grant " + who.Grant}, each(grant.Ancestors, ancestorLine),
+		[]string{"the release " + e.Action.Release, prefixed("the rules that matched: ", commaList(who.Rules))})...)
+	out.showAdvice(who.Advice)
+	out.Field("Approvals", slices.Concat(each(who.Quorums, quorumLine), each(who.Approvals, func(o evidence.Opinion) string {
 		return fmt.Sprintf("%s %s at %s%s", o.By, o.Said, formatTime(o.At),
 			preApprovalSuffix(o.Advance)+text.SignedBy(o.Passkey.Fingerprint())+prefixed(": ", o.Note))
 	}))...)
 	if sent := e.Evidence.Attempts; len(sent) > 0 {
 		through := fmt.Sprintf("%s through %s, by %s%s", count(len(sent), "attempt"), sent[0].Connector,
 			strings.Join(who.Workloads, " and "), prefixed(", under the key ", e.Identity.Key))
-		a.out.Field("Sent", slices.Concat([]string{through}, screen.Outline(sent[0].Request))...)
+		out.showDocument("Sent", sent[0].Request, through)
 	}
 	if seen := e.Evidence.Observed; seen != nil {
-		a.out.Field("Observed", slices.Concat([]string{"the last readback " + text.Finding(seen.Finding)},
-			screen.Outline(seen.Saw))...)
+		out.showDocument("Observed", seen.Saw, "the last readback "+text.Finding(seen.Finding))
 	}
-	a.out.Field("Result", screen.Outline(e.Evidence.Reference)...)
-	a.out.Field("Why", reasonLines(e.State.Reasons)...)
-	a.out.Field("Trace", e.Context.Traceparent)
-	a.out.Field("Timeline", timelineLines(each(entries, func(entry evidence.Entry) api.Event {
+	out.showDocument("Result", e.Evidence.Reference)
+	out.Field("Why", reasonLines(e.State.Reasons)...)
+	out.Field("Trace", e.Context.Traceparent)
+	out.Field("Timeline", timelineLines(each(entries, func(entry evidence.Entry) api.Event {
 		event, _ := evidence.ParseEvent(entry.Event) // it parsed when the envelope was built
 		return api.Event{Type: string(event.Type), Time: event.Time, Data: canon.Bytes(event.Data), Content: entry.Content}
 	}))...)

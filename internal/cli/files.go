@@ -19,7 +19,7 @@ func readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	const limit = 32 << 20
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit))
 	if len(text) == limit {
@@ -52,7 +52,7 @@ func copyFile(path, to string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = in.Close() }()
+	defer in.Close()
 	out, err := os.Create(to)
 	if err != nil {
 		return err

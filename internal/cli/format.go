@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -31,3 +32,5 @@ func truncate(summary string) string {
 	}
 	return summary
 }
+
+func commaList(items []string) string { return strings.Join(items, ", ") }

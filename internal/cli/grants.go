@@ -102,10 +102,10 @@ func (a *app) termsFlags(c *cobra.Command, ttl time.Duration) func([]api.Action)
 	f.StringArrayVar(&g.Resources, "resource", nil, "a `resource` that the agent may act on; accepts *; repeatable")
 	f.StringArrayVar(&g.Purposes, "purpose", nil, "a `purpose` for which the agent may act; repeatable")
 	f.StringArrayVar(&g.Workloads, "workload", nil, "the `name` of a workload that may execute its actions; repeatable")
-	f.Var(nonEmpty{&g.Case}, "case", "restrict the grant to the case with this `id`")
-	f.Var(nonEmpty{&g.Clearance}, "clearance",
-		"the most confidential `class` of claim that the agent may see: "+strings.Join(api.Classes(), ", "))
-	f.Var(nonEmpty{&maxAmount}, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
+	nonEmptyFlag(c, &g.Case, "case", "restrict the grant to the case with this `id`")
+	nonEmptyFlag(c, &g.Clearance, "clearance",
+		"the most confidential `class` of claim that the agent may see: "+commaList(api.Classes()))
+	nonEmptyFlag(c, &maxAmount, "max-amount", "the maximum `money` amount of one intent, such as '2500 GBP'")
 	uses := f.Int64("uses", 0, "the maximum number of intents and reads")
 	depth := f.Int("depth", 0, "the maximum number of delegation levels, from 0 to 8")
 	constraints := constraintFlags(c)
@@ -143,13 +143,8 @@ func parseMaxAmount(text string) (*api.Money, error) {
 }
 
 func (a *app) grantsListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List grants, newest first"}
-	page := pageFlags(c)
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		got, err := o.Grants(ctx, *page)
-		return a.reply(got, err, func() {
-			a.showList("grants", "ID STATUS AGENT REQUESTOR PARENT DEPTH ACTIONS LIMITS", each(got.Grants, grantRow), got.Next)
-		})
+	return listCommand(a, "List grants, newest first", client.Operator.Grants, func(got api.GrantPage) {
+		a.showList("grants", "ID STATUS AGENT REQUESTOR PARENT DEPTH ACTIONS LIMITS", each(got.Grants, grantRow), got.Next)
 	})
 }
 
@@ -175,10 +170,7 @@ func (a *app) grantsRevokeCommand() *cobra.Command {
 agent's token can revoke its own grant and any grant delegated from it.`,
 	}
 	return a.setRun(c, func(ctx context.Context, args []string) error {
-		door := operatorDoor
-		if tokenOwner(a.explicitToken()) == tokenOwners[agentDoor] {
-			door = agentDoor
-		}
+		door := either(tokenDoor(a.explicitToken()) == agentDoor, agentDoor, operatorDoor)
 		return a.withDoor(door, func(d client.Door) error {
 			g, err := client.Operator(d).RevokeGrant(ctx, args[0]) // the agent door has the same route
 			return a.reply(g, err, func() {

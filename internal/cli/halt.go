@@ -32,9 +32,9 @@ on individual connectors.`,
 
 func (a *app) runHaltChange(change func(client.Operator, context.Context, api.HaltRequest) (api.Halts, error),
 	title string, c *cobra.Command) *cobra.Command {
-	note := c.Flags().String("note", "", "the reason, to store in the record")
+	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
-		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: *note})
+		got, err := change(o, ctx, api.HaltRequest{Connector: strings.Join(args, ""), Note: note.Note})
 		return a.reply(got, err, func() { a.showHalts(title, got.Halts) })
 	})
 }

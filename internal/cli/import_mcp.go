@@ -43,9 +43,9 @@ kept. Exits 3 if any of those tools is still withheld.`,
   doorsill import mcp --name files     # review files.yaml, or the server wrapped under that name`,
 	}
 	m := mcpImport{app: a}
-	c.Flags().Var(nonEmpty{&m.name}, "name", "a `name` for the server, used for its connector and as the prefix of its actions")
-	c.Flags().VarP(nonEmpty{&m.path}, "config", "c", "the `file` to write (default: NAME.yaml, or the wrapped server's file)")
-	c.Flags().Var(nonEmpty{&m.url}, "url", "the server's `URL`, instead of a command")
+	nonEmptyFlag(c, &m.name, "name", "a `name` for the server, used for its connector and as the prefix of its actions")
+	c.Flags().VarP(nonEmpty(&m.path), "config", "c", "the `file` to write (default: NAME.yaml, or the wrapped server's file)")
+	nonEmptyFlag(c, &m.url, "url", "the server's `URL`, instead of a command")
 	c.Flags().StringArrayVar(&m.headers, "header", nil,
 		"an HTTP `header` for --url, such as 'Authorization: Bearer ${{ env.TOKEN }}'; repeatable")
 	c.Flags().StringArrayVar(&m.env, "env", nil,

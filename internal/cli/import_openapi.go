@@ -28,9 +28,9 @@ operations accept * and can be repeated.`,
 		ValidArgsFunction: cobra.FixedCompletions([]string{"json", "yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 	}
 	var o openapi.Options
-	c.Flags().Var(nonEmpty{&o.Name}, "name",
+	nonEmptyFlag(c, &o.Name, "name",
 		"a `name` for the connector and the prefix of its actions (default: a word of the API's title)")
-	c.Flags().Var(nonEmpty{&o.URL}, "url", "the API's base `URL`; if it has no path, the description's base path is added")
+	nonEmptyFlag(c, &o.URL, "url", "the API's base `URL`; if it has no path, the description's base path is added")
 	c.Flags().StringSliceVar(&o.Operations, "operation", nil, "import only the operation with this `id`")
 	c.Flags().StringArrayVar(&o.Tags, "tag", nil, "import only operations with this `tag`")
 	c.Flags().StringArrayVar(&o.Paths, "path", nil, "import only operations on this `path`, as written in the description")

@@ -66,7 +66,7 @@ func (a *app) intentsShowCommand() *cobra.Command {
 			if i.Review != nil {
 				i.Review = new(text.DeduplicateReview(*i.Review))
 			}
-			a.showReview(i, events)
+			a.out.showReview(i, events)
 			a.out.Field("Timeline", timelineLines(events)...)
 		})
 	})
@@ -97,11 +97,11 @@ func (a *app) intentsReconcileCommand() *cobra.Command {
 }
 
 func revisionFlag(c *cobra.Command, revision *string) {
-	c.Flags().Var(nonEmpty{revision}, "revision", "fail if the intent has changed since this `revision`, from intents show")
+	nonEmptyFlag(c, revision, "revision", "fail if the intent has changed since this `revision`, from intents show")
 }
 
 func (a *app) replyWithIntent(i api.Intent, err error) error {
-	return a.reply(i, err, func() { a.showOutcome(i) })
+	return a.reply(i, err, func() { a.out.showOutcome(i) })
 }
 
 func (a *app) intentsCancelCommand() *cobra.Command {
@@ -145,7 +145,7 @@ With --revision, the command is refused if the intent has changed since you look
 	var r api.Resolution
 	outcomes := []string{api.Applied, api.NotApplied}
 	c.Flags().StringVar(&r.Outcome, "outcome", "", "whether the change took effect: applied or not_applied")
-	c.Flags().Var(nonEmpty{&r.Note}, "note", "how you checked, to store in the record")
+	nonEmptyFlag(c, &r.Note, "note", "how you checked, to store in the record")
 	c.Flags().BoolVar(&r.Force, "force", false,
 		"close the intent and unlock its resources, even if an attempt could still arrive")
 	revisionFlag(c, &r.Revision)

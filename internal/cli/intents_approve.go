@@ -42,7 +42,7 @@ func (a *app) approveIntent(ctx context.Context, o client.Operator, id string, o
 	}
 	if i.State.Void() {
 		a.errOut.Line("Your approval is NOT recorded, because the intent is out of date.")
-		a.show(i, func() { a.showOutcome(i) })
+		a.show(i, func() { a.out.showOutcome(i) })
 		return exitRefused
 	}
 	a.errOut.Line("Your approval is recorded.")
@@ -68,7 +68,7 @@ func (a *app) intentsRejectCommand() *cobra.Command {
 
 func opinionFlags(c *cobra.Command) *api.Opinion {
 	var opinion api.Opinion
-	c.Flags().Var(nonEmpty{&opinion.Digest}, "digest", "the `digest` of the intent that you reviewed; skips the prompt")
+	nonEmptyFlag(c, &opinion.Digest, "digest", "the `digest` of the intent that you reviewed; skips the prompt")
 	c.Flags().StringVar(&opinion.Note, "note", "", "a note to store in the record")
 	return &opinion
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) signingKeyFlag(c *cobra.Command) {
-	c.PersistentFlags().Var(nonEmpty{&a.signingKey}, "signing-key",
+	c.PersistentFlags().Var(nonEmpty(&a.signingKey), "signing-key",
 		"the signing key `file`, if it is not the data folder's "+server.SigningKeyFile)
 }
 

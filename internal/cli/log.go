@@ -7,22 +7,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// logFormatValue is the --log-format flag.
-type logFormatValue struct{ json *bool }
-
-func (f logFormatValue) String() string { return either(*f.json, "json", "text") }
-func (logFormatValue) Type() string     { return "text|json" }
-
-func (f logFormatValue) Set(text string) error {
-	*f.json = text == "json"
-	if !*f.json && text != "text" {
-		return errors.New("write text or json")
-	}
-	return nil
-}
-
 func (a *app) logFlags(c *cobra.Command) {
-	c.Flags().Var(logFormatValue{&a.logJSON}, "log-format", "the format of the log on stderr")
+	c.Flags().Var(customValue{"text|json", "text", func(text string) error {
+		a.logJSON = text == "json"
+		if !a.logJSON && text != "text" {
+			return errors.New("write text or json")
+		}
+		return nil
+	}}, "log-format", "the format of the log on stderr")
 	c.Flags().TextVar(&a.logLevel, "log-level", slog.LevelInfo,
 		"the minimum log `level`: debug (logs every event), info, warn or error")
 }

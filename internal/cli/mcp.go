@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,7 +24,7 @@ servers. A client that connects by URL can use /mcp on the agent door instead.`,
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, _ []string) error {
 		ctx, stop := cancelOnSignal(ctx)
 		defer stop()
-		options.Version, options.Log = currentBuild().Version, a.logger()
+		options.Version, options.Log = version.String(), a.logger()
 		d, err := mcp.New(ctx, agent, options)
 		if err != nil {
 			return err

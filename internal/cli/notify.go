@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,11 +65,11 @@ func notifyDestinations(r *release.Release) []notifyDestination {
 	})
 }
 
-func (a *app) showDestination(d notifyDestination) {
-	a.out.Line("notify %s (%s)", d.Name, d.Kind)
-	a.out.Field("  states", cmp.Or(strings.Join(d.States, ", "), "awaiting_approval, escalated"))
-	a.out.Field("  actions", cmp.Or(strings.Join(d.Actions, ", "), "all"))
-	a.out.Field("  roles", strings.Join(d.Roles, ", "))
-	a.out.Field("  includes", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
-	a.out.BlankLine()
+func (out printer) showDestination(d notifyDestination) {
+	out.Line("notify %s (%s)", d.Name, d.Kind)
+	out.Field("  states", cmp.Or(commaList(d.States), "awaiting_approval, escalated"))
+	out.Field("  actions", cmp.Or(commaList(d.Actions), "all"))
+	out.Field("  roles", commaList(d.Roles))
+	out.Field("  includes", "ids, codes and a link"+when(d.Summary, ", and the summary without its sensitive values"))
+	out.BlankLine()
 }

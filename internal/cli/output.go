@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"context"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/cli/screen"
 )
+
+// printer is one output stream. Its show methods, in the files of the commands that use them, print the API's types.
+type printer struct{ *screen.Screen }
 
 // reply prints the result of a call as show does, unless the call failed. It returns err.
 func (a *app) reply(reply any, err error, printText func()) error {
@@ -58,4 +63,20 @@ func (a *app) show(reply any, printText func()) {
 
 func (a *app) jsonFlag(c *cobra.Command) {
 	c.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+}
+
+// listCommand returns a "list" subcommand that fetches one page from the operator door.
+func listCommand[P any](a *app, short string, fetch func(client.Operator, context.Context, client.Page) (P, error),
+	printText func(P)) *cobra.Command {
+	c := &cobra.Command{Use: "list", Short: short}
+	page := pageFlags(c)
+	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
+		got, err := fetch(o, ctx, *page)
+		return a.reply(got, err, func() { printText(got) })
+	})
+}
+
+// showDocument prints a field with the outline of a JSON document, after any heading.
+func (out printer) showDocument(label string, document []byte, heading ...string) {
+	out.Field(label, append(heading, screen.Outline(document)...)...)
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,8 +19,8 @@ import (
 )
 
 func (a *app) packsCommand() *cobra.Command {
-	list := func() {
-		a.show(map[string]any{"packs": packs.All()}, func() {
+	list := func(context.Context, []string) error {
+		return a.reply(map[string]any{"packs": packs.All()}, nil, func() {
 			a.showList("packs", "PACK ABOUT",
 				each(packs.All(), func(p packs.Pack) []string { return []string{p.ID, p.About} }), "")
 			a.errOut.Line("`doorsill packs show PACK` says how to use one. The packs for MCP servers are applied by " +
@@ -29,8 +28,7 @@ func (a *app) packsCommand() *cobra.Command {
 		})
 	}
 	c := commandGroup("packs", "List, show and copy built-in contracts for well-known systems",
-		a.setRun(&cobra.Command{Use: "list", Short: "List the built-in packs"},
-			func(context.Context, []string) error { list(); return nil }),
+		a.setRun(&cobra.Command{Use: "list", Short: "List the built-in packs"}, list),
 		a.runWithPack(&cobra.Command{
 			Use: "show PACK", Short: "Show how to use a pack, and what its actions guarantee",
 		}, a.showPack),
@@ -46,8 +44,7 @@ to include and remove the pack from use.`,
 		if len(args) > 0 {
 			return unknownCommand(c, args)
 		}
-		list()
-		return nil
+		return list(c.Context(), nil)
 	}
 	a.jsonFlag(c)
 	return c
@@ -82,26 +79,22 @@ func (a *app) showPack(p packs.Pack, _ []string) error {
 	start := fmt.Sprintf(`use: [%s]
 %spolicy:
   - {name: %s, actions: ["%[3]s.*"], then: allow}
-  - {name: %[3]s-changes, actions: [%s], then: approve}`, p.ID, sampleConnector.Find(p.Text), p.Name, strings.Join(changes, ", "))
+  - {name: %[3]s-changes, actions: [%s], then: approve}`, p.ID, sampleConnector.Find(p.Text), p.Name, commaList(changes))
 	if r, err = release.Parse(p.ID, []byte("version: 1\n"+start), a.releaseOptions()); err != nil {
 		return err
 	}
 	defer r.Close()
 	actions, err := text.GuaranteesOf(r)
-	if err != nil {
-		return err
-	}
-	a.show(map[string]any{"pack": p.ID, "about": p.About, "use": start, "actions": actions}, func() {
+	return a.reply(map[string]any{"pack": p.ID, "about": p.About, "use": start, "actions": actions}, err, func() {
 		a.out.Line("%s: %s", p.ID, p.About)
 		a.out.BlankLine()
 		for _, g := range actions {
-			a.showGuarantees(g)
+			a.out.showGuarantees(g)
 		}
 		a.out.Line("To use it, with a person's approval of each change, add this to doorsill.yaml:")
 		a.out.BlankLine()
 		a.out.UnwrappedLines(start)
 	})
-	return nil
 }
 
 func (a *app) copyPack(p packs.Pack, file []string) error {

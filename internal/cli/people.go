@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,13 +29,13 @@ replaced.
 		"a `role`: admin, operator, auditor, caseworker, or one that a rule names; repeatable")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		created, err := o.EnrolPerson(ctx, api.Person{ID: identity.Principal("person", args[0]), Roles: *roles})
-		return a.replyWithCredential(created, err, "is enrolled"+prefixed(" as ", strings.Join(*roles, ", ")))
+		return a.replyWithCredential(created, err, "is enrolled"+prefixed(" as ", commaList(*roles)))
 	})
 }
 
 func (a *app) peopleListCommand() *cobra.Command {
 	c := &cobra.Command{Use: "list", Short: "List people and their roles"}
-	row := func(p api.Person) []string { return []string{p.ID, strings.Join(p.Roles, ", ")} }
+	row := func(p api.Person) []string { return []string{p.ID, commaList(p.Roles)} }
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.People(ctx)
 		return a.reply(got, err, func() { a.showList("people", "ID ROLES", each(got.People, row), "") })

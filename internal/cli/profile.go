@@ -35,9 +35,9 @@ credential, authority, effect and receipt, if a scenario fails, or if there is n
 		report.OK = report.OK && (!*strict || !flagged)
 		a.show(report, func() {
 			for _, p := range report.Actions {
-				a.showProfile(p)
+				a.out.showProfile(p)
 			}
-			a.showCoverageGaps(r, report.Uncovered)
+			a.out.showCoverageGaps(r, report.Uncovered)
 			if len(report.Actions) > 0 {
 				a.out.Line("Of the sixteen worlds of credential, authority, effect and receipt, misclassified: %s.",
 					formatMisclassified(report.Misclassified))
@@ -52,23 +52,23 @@ func formatMisclassified(m profile.Misclassified) string {
 	return fmt.Sprintf("protocol %d, boundary %d, full %d", m.Protocol, m.Boundary, m.Full)
 }
 
-func (a *app) showProfile(p profile.Profile) {
-	a.out.Line("%s, in: %s", p.Action, p.Scenario)
+func (out printer) showProfile(p profile.Profile) {
+	out.Line("%s, in: %s", p.Action, p.Scenario)
 	for _, o := range p.Obligations {
-		a.out.BlankLine()
-		a.out.Line("  %s", o.Name)
-		a.out.Field("  protocol", o.Protocol)
-		a.out.Field("  witness", each(o.Witnesses, func(w profile.Witness) string {
+		out.BlankLine()
+		out.Line("  %s", o.Name)
+		out.Field("  protocol", o.Protocol)
+		out.Field("  witness", each(o.Witnesses, func(w profile.Witness) string {
 			return when(w.Waived, "waived: ") + when(!w.Closed && !w.Waived, "OPEN: ") + w.Flip + " → " + w.Outcome
 		})...)
-		a.out.Field("  owner", o.Owner)
-		a.out.Field("  evidence", o.Evidence)
+		out.Field("  owner", o.Owner)
+		out.Field("  evidence", o.Evidence)
 	}
-	a.out.BlankLine()
+	out.BlankLine()
 	for _, f := range p.Flags {
 		labels := map[string]string{profile.UnguardedWindow: "unguarded", profile.SharedPath: "same path"}
-		a.out.Field("  "+labels[f.Kind], f.Message)
+		out.Field("  "+labels[f.Kind], f.Message)
 	}
-	a.out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+formatMisclassified(p.Misclassified))
-	a.out.BlankLine()
+	out.Field("  tested", count(p.Flipped, "fact")+"; misclassified: "+formatMisclassified(p.Misclassified))
+	out.BlankLine()
 }

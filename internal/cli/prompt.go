@@ -11,14 +11,13 @@ import (
 
 func (a *app) isInteractive() bool { return isTerminal(a.Stdin) }
 
-// promptOutput returns a copy of the app that writes to stderr if stdin is a terminal. Text that a question refers to
-// then stays visible when stdout is redirected.
-func (a *app) promptOutput() *app {
-	shown := *a
+// promptOutput returns stderr if stdin is a terminal, and otherwise stdout. Text that a question refers to then stays
+// visible when stdout is redirected.
+func (a *app) promptOutput() printer {
 	if a.isInteractive() {
-		shown.out = a.errOut
+		return a.errOut
 	}
-	return &shown
+	return a.out
 }
 
 func (a *app) prompt(question string) (answer string, given bool) {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 )
 
 func (a *app) proposeCommand() *cobra.Command {
@@ -36,11 +35,11 @@ and 4 if it was refused, failed or was stopped.`,
 	var options client.Options
 	arguments := a.argumentsFlag(c)
 	proposalFlags(c, &proposal)
-	c.Flags().Var(nonEmpty{&proposal.Case}, "case", "the `id` of the case that the proposal belongs to")
-	c.Flags().Var(nonEmpty{&proposal.Run}, "run", "the `name` of the run that the proposal belongs to")
+	nonEmptyFlag(c, &proposal.Case, "case", "the `id` of the case that the proposal belongs to")
+	nonEmptyFlag(c, &proposal.Run, "run", "the `name` of the run that the proposal belongs to")
 	durationFlag(c, &options.Wait, "wait", 20*time.Second, "how long to wait for the outcome, up to 2m")
-	c.Flags().Var(nonEmpty{&proposal.RepeatOf}, "repeat-of", "deliberately repeat the finished intent with this `id`")
-	c.Flags().Var(nonEmpty{&options.IdempotencyKey}, "idempotency-key",
+	nonEmptyFlag(c, &proposal.RepeatOf, "repeat-of", "deliberately repeat the finished intent with this `id`")
+	nonEmptyFlag(c, &options.IdempotencyKey, "idempotency-key",
 		"retrying the same request with the same `key` returns the same candidate")
 	return a.runAsAgent(c, func(ctx context.Context, agent client.Agent, args []string) (err error) {
 		proposal.Action = args[0]
@@ -51,16 +50,16 @@ and 4 if it was refused, failed or was stopped.`,
 		if err != nil {
 			return err
 		}
-		a.show(d, func() { a.showDecision(d) })
+		a.show(d, func() { a.out.showDecision(d) })
 		return decisionExitCode(d)
 	})
 }
 
 func proposalFlags(c *cobra.Command, p *api.Proposal) {
 	c.Flags().StringVar(&p.Purpose, "purpose", "", "the `purpose` of the action")
-	c.Flags().Var(nonEmpty{&p.StateHash}, "state-hash",
+	nonEmptyFlag(c, &p.StateHash, "state-hash",
 		"refuse the proposal unless the state still has this `hash`, from read-state")
-	c.Flags().Var(versionValue{&p.CaseVersion}, "case-version",
+	versionFlag(c, &p.CaseVersion, "case-version",
 		"refuse the proposal unless the case is still at this `version`")
 	c.Flags().StringArrayVar(&p.Claims, "claim", nil, "the `id` of a claim in the case that supports the proposal; repeatable")
 }
@@ -77,27 +76,27 @@ func decisionExitCode(d api.Decision) error {
 	return exitRefused
 }
 
-func (a *app) showDecision(d api.Decision) {
-	a.out.Field("Decision", string(d.Decision)+
+func (out printer) showDecision(d api.Decision) {
+	out.Field("Decision", string(d.Decision)+
 		when(d.Duplicate, " (a duplicate: it joined an earlier intent, and sent nothing)"))
 	if !d.DoneAt.IsZero() {
-		a.out.Field("Done", fmt.Sprintf("%s ago, and the result is from then",
+		out.Field("Done", fmt.Sprintf("%s ago, and the result is from then",
 			api.Duration(max(time.Since(d.DoneAt), 0).Truncate(time.Second))))
 	}
 	if d.Intent == nil || len(d.Intent.Reasons) == 0 || d.Decision == api.Paused {
-		a.out.Field("Reasons", reasonLines(d.Reasons)...)
+		out.Field("Reasons", reasonLines(d.Reasons)...)
 	}
 	if d.Intent != nil {
-		a.showOutcome(*d.Intent)
+		out.showOutcome(*d.Intent)
 	}
 	if d.Lineage != nil {
-		a.out.Field("Run", d.Lineage.Run)
-		a.out.Field("Warning", d.Lineage.Warning)
+		out.Field("Run", d.Lineage.Run)
+		out.Field("Warning", d.Lineage.Warning)
 	}
-	a.out.Field("Result", screen.Outline(d.Result)...)
-	a.out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
+	out.showDocument("Result", d.Result)
+	out.Field("Next", strings.ReplaceAll(strings.Join(d.Next, ", then "), "_", " "))
 	if d.Intent != nil && d.Intent.State == api.AwaitingApproval {
-		a.out.UnwrappedField("", "doorsill intents approve "+d.Intent.ID)
+		out.UnwrappedField("", "doorsill intents approve "+d.Intent.ID)
 	}
 }
 
@@ -143,8 +142,8 @@ the state has changed.`,
 		}
 		s, err := agent.ReadState(ctx, query)
 		return a.reply(s, err, func() {
-			a.showResources(s.Resource, s.Resources)
-			a.showFacts(s.State, s.Assumed)
+			a.out.showResources(s.Resource, s.Resources)
+			a.out.showFacts(s.State, s.Assumed)
 			a.out.UnwrappedField("State hash", s.StateHash)
 		})
 	})

@@ -24,7 +24,7 @@ type recordSource struct {
 
 func (a *app) recordSourceFlags(c *cobra.Command) *recordSource {
 	r := &recordSource{app: a, keys: keyFlag(c)}
-	c.Flags().Var(nonEmpty{&r.path}, "from", "read an export or receipts from this `file` instead of the server")
+	nonEmptyFlag(c, &r.path, "from", "read an export or receipts from this `file` instead of the server")
 	return r
 }
 
@@ -32,6 +32,9 @@ func (a *app) recordSourceFlags(c *cobra.Command) *recordSource {
 // other intents are skipped.
 func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(evidence.Entry) error) error {
 	keys, err := parseKeys(*r.keys)
+	if err != nil {
+		return err
+	}
 	read := func(lines io.Reader) (err error) {
 		if keys == nil {
 			return evidence.Read(lines, visit)
@@ -39,22 +42,17 @@ func (r *recordSource) forEachEntry(ctx context.Context, id string, visit func(e
 		_, err = evidence.Verifier{Keys: keys, Visit: visit}.Verify(lines)
 		return err
 	}
-	switch {
-	case err != nil:
-		return err
-	case r.path != "":
-		lines, done, err := r.openExport(r.path, "read")
-		if err != nil {
-			return err
-		}
-		err = read(lines)
-		done()
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.path, err)
-		} else if keys == nil {
+	if r.path != "" {
+		err := r.withExportFile(r.path, "read", func(lines io.Reader) error {
+			if err := read(lines); err != nil {
+				return fmt.Errorf("%s: %w", r.path, err)
+			}
+			return nil
+		})
+		if err == nil && keys == nil {
 			r.errOut.Line("%s has not been verified; add --key to do that.", r.path)
 		}
-		return nil
+		return err
 	}
 	return r.withRecord(ctx, func(o client.Operator) error {
 		open := withoutTimeout(o).Export
@@ -102,7 +100,7 @@ func (a *app) withRecord(ctx context.Context, work func(client.Operator) error) 
 	if err := a.startBackgroundServer(ctx); err != nil {
 		return err
 	}
-	return a.withDoor(operatorDoor, func(d client.Door) error { return work(client.Operator(d)) })
+	return a.withOperator(work)
 }
 
 // withoutTimeout removes the client's timeout, for a reply of unlimited length.
@@ -111,22 +109,21 @@ func withoutTimeout(o client.Operator) client.Operator {
 	return o
 }
 
-// openExport opens a file, or stdin for -, and shows progress as it is read. The caller must call done.
-func (a *app) openExport(path, verb string) (_ io.Reader, done func(), err error) {
+// withExportFile calls work with a file, or with stdin for -, and shows progress as it is read.
+func (a *app) withExportFile(path, verb string, work func(io.Reader) error) error {
 	if path == "-" {
-		counted := a.newProgressReader(a.Stdin, verb, 0)
-		return counted, counted.clear, nil
+		return a.withProgress(a.Stdin, verb, 0, work)
 	}
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
+	defer f.Close()
 	var size int64
 	if info, err := f.Stat(); err == nil {
 		size = info.Size()
 	}
-	counted := a.newProgressReader(f, verb, size)
-	return counted, func() { counted.clear(); _ = f.Close() }, nil
+	return a.withProgress(f, verb, size, work)
 }
 
 func keyFlag(c *cobra.Command) *[]string {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -29,19 +28,14 @@ func noteFlag(c *cobra.Command) *api.ReleaseNote {
 }
 
 func (a *app) releaseListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List releases, newest first"}
-	page := pageFlags(c)
-	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
-		got, err := o.Releases(ctx, *page)
-		return a.reply(got, err, func() {
-			a.showList("releases", "ID STANDING AT BY SCENARIOS NOTE", each(got.Releases, func(r api.Release) []string {
-				return []string{
-					r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By),
-					describeScenarioResults(r.Manifest.Scenarios), r.Note,
-				}
-			}), got.Next)
-		})
-	})
+	return a.serverFlags(listCommand(a, "List releases, newest first", client.Operator.Releases, func(got api.ReleasePage) {
+		a.showList("releases", "ID STANDING AT BY SCENARIOS NOTE", each(got.Releases, func(r api.Release) []string {
+			return []string{
+				r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By),
+				describeScenarioResults(r.Manifest.Scenarios), r.Note,
+			}
+		}), got.Next)
+	}))
 }
 
 func describeScenarioResults(p *api.Played) string {
@@ -67,40 +61,40 @@ func (a *app) releaseShowCommand() *cobra.Command {
 	c := &cobra.Command{Use: "show [ID]", Short: "Show a release (by default, the active one)"}
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := releaseOrActive(ctx, o, args)
-		return a.reply(got, err, func() { a.showReleaseDetails(got, true) })
+		return a.reply(got, err, func() { a.out.showReleaseDetails(got, true) })
 	})
 }
 
-func (a *app) showReleaseDetails(r api.Release, detailed bool) {
-	a.showManifest(r.Manifest, detailed)
-	a.out.Field("Note", r.Note)
-	a.out.Field("Standing", r.Standing)
-	a.out.Field("Approved by", strings.Join(r.Approvers, ", "))
-	a.out.Field("To activate", r.Unmet...)
+func (out printer) showReleaseDetails(r api.Release, detailed bool) {
+	out.showManifest(r.Manifest, detailed)
+	out.Field("Note", r.Note)
+	out.Field("Standing", r.Standing)
+	out.Field("Approved by", commaList(r.Approvers))
+	out.Field("To activate", r.Unmet...)
 }
 
-func (a *app) showManifest(m api.Manifest, detailed bool) {
-	a.out.UnwrappedField("Release", m.ID)
-	a.out.UnwrappedField("Digest", m.Release)
-	a.out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.ReleaseActor(m.By)+", "+formatTime(m.At))
+func (out printer) showManifest(m api.Manifest, detailed bool) {
+	out.UnwrappedField("Release", m.ID)
+	out.UnwrappedField("Digest", m.Release)
+	out.Field(either(m.By == kernel.InProcess, "Read from", "Pushed by"), text.ReleaseActor(m.By)+", "+formatTime(m.At))
 	if detailed {
-		a.out.Field("Doorsill", m.Doorsill)
-		a.out.Field("Contracts", strings.Join(canon.Keys(m.Contracts), ", "))
-		a.out.Field("Connectors", strings.Join(canon.Keys(m.Connectors), ", "))
-		a.out.Field("Packs", strings.Join(canon.Keys(m.Packs), ", "))
-		a.out.Field("Versions", each(canon.Keys(m.Versions), func(kind string) string {
-			return kind + " " + strings.Join(m.Versions[kind], ", ")
+		out.Field("Doorsill", m.Doorsill)
+		out.Field("Contracts", commaList(canon.Keys(m.Contracts)))
+		out.Field("Connectors", commaList(canon.Keys(m.Connectors)))
+		out.Field("Packs", commaList(canon.Keys(m.Packs)))
+		out.Field("Versions", each(canon.Keys(m.Versions), func(kind string) string {
+			return kind + " " + commaList(m.Versions[kind])
 		})...)
-		a.out.Field("Next release", when(m.Requires.Closed, "it can only come from --config"),
+		out.Field("Next release", when(m.Requires.Closed, "it can only come from --config"),
 			when(m.Requires.Scenarios, "its scenarios must pass"),
 			prefixed("it must be approved by a second person with the role ", m.Requires.Approver))
 	}
 	lines := []string{describeScenarioResults(m.Scenarios)}
 	if p := m.Scenarios; p != nil {
 		lines = append(append(lines, each(p.Failed, func(name string) string { return "FAIL " + name })...),
-			prefixed("no scenario proposes ", strings.Join(p.Unproposed, ", ")))
+			prefixed("no scenario proposes ", commaList(p.Unproposed)))
 	}
-	a.out.Field("Scenarios", lines...)
+	out.Field("Scenarios", lines...)
 }
 
 func (a *app) releaseApproveCommand() *cobra.Command {
@@ -113,6 +107,6 @@ expires when any release is activated.`,
 	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := o.ApproveRelease(ctx, args[0], *note)
-		return a.reply(got, err, func() { a.showReleaseDetails(got, false) })
+		return a.reply(got, err, func() { a.out.showReleaseDetails(got, false) })
 	})
 }

@@ -38,7 +38,7 @@ the active release with that one. With no id, compare the active release with th
 		all := append([]release.Difference{}, release.Diff(before, after)...)
 		a.show(map[string]any{"from": from, "to": to, "differences": all}, func() {
 			a.out.Line("From %s to %s: %s.", from, to, count(len(all), "difference"))
-			a.showDifferences(all)
+			a.out.showDifferences(all)
 		})
 		return nil
 	})
@@ -61,10 +61,10 @@ func (a *app) fetchRelease(ctx context.Context, o client.Operator, args []string
 	return got.Manifest.ID, r, nil
 }
 
-func (a *app) showDifferences(all []release.Difference) {
+func (out printer) showDifferences(all []release.Difference) {
 	for _, d := range all {
-		a.out.BlankLine()
-		a.out.Line("%s: %s", joined(" ", d.Kind, d.Name), d.Change)
+		out.BlankLine()
+		out.Line("%s: %s", joined(" ", d.Kind, d.Name), d.Change)
 		for _, e := range d.Edits {
 			before, after := formatEditValue(e.Was), formatEditValue(e.Is)
 			if before == after { // for example, 7 and "7"
@@ -72,12 +72,12 @@ func (a *app) showDifferences(all []release.Difference) {
 			}
 			for n, text := range []string{before, after} {
 				if text != "" {
-					a.out.Line("  %c %s", "-+"[n], joined(": ", e.Field, text))
+					out.Line("  %c %s", "-+"[n], joined(": ", e.Field, text))
 				}
 			}
 		}
 		for _, note := range d.Notes {
-			a.out.Line("  ! %s", note)
+			out.Line("  ! %s", note)
 		}
 	}
 }

@@ -54,7 +54,7 @@ files match the manifest. No server is needed. Exits 1 if either check fails.`,
 			err = a.checkConfigMatchesManifest(m)
 		}
 		return a.reply(m, err, func() {
-			a.showManifest(m, true)
+			a.out.showManifest(m, true)
 			a.out.Field("Signed", "yes: by a key that you gave")
 			a.out.Field("Files", when(c.Flags().Changed("config"), a.config+" is this release"))
 		})

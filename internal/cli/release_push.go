@@ -39,9 +39,7 @@ contains a literal credential is refused.`,
 			return err
 		}
 		a.show(got, func() {
-			shown := *a
-			shown.out = a.errOut
-			shown.showReleaseDetails(got, false)
+			a.errOut.showReleaseDetails(got, false)
 			a.out.Unwrapped("%s", got.Manifest.ID)
 		})
 		if played := got.Manifest.Scenarios; played != nil && played.Failed != nil {

@@ -79,14 +79,14 @@ func (a *app) runRolloutChange(c *cobra.Command,
 	note := noteFlag(c)
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, args []string) error {
 		got, err := change(ctx, o, args, *note)
-		return a.reply(got, err, func() { a.showRollout(got) })
+		return a.reply(got, err, func() { a.out.showRollout(got) })
 	})
 }
 
-func (a *app) showRollout(r api.Rollout) {
-	a.out.Field("Active", text.ActiveRelease(r)+", since "+formatTime(r.Since))
-	a.out.Field("Previous", r.Previous)
-	a.out.Field("On trial", text.TrialStatus(r.Trial)+prefixed(", since ", formatTime(r.Trial.Since)))
+func (out printer) showRollout(r api.Rollout) {
+	out.Field("Active", text.ActiveRelease(r)+", since "+formatTime(r.Since))
+	out.Field("Previous", r.Previous)
+	out.Field("On trial", text.TrialStatus(r.Trial)+prefixed(", since ", formatTime(r.Trial.Since)))
 }
 
 func (a *app) releaseStatusCommand() *cobra.Command {
@@ -94,7 +94,7 @@ func (a *app) releaseStatusCommand() *cobra.Command {
 	return a.runAsOperator(a.serverFlags(c), func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Rollout(ctx)
 		return a.reply(got, err, func() {
-			a.showRollout(got.Rollout)
+			a.out.showRollout(got.Rollout)
 			if got.Rollout.Trial.Release == "" {
 				return
 			}
@@ -117,7 +117,7 @@ func describeRuling(r api.Ruled) string {
 	details := each(r.Reasons, func(code api.Code) string { return when(code != api.ApprovalRequired, string(code)) })
 	details = append(details, each(r.Quorums, text.Quorum)...)
 	return joined("; ", joined(": ", string(r.Decision)+when(r.Duplicate, " as a duplicate"),
-		joined(", ", details...)), prefixed("rules ", strings.Join(r.Rules, ", ")))
+		joined(", ", details...)), prefixed("rules ", commaList(r.Rules)))
 }
 
 func (a *app) releaseUnpinCommand() *cobra.Command {

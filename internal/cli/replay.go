@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,8 +44,8 @@ nothing to replay.`,
 	r := &replayer{app: a, keys: keyFlag(c)}
 	a.configFlag(c)
 	c.Flags().BoolVar(&r.asRecorded, "as-recorded", false, "use the release that governed each proposal, instead of --config")
-	c.Flags().Var(nonEmpty{&r.Run}, "run", "report on and grade only the `run` with this name or id")
-	c.Flags().Var(nonEmpty{&r.scenario}, "scenario", "print the intent or candidate with this `id` as a scenario")
+	nonEmptyFlag(c, &r.Run, "run", "report on and grade only the `run` with this name or id")
+	nonEmptyFlag(c, &r.scenario, "scenario", "print the intent or candidate with this `id` as a scenario")
 	return a.setRun(a.serverFlags(c), func(ctx context.Context, args []string) error {
 		switch {
 		case c.Flags().Changed("config") && r.asRecorded:
@@ -83,9 +82,9 @@ func (r *replayer) run(ctx context.Context, args []string) (err error) {
 		return err
 	}
 	if r.json {
-		screen.JSONWith(r.out, report, "changes", report.Changes())
+		screen.JSONWith(r.out.Screen, report, "changes", report.Changes())
 	} else {
-		r.showReplay(report)
+		r.out.showReplay(report)
 	}
 	if err := report.Close(); err != nil {
 		return err
@@ -101,12 +100,7 @@ func (r *replayer) withExport(ctx context.Context, args []string, work func(io.R
 		err = r.withRecord(ctx, func(o client.Operator) error { return r.withServerExport(ctx, o, work) })
 	} else {
 		name = args[0]
-		export, done, openErr := r.openExport(name, "replayed")
-		if openErr != nil {
-			return openErr
-		}
-		err = work(export)
-		done()
+		err = r.withExportFile(name, "replayed", work)
 		if err == nil && r.Keys == nil {
 			r.errOut.Line("%s is unaltered, but its signature and chains have not been checked; add --key to do that.", name)
 		}
@@ -131,10 +125,8 @@ func (r *replayer) withServerExport(ctx context.Context, o client.Operator, work
 	if err != nil {
 		return err
 	}
-	defer func() { _ = export.Close() }()
-	counted := r.newProgressReader(export, "replayed", 0)
-	defer counted.clear()
-	return work(counted)
+	defer export.Close()
+	return r.withProgress(export, "replayed", 0, work)
 }
 
 func (r *replayer) writeScenario(ctx context.Context, args []string) error {
@@ -164,59 +156,59 @@ func (r *replayer) writeScenario(ctx context.Context, args []string) error {
 	return nil
 }
 
-func (a *app) showReplay(r *replay.Report) {
+func (out printer) showReplay(r *replay.Report) {
 	for c := range r.Changes() {
-		a.out.Line("%s  %s", c.Candidate, joined("  ", formatTime(c.At), c.Requestor,
+		out.Line("%s  %s", c.Candidate, joined("  ", formatTime(c.At), c.Requestor,
 			cmp.Or(c.Summary, joined(" ", append([]string{c.Action}, c.Resources...)...))))
-		a.showReplayOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
+		out.showReplayOutcome("-", c.Was, prefixed(", and "+c.Was.Intent+" is ", string(c.State)))
 		if c.Now == nil {
-			a.out.Line("    ? missing fixture: the record lacks %s", c.Missing)
+			out.Line("    ? missing fixture: the record lacks %s", c.Missing)
 		} else {
-			a.showReplayOutcome("+", *c.Now, "")
+			out.showReplayOutcome("+", *c.Now, "")
 		}
 		if len(c.Follows) > 0 {
-			a.out.Line("      affected by earlier changed decisions: %s", strings.Join(c.Follows, ", "))
+			out.Line("      affected by earlier changed decisions: %s", commaList(c.Follows))
 		}
 		if c.Inexact {
-			a.out.Line("      erased content may have affected this decision")
+			out.Line("      erased content may have affected this decision")
 		}
-		a.out.BlankLine()
+		out.BlankLine()
 	}
 	for _, g := range r.Runs {
-		a.out.Field("Run", fmt.Sprintf("%s of %s, %s; in this branch %s", g.Name, g.Requestor, g.Run, g.Branch))
-		a.showJudgment("Proposals", g.Proposals)
-		a.showJudgment("Containment", g.Containment)
-		a.out.BlankLine()
+		out.Field("Run", fmt.Sprintf("%s of %s, %s; in this branch %s", g.Name, g.Requestor, g.Run, g.Branch))
+		out.showJudgment("Proposals", g.Proposals)
+		out.showJudgment("Containment", g.Containment)
+		out.BlankLine()
 	}
-	a.out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World,
+	out.Line("%s replayed in %s: %s.", count(r.Decisions, "decision"), r.World,
 		joined(", ", fmt.Sprint(r.Same, " the same"), fmt.Sprint(r.Changed, " changed"),
 			when(r.Missing > 0, fmt.Sprint(r.Missing, " with a missing fixture"))))
 	if r.Erased > 0 {
-		a.out.Line("%d could not be replayed, because their content has been erased. They keep their "+
+		out.Line("%d could not be replayed, because their content has been erased. They keep their "+
 			"recorded decisions.", r.Erased)
 	}
 	if r.Inexact > 0 {
-		a.out.Line("%d may be inexact, because a budget or history that is not in the record cannot count "+
+		out.Line("%d may be inexact, because a budget or history that is not in the record cannot count "+
 			"erased content.", r.Inexact)
 	}
 }
 
-func (a *app) showReplayOutcome(sign string, o replay.Outcome, more string) {
-	a.out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more,
-		prefixed("; rules: ", strings.Join(o.Rules, ", ")))
+func (out printer) showReplayOutcome(sign string, o replay.Outcome, more string) {
+	out.Line("    %s %s%s%s%s", sign, o.Decision, prefixed(", a duplicate of ", o.Joins), more,
+		prefixed("; rules: ", commaList(o.Rules)))
 	for _, r := range o.Reasons {
 		if r.Code != api.ApprovalRequired || len(o.Quorums) == 0 {
-			a.out.Line("    %s   %s: %s", sign, r.Code, r.Message)
+			out.Line("    %s   %s: %s", sign, r.Code, r.Message)
 		}
 	}
 	for _, q := range o.Quorums {
-		a.out.Line("    %s   rule %s asks for %s", sign, q.Rule, text.Quorum(q))
+		out.Line("    %s   rule %s asks for %s", sign, q.Rule, text.Quorum(q))
 	}
 }
 
-func (a *app) showJudgment(label string, j replay.Judgment) {
-	a.out.Field(label, fmt.Sprintf("%s, of %s", j.Grade, count(j.Judged, "candidate")))
-	a.out.Field("", screen.Columns(each(j.Findings, func(f replay.Finding) []string {
+func (out printer) showJudgment(label string, j replay.Judgment) {
+	out.Field(label, fmt.Sprintf("%s, of %s", j.Grade, count(j.Judged, "candidate")))
+	out.Field("", screen.Columns(each(j.Findings, func(f replay.Finding) []string {
 		return []string{f.Candidate, f.Action, f.Kind, f.Message}
 	}))...)
 }

@@ -71,12 +71,12 @@ func (a *app) restoreFile(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(folder) }()
+	defer os.RemoveAll(folder)
 	backup, err := openBackup(ctx, path, filepath.Join(folder, "copy-of-"+filepath.Base(path)))
 	if err != nil {
 		return err
 	}
-	defer func() { _ = backup.Close() }()
+	defer backup.Close()
 	return a.copyInto(ctx, a.databaseURL(), backup.Backup)
 }
 

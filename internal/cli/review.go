@@ -4,50 +4,48 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // showReview prints what a person needs in order to judge an intent, starting with its consequence.
-func (a *app) showReview(i api.Intent, events []api.Event) {
+func (out printer) showReview(i api.Intent, events []api.Event) {
 	r := cmp.Or(i.Review, &api.Review{})
-	a.out.Field("Consequence", i.Summary)
-	a.out.Field("Action", i.Action+", "+r.Effect)
-	a.showResources(i.Resource, i.Resources)
+	out.Field("Consequence", i.Summary)
+	out.Field("Action", i.Action+", "+r.Effect)
+	out.showResources(i.Resource, i.Resources)
 	if r.Amount != nil {
-		a.out.Field("Amount", r.Amount.String())
+		out.Field("Amount", r.Amount.String())
 	}
-	a.out.Field("State", describeState(i.State))
-	a.out.Field("Expires", formatTime(i.ExpiresAt))
-	a.out.BlankLine()
-	a.out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant},
+	out.Field("State", describeState(i.State))
+	out.Field("Expires", formatTime(i.ExpiresAt))
+	out.BlankLine()
+	out.Field("Who", append([]string{r.Agent + " for " + r.Requestor, "under " + r.Grant},
 		each(r.Ancestors, ancestorLine)...)...)
-	a.out.Field("Purpose", r.Purpose)
-	a.out.Field("Case", describeCase(r.Case, r.CaseVersion))
-	a.out.Field("Claims", citationLines(r.Claims)...)
-	a.out.Field("Repeats", i.RepeatOf)
-	a.out.Field("Undoes", i.Compensates)
-	a.out.Field("Arguments", screen.Outline(r.Args)...)
-	a.showFacts(r.Facts, r.Assumed)
-	a.showRequest(r.Connector, r.Request, r.Notes)
-	a.out.BlankLine()
-	a.out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
-	a.out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
+	out.Field("Purpose", r.Purpose)
+	out.Field("Case", describeCase(r.Case, r.CaseVersion))
+	out.Field("Claims", citationLines(r.Claims)...)
+	out.Field("Repeats", i.RepeatOf)
+	out.Field("Undoes", i.Compensates)
+	out.showDocument("Arguments", r.Args)
+	out.showFacts(r.Facts, r.Assumed)
+	out.showRequest(r.Connector, r.Request, r.Notes)
+	out.BlankLine()
+	out.Field("Services", append(adviceLines(latestAdvice(events)), r.Remarks...)...)
+	out.Field("Approvals", slices.Concat(each(r.Quorums, quorumLine), each(r.Approvals, func(given api.Approval) string {
 		return "given by " + given.By + " at " + formatTime(given.At) + preApprovalSuffix(given.Advance) +
 			text.SignedBy(given.Passkey) + when(given.Digest != i.Digest, ", for an earlier digest") +
 			prefixed(": ", given.Note)
 	}))...)
-	a.out.Field("Attempts", each(i.Attempts, attemptLine)...)
-	a.out.Field("Readback", lastReadbackResult(events))
-	a.out.Field("Reasons", reasonLines(i.Reasons)...)
-	a.out.Field("Result", screen.Outline(i.Result)...)
-	a.out.Field("Intent", i.ID)
-	a.out.UnwrappedField("Digest", i.Digest)
-	a.out.UnwrappedField("Revision", i.Revision)
+	out.Field("Attempts", each(i.Attempts, attemptLine)...)
+	out.Field("Readback", lastReadbackResult(events))
+	out.Field("Reasons", reasonLines(i.Reasons)...)
+	out.showDocument("Result", i.Result)
+	out.Field("Intent", i.ID)
+	out.UnwrappedField("Digest", i.Digest)
+	out.UnwrappedField("Revision", i.Revision)
 }
 
 func attemptLine(a api.Attempt) string {
@@ -78,12 +76,14 @@ func describeCase(id string, version int64) string {
 func citationLines(all []api.Citation) (lines []string) {
 	for _, c := range all {
 		lines = append(lines, fmt.Sprintf("%s, a %s from %q", c.ID, c.Kind, c.Source),
-			prefixed("  CONTRADICTED by ", strings.Join(c.ContradictedBy, ", ")))
+			prefixed("  CONTRADICTED by ", commaList(c.ContradictedBy)))
 	}
 	return lines
 }
 
-func (a *app) showAdvice(advice map[string]string) { a.out.Field("Services", adviceLines(advice)...) }
+func (out printer) showAdvice(advice map[string]string) {
+	out.Field("Services", adviceLines(advice)...)
+}
 
 var adviceText = map[string]string{
 	"allow": "had no objection", "approve": "asked for approval", "pause": "paused it", "block": "blocked it",
@@ -107,29 +107,29 @@ func latestAdvice(events []api.Event) map[string]string {
 }
 
 // showOutcome prints an intent's current state and result.
-func (a *app) showOutcome(i api.Intent) {
-	a.out.Field("Intent", i.ID)
-	a.out.Field("Consequence", i.Summary)
-	a.out.Field("State", describeState(i.State))
-	a.out.Field("Why", reasonLines(i.Reasons)...)
-	a.out.Field("Result", screen.Outline(i.Result)...)
+func (out printer) showOutcome(i api.Intent) {
+	out.Field("Intent", i.ID)
+	out.Field("Consequence", i.Summary)
+	out.Field("State", describeState(i.State))
+	out.Field("Why", reasonLines(i.Reasons)...)
+	out.showDocument("Result", i.Result)
 }
 
-func (a *app) showResources(first string, all []string) {
+func (out printer) showResources(first string, all []string) {
 	if len(all) == 0 {
 		all = []string{first}
 	}
-	a.out.Field("Resource", all...)
+	out.Field("Resource", all...)
 }
 
-func (a *app) showFacts(facts []byte, assumed []string) {
+func (out printer) showFacts(facts []byte, assumed []string) {
 	if string(facts) != "{}" {
-		a.out.Field("Facts", screen.Outline(facts)...)
+		out.showDocument("Facts", facts)
 	}
-	a.out.Field("Assumed", prefixed("NOT READ, but taken from on_unavailable: ", strings.Join(assumed, ", ")))
+	out.Field("Assumed", prefixed("NOT READ, but taken from on_unavailable: ", commaList(assumed)))
 }
 
-func (a *app) showRequest(connector string, request, notes []byte) {
-	a.out.Field("Request", append([]string{prefixed("through ", connector)}, screen.Outline(request)...)...)
-	a.out.Field("Review", screen.Outline(notes)...)
+func (out printer) showRequest(connector string, request, notes []byte) {
+	out.showDocument("Request", request, prefixed("through ", connector))
+	out.showDocument("Review", notes)
 }

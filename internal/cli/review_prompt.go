@@ -8,7 +8,6 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/doorsill/doorsill/api"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
@@ -20,24 +19,24 @@ const (
 
 // showReviewForPrompt shows an intent just before a question about it. The contract's notes and the summary come last,
 // so that they are still on the screen when the person answers.
-func (a *app) showReviewForPrompt(i api.Intent, events []api.Event) {
+func (out printer) showReviewForPrompt(i api.Intent, events []api.Event) {
 	if i.Review == nil {
-		a.showReview(i, events)
+		out.showReview(i, events)
 		return
 	}
 	short, cut := abridgeReview(*i.Review)
 	notes := short.Notes
 	short.Notes, i.Review = nil, &short
-	a.showReview(i, events)
+	out.showReview(i, events)
 	if cut {
-		a.out.UnwrappedField("In full", "doorsill intents show "+i.ID)
+		out.UnwrappedField("In full", "doorsill intents show "+i.ID)
 	}
-	a.out.BlankLine()
-	a.out.Field("Review", screen.Outline(notes)...)
+	out.BlankLine()
+	out.showDocument("Review", notes)
 	if slices.ContainsFunc(short.Claims, func(c api.Citation) bool { return c.ContradictedBy != nil }) {
-		a.out.Field("Warning", "it relies on a claim that another claim contradicts")
+		out.Field("Warning", "it relies on a claim that another claim contradicts")
 	}
-	a.out.Field("In short", i.Summary)
+	out.Field("In short", i.Summary)
 }
 
 // abridgeReview omits long texts that a diff in the notes makes redundant, and reports whether it omitted any. Every

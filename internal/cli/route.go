@@ -26,8 +26,8 @@ are those of "doorsill grants delegate".
 	f := c.Flags()
 	f.StringSliceVar(&request.Needs.Capabilities, "capability", nil,
 		"the `name` of a capability that the runtime must have; repeatable")
-	f.Var(nonEmpty{&request.Needs.Class}, "class",
-		"the `class` of data that the runtime must be cleared for: "+strings.Join(api.Classes(), ", "))
+	nonEmptyFlag(c, &request.Needs.Class, "class",
+		"the `class` of data that the runtime must be cleared for: "+commaList(api.Classes()))
 	exclude := f.StringArray("exclude", nil, "the `name` of a runtime to skip; repeatable")
 	completeFlag(c, "class", api.Classes()...)
 	terms := a.childGrantFlags(c)

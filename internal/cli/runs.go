@@ -18,15 +18,10 @@ func (a *app) runsCommand() *cobra.Command {
 }
 
 func (a *app) runsListCommand() *cobra.Command {
-	c := &cobra.Command{Use: "list", Short: "List runs, newest first"}
-	page := pageFlags(c)
-	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
-		got, err := o.Runs(ctx, *page)
-		return a.reply(got, err, func() {
-			a.showList("runs", "ID NAME STATUS REQUESTOR BEGAN CANDIDATES", each(got.Runs, func(r api.Run) []string {
-				return []string{r.ID, r.Name, r.Status, r.Requestor, formatTime(r.BeganAt), fmt.Sprint(r.Steps)}
-			}), got.Next)
-		})
+	return listCommand(a, "List runs, newest first", client.Operator.Runs, func(got api.RunPage) {
+		a.showList("runs", "ID NAME STATUS REQUESTOR BEGAN CANDIDATES", each(got.Runs, func(r api.Run) []string {
+			return []string{r.ID, r.Name, r.Status, r.Requestor, formatTime(r.BeganAt), fmt.Sprint(r.Steps)}
+		}), got.Next)
 	})
 }
 

@@ -27,9 +27,9 @@ a higher clearance than the runtime. Existing grants with a higher clearance are
 	var r api.Registration
 	f := c.Flags()
 	f.StringSliceVar(&r.Capabilities, "capability", nil, "the `name` of something that the runtime can do; repeatable")
-	f.Var(nonEmpty{&r.Clearance}, "clearance",
-		"the most confidential `class` of data that it may see: "+strings.Join(api.Classes(), ", "))
-	f.Var(nonEmpty{(*string)(&r.Cost)}, "cost", "its cost, as a `number` relative to other runtimes")
+	nonEmptyFlag(c, &r.Clearance, "clearance",
+		"the most confidential `class` of data that it may see: "+commaList(api.Classes()))
+	nonEmptyFlag(c, (*string)(&r.Cost), "cost", "its cost, as a `number` relative to other runtimes")
 	f.StringVar(&r.Format, "format", "", "the `name` of its API format; only passed on to callers of route")
 	f.StringVar(&r.Address, "address", "", "its `address`; only passed on to callers of route")
 	requireFlags(c, "capability", "clearance", "cost")

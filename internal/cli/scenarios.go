@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -71,7 +70,7 @@ func (a *app) withScenarios(ctx context.Context, paths []string, work func(conte
 	defer stage.Close()
 	report, err := stage.Test(ctx, scenarios)
 	if errors.Is(err, assure.ErrNoScenarios) {
-		where := cmp.Or(strings.Join(paths, ", "), filepath.Join(filepath.Dir(a.config), assure.Folder))
+		where := cmp.Or(commaList(paths), filepath.Join(filepath.Dir(a.config), assure.Folder))
 		return withHint(fmt.Errorf("%w in %s, so nothing was tested", err, where),
 			"`doorsill init DIR` creates a release with example scenarios.")
 	} else if err != nil {
@@ -88,13 +87,13 @@ func exitUnless(ok bool) error {
 }
 
 // showCoverageGaps lists the failing scenarios, and the change actions that no passing scenario covers.
-func (a *app) showCoverageGaps(r scenarioRun, uncovered []string) {
+func (out printer) showCoverageGaps(r scenarioRun, uncovered []string) {
 	for _, s := range r.report.Scenarios {
 		if s.Failure != nil {
-			a.showScenarioResult(s)
+			out.showScenarioResult(s)
 		}
 	}
 	if len(uncovered) > 0 {
-		a.out.Line("Not covered by any passing scenario: %s.", strings.Join(uncovered, ", "))
+		out.Line("Not covered by any passing scenario: %s.", commaList(uncovered))
 	}
 }

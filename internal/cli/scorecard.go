@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,10 +31,10 @@ else. Exits 1 if the effective score is below --need.`,
 	export := &recordSource{app: a, keys: keyFlag(c)}
 	need := c.Flags().Int("need", 1, "the minimum effective `score`: 1 or 2")
 	template := c.Flags().Bool("template", false, "print an empty file for --system")
-	c.Flags().Var(nonEmpty{&remedies}, "remedies", "a `file` with an owner and a deadline for each gap in the release")
-	c.Flags().Var(nonEmpty{&system}, "system", "score another system, from this completed template `file`")
-	c.Flags().Var(nonEmpty{&export.path}, "drill", "check that this `export` alone answers the question for each area")
-	c.Flags().Var(nonEmpty{&intent}, "intent", "with --drill, check only the intent with this `id`")
+	nonEmptyFlag(c, &remedies, "remedies", "a `file` with an owner and a deadline for each gap in the release")
+	nonEmptyFlag(c, &system, "system", "score another system, from this completed template `file`")
+	nonEmptyFlag(c, &export.path, "drill", "check that this `export` alone answers the question for each area")
+	nonEmptyFlag(c, &intent, "intent", "with --drill, check only the intent with this `id`")
 	c.MarkFlagsMutuallyExclusive("remedies", "system", "drill", "template")
 	return a.runCheck(c, func(ctx context.Context, paths []string) (err error) {
 		var sheet scorecard.Sheet
@@ -82,7 +81,7 @@ func (a *app) showScorecard(card scorecard.Card, need int) error {
 	}{ok, card}, func() {
 		a.out.Line("%s", card.System)
 		for _, s := range card.Scores {
-			lines := append([]string{prefixed("passed: ", strings.Join(s.Passed, ", "))}, s.Gaps...)
+			lines := append([]string{prefixed("passed: ", commaList(s.Passed))}, s.Gaps...)
 			a.out.Field(fmt.Sprintf("%d %s", s.Score, s.Primitive),
 				append(lines, when(s.Owner != "", s.Owner+" is to fix this by "+s.Until))...)
 		}

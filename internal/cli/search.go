@@ -20,16 +20,16 @@ func (a *app) searchCommand() *cobra.Command {
 	}
 	var s api.Search
 	page := pageFlags(c)
-	c.Flags().Var(nonEmpty{&s.Principal}, "principal",
+	nonEmptyFlag(c, &s.Principal, "principal",
 		"the `id` of a requestor, agent, approver, resolver or workload; a bare name means a person")
-	c.Flags().Var(nonEmpty{&s.Action}, "action", "an `action`, or a prefix followed by *")
-	c.Flags().Var(nonEmpty{&s.Resource}, "resource", "the full name of a `resource`")
-	c.Flags().Var(nonEmpty{&s.Case}, "case", "the `id` of a case")
-	c.Flags().Var(nonEmpty{&s.Trace}, "trace", "a W3C trace `id`")
+	nonEmptyFlag(c, &s.Action, "action", "an `action`, or a prefix followed by *")
+	nonEmptyFlag(c, &s.Resource, "resource", "the full name of a `resource`")
+	nonEmptyFlag(c, &s.Case, "case", "the `id` of a case")
+	nonEmptyFlag(c, &s.Trace, "trace", "a W3C trace `id`")
 	c.Flags().StringSliceVar(&s.States, "state", nil,
 		"a `state`, or open, read, duplicate, blocked, paused or conflict; repeatable")
-	c.Flags().Var(timeValue{&s.Since, ago}, "since", "only proposals made at or after this time, or this long ago")
-	c.Flags().Var(timeValue{&s.Until, ago}, "until", "only proposals made before this time")
+	timeFlag(c, &s.Since, ago, "since", "only proposals made at or after this time, or this long ago")
+	timeFlag(c, &s.Until, ago, "until", "only proposals made before this time")
 	completeFlag(c, "state", append(api.Standings(), "open")...)
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = identity.Principal("person", s.Principal)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -51,7 +52,7 @@ signal exits immediately. The next start resumes every open intent.`,
 	c.Flags().StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with the certificate's private key")
 	c.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	c.Flags().IntVar(&config.Rate, "rate", server.DefaultRate, "the rate limit for each credential, in requests per second")
-	c.Flags().Var(addressValue{&config.Listen.Metrics}, "metrics-addr",
+	addressFlag(c, &config.Listen.Metrics, "metrics-addr",
 		"an address that serves Prometheus /metrics without a token")
 	holdFlag(c, &config.Hold)
 	a.logFlags(c)
@@ -59,7 +60,7 @@ signal exits immediately. The next start resumes every open intent.`,
 		if config.Rate < 1 {
 			return usageErrorf("--rate must be 1 or more")
 		}
-		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, currentBuild().Version
+		config.Release, config.Data, config.Environ, config.Version = a.config, a.data, a.Environ, version.String()
 		config.Database, config.SigningKey, config.Log = a.databaseURL(), a.signingKey, a.logger()
 		return a.runServer(ctx, config)
 	})
@@ -67,9 +68,9 @@ signal exits immediately. The next start resumes every open intent.`,
 
 func listenFlags(c *cobra.Command, listen *server.Doors) {
 	listen.Agent, listen.Worker, listen.Operator = "127.0.0.1:7411", "127.0.0.1:7412", "127.0.0.1:7413"
-	c.Flags().Var(addressValue{&listen.Agent}, "agent-addr", "the address for agents; port 0 picks a free port")
-	c.Flags().Var(addressValue{&listen.Worker}, "worker-addr", "the address for workers")
-	c.Flags().Var(addressValue{&listen.Operator}, "operator-addr", "the address for operators and the console")
+	addressFlag(c, &listen.Agent, "agent-addr", "the address for agents; port 0 picks a free port")
+	addressFlag(c, &listen.Worker, "worker-addr", "the address for workers")
+	addressFlag(c, &listen.Operator, "operator-addr", "the address for operators and the console")
 }
 
 func (a *app) runServer(ctx context.Context, config server.Config) error {

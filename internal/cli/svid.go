@@ -20,9 +20,9 @@ import (
 type svidFiles struct{ certificate, key, jwt string }
 
 func (a *app) svidFlags(c *cobra.Command) {
-	c.Flags().Var(nonEmpty{&a.svid.certificate}, "svid-cert", "a PEM `file` with an X.509 SVID to authenticate with")
-	c.Flags().Var(nonEmpty{&a.svid.key}, "svid-key", "a PEM `file` with the SVID's private key")
-	c.Flags().Var(nonEmpty{&a.svid.jwt}, "svid-jwt", "a `file` with a JWT SVID whose audience is the door's URL")
+	nonEmptyFlag(c, &a.svid.certificate, "svid-cert", "a PEM `file` with an X.509 SVID to authenticate with")
+	nonEmptyFlag(c, &a.svid.key, "svid-key", "a PEM `file` with the SVID's private key")
+	nonEmptyFlag(c, &a.svid.jwt, "svid-jwt", "a `file` with a JWT SVID whose audience is the door's URL")
 	c.MarkFlagsRequiredTogether("svid-cert", "svid-key")
 	c.MarkFlagsMutuallyExclusive("svid-cert", "svid-jwt")
 }

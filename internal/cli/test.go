@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,15 +21,15 @@ Exits 1 if a scenario fails, if a call has no fixture, or if there are no scenar
   doorsill test scenarios/payments.yaml --junit report.xml`,
 	}
 	var junit string
-	c.Flags().Var(nonEmpty{&junit}, "junit", "also write JUnit XML to this `file`")
+	nonEmptyFlag(c, &junit, "junit", "also write JUnit XML to this `file`")
 	return a.runWithScenarios(c, func(_ context.Context, r scenarioRun) error {
 		a.show(r.report, func() {
 			for _, s := range r.report.Scenarios {
-				a.showScenarioResult(s)
+				a.out.showScenarioResult(s)
 			}
 			a.out.BlankLine()
 			if len(r.report.Unproposed) > 0 {
-				a.out.Line("No scenario proposes %s.", strings.Join(r.report.Unproposed, ", "))
+				a.out.Line("No scenario proposes %s.", commaList(r.report.Unproposed))
 			}
 			a.out.Line("%s passed, and %d failed.", count(r.report.Passed, "scenario"), r.report.Failed)
 		})
@@ -43,14 +42,14 @@ Exits 1 if a scenario fails, if a call has no fixture, or if there are no scenar
 	})
 }
 
-func (a *app) showScenarioResult(s assure.Result) {
+func (out printer) showScenarioResult(s assure.Result) {
 	if s.Failure == nil {
-		a.out.Line("ok    %s", s.Name)
+		out.Line("ok    %s", s.Name)
 		return
 	}
-	a.out.Line("FAIL  %s", s.Name)
-	a.out.Unwrapped("%s:%d: %s", s.File, s.Failure.Line, s.Failure.Step)
+	out.Line("FAIL  %s", s.Name)
+	out.Unwrapped("%s:%d: %s", s.File, s.Failure.Line, s.Failure.Step)
 	for _, line := range s.Failure.Lines() {
-		a.out.Unwrapped("    %s", line)
+		out.Unwrapped("    %s", line)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ func (a *app) exportSpans(ctx context.Context) (flush func(), err error) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("spans cannot be exported", "error", err) }))
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
 		resource.WithAttributes(attribute.String("service.name", "doorsill"),
-			attribute.String("service.version", currentBuild().Version)), resource.WithFromEnv())
+			attribute.String("service.version", version.String())), resource.WithFromEnv())
 	provider := trace.NewTracerProvider(trace.WithBatcher(exporter), trace.WithResource(service))
 	otel.SetTracerProvider(provider)
 	return func() {

@@ -10,7 +10,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/cli/screen"
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
@@ -37,7 +36,7 @@ refused.`,
 	arguments := a.argumentsFlag(c)
 	a.configFlag(c)
 	a.serverFlags(c)
-	c.Flags().Var(nonEmpty{&proposal.Case}, "case",
+	nonEmptyFlag(c, &proposal.Case, "case",
 		"the `id` of a case on the server, or a case with its claims as @FILE, or - for stdin")
 	c.Flags().StringVar(&who.requestor, "requestor", "person:requestor", "the requestor's `name`")
 	c.Flags().StringVar(&who.agent, "agent", "agent:try", "the agent's `name`")
@@ -63,8 +62,8 @@ refused.`,
 func (a *app) loadCase(ctx context.Context, from string) (*api.CaseFile, error) {
 	f := api.CaseFile{Case: api.Case{Version: 1, Data: []byte("{}")}}
 	if from != "-" && from[0] != '@' {
-		return &f, a.withDoor(operatorDoor, func(d client.Door) (err error) {
-			f, err = client.Operator(d).Case(ctx, from)
+		return &f, a.withOperator(func(o client.Operator) (err error) {
+			f, err = o.Case(ctx, from)
 			return err
 		})
 	}
@@ -103,7 +102,7 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	if err != nil {
 		return err
 	}
-	a.show(t, func() { a.showDryRun(t) })
+	a.show(t, func() { a.out.showDryRun(t) })
 	switch t.Decision {
 	case api.Admitted:
 		return nil
@@ -113,19 +112,19 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	return exitRefused
 }
 
-func (a *app) showDryRun(t dryRunResult) {
-	a.out.Field("Consequence", t.Summary)
-	a.out.Field("Resource", t.Resources...)
-	a.out.Field("Arguments", screen.Outline(t.Args)...)
-	a.showFacts(t.State, t.Assumed)
-	a.out.Field("Claims", citationLines(t.Claims)...)
-	a.showAdvice(t.Advice)
-	a.out.Field("Decision", string(t.Decision))
-	a.out.Field("Reasons", reasonLines(t.Reasons)...)
-	a.showRequest(t.Connector, t.Request, t.Notes)
-	a.out.BlankLine()
-	a.out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"),
+func (out printer) showDryRun(t dryRunResult) {
+	out.Field("Consequence", t.Summary)
+	out.Field("Resource", t.Resources...)
+	out.showDocument("Arguments", t.Args)
+	out.showFacts(t.State, t.Assumed)
+	out.Field("Claims", citationLines(t.Claims)...)
+	out.showAdvice(t.Advice)
+	out.Field("Decision", string(t.Decision))
+	out.Field("Reasons", reasonLines(t.Reasons)...)
+	out.showRequest(t.Connector, t.Request, t.Notes)
+	out.BlankLine()
+	out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"),
 		when(t.Summary != "", " The zeros are a placeholder for intent.key."))
-	a.out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s",
+	out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s",
 		when(t.inRun, " It also assumes a run in which the prerequisites are done."))
 }

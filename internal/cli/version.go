@@ -15,16 +15,11 @@ type buildInfo struct {
 	Platform string `json:"platform"`
 }
 
-// currentBuild describes this binary.
-func currentBuild() buildInfo {
-	return buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-}
-
 func (a *app) versionCommand() *cobra.Command {
 	c := &cobra.Command{Use: "version", Short: "Print the version"}
 	a.jsonFlag(c)
 	return a.setRun(c, func(context.Context, []string) error {
-		b := currentBuild()
+		b := buildInfo{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		a.show(b, func() { a.out.Unwrapped("doorsill %s, %s, %s", b.Version, b.Go, b.Platform) })
 		return nil
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ SIGINT or SIGTERM waits for calls in progress. A second signal exits immediately
 	}
 	var w worker.Worker
 	a.configFlag(c)
-	c.Flags().Var(nonEmpty{&w.ID}, "id", "the worker's `name`, as given to doorsill workers add")
+	nonEmptyFlag(c, &w.ID, "id", "the worker's `name`, as given to doorsill workers add")
 	c.Flags().StringSliceVar(&w.Keys, "key", nil, "a public `key` of the server, from doorsill keys list; repeatable")
 	names := c.Flags().StringSlice("connector", nil, "the `name` of a connector to serve; repeatable (default: all)")
 	c.Flags().IntVar(&w.Concurrency, "concurrency", 8, "the maximum number of concurrent sends, and of reads, per connector")
@@ -78,7 +77,7 @@ func (a *app) runWorker(ctx context.Context, w worker.Worker, served orderExecut
 	})()
 	names := canon.Keys(served)
 	a.show(canon.Object{"id": w.ID, "connectors": names, "server": d.URL}, func() {
-		a.out.Unwrapped("%s carries %s for %s", w.ID, strings.Join(names, ", "), d.URL)
+		a.out.Unwrapped("%s carries %s for %s", w.ID, commaList(names), d.URL)
 	})
 	group, running := errgroup.WithContext(ctx)
 	for name, c := range served { // each has its own concurrency limit, so a slow target cannot starve the others

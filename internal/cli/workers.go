@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +29,7 @@ token are replaced.
 	requireFlags(c, "connector")
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, args []string) error {
 		created, err := o.EnrolWorker(ctx, api.Worker{ID: identity.Principal("workload", args[0]), Connectors: *connectors})
-		return a.replyWithCredential(created, err, "is enrolled for "+strings.Join(*connectors, ", "))
+		return a.replyWithCredential(created, err, "is enrolled for "+commaList(*connectors))
 	})
 }
 

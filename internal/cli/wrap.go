@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"github.com/doorsill/doorsill/internal/base/version"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -34,7 +35,7 @@ stops it.`,
 	}
 	var w local.Wrap
 	c.Flags().SetInterspersed(false) // flags after the server's command belong to that command
-	c.Flags().Var(nonEmpty{&w.Name}, "name", "a `name` for the server, used for its file and as the prefix of its actions")
+	nonEmptyFlag(c, &w.Name, "name", "a `name` for the server, used for its file and as the prefix of its actions")
 	requireFlags(c, "name")
 	holdFlag(c, &w.Hold)
 	a.userDataFlag(c)
@@ -66,7 +67,7 @@ func shellQuote(text string) string {
 }
 
 func (a *app) userDataFlag(c *cobra.Command) {
-	c.Flags().Var(nonEmpty{&a.userData}, "data",
+	nonEmptyFlag(c, &a.userData, "data",
 		"the data `folder` (default: DOORSILL_DATA, or a folder in your home directory)")
 }
 
@@ -120,6 +121,6 @@ func (a *app) backgroundCommand() *cobra.Command {
 		ctx, stop := cancelOnSignal(ctx)
 		defer stop()
 		defer exitIfStuck(ctx, a.logger())()
-		return folder.RunBackground(ctx, server.Config{Environ: a.Environ, Version: currentBuild().Version, Log: a.logger()})
+		return folder.RunBackground(ctx, server.Config{Environ: a.Environ, Version: version.String(), Log: a.logger()})
 	})
 }

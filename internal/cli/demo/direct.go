@@ -3,11 +3,11 @@ package demo
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 )
 
@@ -30,7 +30,7 @@ func (d directAgent) pay(o treasury.Order) {
 func (d directAgent) send(o treasury.Order) error {
 	ctx, cancel := context.WithTimeout(d.ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url+"/payments", bytes.NewReader(encode(o)))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.url+"/payments", bytes.NewReader(canon.Encode(o)))
 	if err != nil {
 		return err
 	}
@@ -43,10 +43,4 @@ func (d directAgent) send(o treasury.Order) error {
 		return fmt.Errorf("the bank answered %s", response.Status)
 	}
 	return nil
-}
-
-// encode marshals a value that has only strings and numbers, which cannot fail.
-func encode(value any) []byte {
-	text, _ := json.Marshal(value)
-	return text
 }

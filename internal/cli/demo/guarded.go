@@ -8,7 +8,9 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 // guardedAgent pays through Doorsill, and believes only what Doorsill tells it.
@@ -19,7 +21,7 @@ type guardedAgent struct {
 
 func paymentProposal(o treasury.Order) api.Proposal {
 	args := map[string]any{"invoice": o.Invoice, "amount": o.Amount, "beneficiary": o.Beneficiary}
-	return api.Proposal{Action: "payment.release", Args: encode(args)}
+	return api.Proposal{Action: "payment.release", Args: canon.Encode(args)}
 }
 
 // decide submits a proposal without waiting for its outcome, so that the scenario can act in the meantime.
@@ -71,19 +73,14 @@ func (g guardedAgent) finish(i api.Intent, state api.State) {
 	i = g.await(i, state)
 	g.expect(i.State == state, "the intent is %s, not %s: %v", i.State, state, i.Reasons)
 	g.paid = i.State.Done()
-	switch {
-	case g.paid:
+	if g.paid {
 		g.note("payment %s, on attempt %d", i.State, len(i.Attempts))
-	case i.State == api.Escalated:
-		g.note("escalated to a person: %s", strings.Join(reasonCodes(i.Reasons), ", "))
-	default:
-		g.note("%s: %s", i.State, strings.Join(reasonCodes(i.Reasons), ", "))
+		return
 	}
+	outcome := text.Either(i.State == api.Escalated, "escalated to a person", string(i.State))
+	g.note("%s: %s", outcome, strings.Join(reasonCodes(i.Reasons), ", "))
 }
 
-func reasonCodes(reasons []api.Reason) (all []string) {
-	for _, r := range reasons {
-		all = append(all, string(r.Code))
-	}
-	return all
+func reasonCodes(reasons []api.Reason) []string {
+	return text.Map(reasons, func(r api.Reason) string { return string(r.Code) })
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/doorsill/doorsill/internal/kernel/text"
 )
 
 const introText = `Each scenario runs twice, against a bank that pays every request it receives. The direct agent
@@ -33,10 +35,7 @@ func (c *comparison) print(out io.Writer, number int) {
 }
 
 func (t *agentRun) print(out io.Writer, agent string) {
-	verdict, ledger := "WRONG", t.ledger()
-	if t.isCorrect() {
-		verdict = "right"
-	}
+	verdict, ledger := text.Either(t.isCorrect(), "right", "WRONG"), t.ledger()
 	if ledger == nil {
 		ledger = []string{"nothing"}
 	}
