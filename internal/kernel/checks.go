@@ -146,7 +146,7 @@ func (a *assessment) fits(c policy.Charge) bool { return c.Amount <= a.remaining
 
 // remaining returns how much of a charge's limit is available to this proposal. It is zero if the usage was not loaded.
 func (a *assessment) remaining(c policy.Charge) int64 {
-	used, known := a.facts.Used[c.Meter]
+	used, known := a.facts.MeterUsage[c.Meter]
 	if !known {
 		return 0
 	}

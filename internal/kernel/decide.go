@@ -144,8 +144,8 @@ func (d *decision) assess() {
 	}
 	if d.hasStaleStateHash(d.reading) {
 		var before canon.Object
-		if facts.Seen != nil && slices.Equal(facts.Seen.Resources, d.Normal.Resources) {
-			before = facts.Seen.Facts
+		if facts.RecordedState != nil && slices.Equal(facts.RecordedState.Resources, d.Normal.Resources) {
+			before = facts.RecordedState.Facts
 		}
 		a.refuse(stateChangedReason(d.Action, before, d.reading.Facts))
 	}

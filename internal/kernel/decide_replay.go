@@ -120,7 +120,7 @@ func (d *decision) inputs() *DecisionInputs {
 		if in.Meters == nil {
 			in.Meters = map[string]Meter{}
 		}
-		in.Meters[c.Meter] = Meter{f.Used[c.Meter], c.Amount}
+		in.Meters[c.Meter] = Meter{f.MeterUsage[c.Meter], c.Amount}
 	}
 	for _, r := range f.Rivals {
 		if isInDoubt(r.State) {

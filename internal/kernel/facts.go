@@ -39,7 +39,7 @@ type FactQuery struct {
 	Sequence       *Sequence
 }
 
-// AllCharges returns the charges whose meters belong in [Facts.Used]: those of the query, and one use of each of these
+// AllCharges returns the charges whose meters belong in [Facts.MeterUsage]: those of the query, and one use of each of these
 // grants whose uses are limited.
 func (q FactQuery) AllCharges(grants []*Grant) []policy.Charge {
 	all := slices.Clip(q.Charges)
@@ -85,16 +85,16 @@ type Facts struct {
 	OvertakenBy string
 	// FenceVersions counts how often each fence has been taken or released.
 	FenceVersions map[string]int64
-	// Used is the usage of each requested meter within its window, including what open intents have reserved.
-	Used map[string]int64
+	// MeterUsage is the usage of each requested meter within its window, including what open intents have reserved.
+	MeterUsage map[string]int64
 	// History holds the latest intents on the same fences, newest first.
 	History []*Intent
 	Halts   []api.Halt
-	// Seen is the state that read-state returned with the requested state hash, if that is recorded.
-	Seen     *RecordedState
-	LastRead *LastRead
-	Case     *api.Case
-	Claims   []*api.CaseClaim
+	// RecordedState is the state that read-state returned with the requested state hash, if that is recorded.
+	RecordedState *RecordedState
+	LastRead      *LastRead
+	Case          *api.Case
+	Claims        []*api.CaseClaim
 	// PreApprovals lists those that can still be used, oldest first. Roles includes the people who gave them.
 	PreApprovals []*PreApproval
 	Run          RunFacts
@@ -157,9 +157,9 @@ func DryRunFacts(now time.Time, grant *Grant, roles []string, file *api.CaseFile
 
 // DryRun is [Decide] with every budget and grant use count at zero. It never passes the gate.
 func DryRun(c *Candidate, facts Facts, reading *Reading, params DecideParams) *Ruling {
-	facts.Used = map[string]int64{c.grant.ID: 0}
+	facts.MeterUsage = map[string]int64{c.grant.ID: 0}
 	for _, charge := range c.FactQuery(reading).Charges {
-		facts.Used[charge.Meter] = 0
+		facts.MeterUsage[charge.Meter] = 0
 	}
 	params.SendNow = false
 	return Decide(c, facts, reading, params)

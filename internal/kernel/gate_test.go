@@ -24,7 +24,7 @@ func TestGateRefusesOnlyAnEarlierEffectThatTheDecisionDidNotSee(t *testing.T) {
 	facts := kernel.DryRunFacts(now, grant, nil, nil)
 	facts.Earlier = finished("int_known")
 	i := kernel.DryRun(c, facts, reading, kernel.DecideParams{Intent: "int_new"}).Change.Intent
-	facts.Used = map[string]int64{i.Charges[0].Meter: 1}
+	facts.MeterUsage = map[string]int64{i.Charges[0].Meter: 1}
 
 	for id, want := range map[string]api.State{"int_known": api.Sending, "int_unseen": api.Stopped} {
 		facts.Earlier = finished(id)

@@ -78,15 +78,15 @@ func TestDelegationNeverWidensRootGrant(t *testing.T) {
 	decide := func(chain []*kernel.Grant, p api.Proposal, now time.Time, spent map[string]int64) (api.Verdict, kernel.FactQuery) {
 		c := kernel.Prepare(rel, chain[0], p)
 		facts := kernel.Facts{
-			Now: now, Grants: chain, Used: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")},
+			Now: now, Grants: chain, MeterUsage: map[string]int64{}, Case: &api.Case{Version: 1, Data: []byte("{}")},
 		}
 		reading := &kernel.Reading{Complete: true}
 		wants := c.FactQuery(reading)
 		for _, g := range chain {
-			facts.Used[g.ID] = spent[g.ID]
+			facts.MeterUsage[g.ID] = spent[g.ID]
 		}
 		for _, charge := range wants.Charges {
-			facts.Used[charge.Meter] = spent[charge.Meter]
+			facts.MeterUsage[charge.Meter] = spent[charge.Meter]
 		}
 		return kernel.Decide(c, facts, reading, kernel.DecideParams{}).Decision.Decision, wants
 	}

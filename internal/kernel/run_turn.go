@@ -70,7 +70,7 @@ func (req TurnRequest) checkAvailable(action *release.Action, facts Facts) (why 
 		why = append(why, r)
 	}
 	for _, g := range facts.Grants {
-		if g.Uses != nil && facts.Used[g.ID] >= *g.Uses {
+		if g.Uses != nil && facts.MeterUsage[g.ID] >= *g.Uses {
 			why = append(why, usedUpReason(g))
 		}
 	}
@@ -79,7 +79,7 @@ func (req TurnRequest) checkAvailable(action *release.Action, facts Facts) (why 
 	}
 	why = slices.Concat(why, checkCaseStatus(action, facts.Case), checkPrerequisites(action.After, facts.Run.Done))
 	for _, meters := range req.budgetMeters(action) {
-		if all(meters, func(c policy.Charge) bool { return facts.Used[c.Meter] >= c.Limit }) {
+		if all(meters, func(c policy.Charge) bool { return facts.MeterUsage[c.Meter] >= c.Limit }) {
 			why = append(why, reason(api.BudgetExhausted, "budget %s has nothing left", meters[0].Budget))
 		}
 	}

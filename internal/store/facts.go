@@ -12,7 +12,7 @@ import (
 // still right at the commit. Outside a write they may serve only to choose what to read from a target or to show to a
 // person, and they lack the meters' usage, the failed intent and the losses.
 func (tx *ReadTx) Facts(q kernel.FactQuery) (f kernel.Facts, err error) {
-	f = kernel.Facts{Key: tx.dataKey(), Roles: map[string][]string{}, FenceVersions: map[string]int64{}, Used: map[string]int64{}}
+	f = kernel.Facts{Key: tx.dataKey(), Roles: map[string][]string{}, FenceVersions: map[string]int64{}, MeterUsage: map[string]int64{}}
 	// The steps are in the order of their locks.
 	for _, load := range []func(kernel.FactQuery, *kernel.Facts) error{
 		tx.loadRunFacts, tx.lockAndLoadCase, tx.loadCommonFacts, tx.loadUsage, tx.loadApproverRoles,
@@ -103,7 +103,7 @@ func (tx *ReadTx) queueRoles(id string, roles map[string][]string) {
 func (tx *ReadTx) loadUsage(q kernel.FactQuery, f *kernel.Facts) (err error) {
 	if tx.inWrite {
 		for _, charge := range q.AllCharges(f.Grants) {
-			f.Used[charge.Meter], err = tx.MeterUsage(charge)
+			f.MeterUsage[charge.Meter], err = tx.MeterUsage(charge)
 			if err != nil {
 				return err
 			}
@@ -166,7 +166,7 @@ func (tx *ReadTx) loadHistory(q kernel.FactQuery, f *kernel.Facts) (err error) {
 		f.History, _ = cutPage(all, kernel.MaxHistory)
 	}
 	if q.StateHash != "" {
-		f.Seen, err = queryRecord[kernel.RecordedState](tx, `SELECT e.content FROM marks m JOIN stories s ON s.seq = m.story JOIN events e ON e.subject = s.id
+		f.RecordedState, err = queryRecord[kernel.RecordedState](tx, `SELECT e.content FROM marks m JOIN stories s ON s.seq = m.story JOIN events e ON e.subject = s.id
 			WHERE m.mark = $1 AND e.content IS NOT NULL ORDER BY m.story DESC LIMIT 1`, hashName(kernel.ByStateHash, q.StateHash))
 	}
 	return err

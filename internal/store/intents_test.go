@@ -106,12 +106,12 @@ func TestFacts(t *testing.T) {
 			Intent: "repeat", Grant: "child", People: []string{"person:clerk", "person:gone"}, Consequence: "of-a", Fences: []string{"x", "y"},
 			RepeatOf: "a", Undoes: "a", StateHash: "hash", History: true, Halts: true,
 		})
-		checkString(t, "grants", []any{f.Grants[0].ID, f.Grants[1].ID, f.Used}, "[child root map[root:0]]")
+		checkString(t, "grants", []any{f.Grants[0].ID, f.Grants[1].ID, f.MeterUsage}, "[child root map[root:0]]")
 		checkString(t, "roles", f.Roles, "map[person:clerk:[clerk]]")
 		checkString(t, "related intents", idsOf([]*kernel.Intent{f.Earlier.Intent, f.Repeated, f.Successor, f.Compensation}), "[a a repeat undo]")
 		checkString(t, "follow-ups", f.Earlier.FollowUps, "{verified [queued verified]}")
 		checkString(t, "history", idsOf(f.History), "[undo void a]")
-		checkString(t, "rivals, halts, seen", []any{f.Rivals, f.Halts[0].Connector, f.Seen.Facts}, "[[] bank map[version:31]]")
+		checkString(t, "rivals, halts, seen", []any{f.Rivals, f.Halts[0].Connector, f.RecordedState.Facts}, "[[] bank map[version:31]]")
 		equal(t, "a broken chain of grants", r.facts(kernel.FactQuery{Grant: "orphan"}).Grants, nil)
 		equal(t, "the time", time.Since(f.Now).Abs() < time.Hour, true)
 	})

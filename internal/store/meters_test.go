@@ -14,7 +14,7 @@ import (
 
 func (r testStore) used(window time.Duration) int64 {
 	r.t.Helper()
-	return r.facts(kernel.FactQuery{Charges: []policy.Charge{{Meter: "m", Window: window}}}).Used["m"]
+	return r.facts(kernel.FactQuery{Charges: []policy.Charge{{Meter: "m", Window: window}}}).MeterUsage["m"]
 }
 
 func chargedIntent(id string, state api.State, amount int64, age time.Duration) kernel.Intent {

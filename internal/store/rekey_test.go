@@ -38,7 +38,7 @@ func TestFirstDataKeyRekeysExistingRows(t *testing.T) {
 		f := r.facts(kernel.FactQuery{Grant: "grant", Consequence: erased.Normal.Consequence, Fences: []string{"account"}, Charges: charges, LastRead: []string{"page"}})
 		equal(t, "the duplicate", f.Earlier.Normal.Consequence, erased.Normal.Consequence)
 		equal(t, "the queue at the fence", f.Rivals[0].ID, waiting.ID)
-		equal(t, "the spending", f.Used["sha256:meter"], 7)
+		equal(t, "the spending", f.MeterUsage["sha256:meter"], 7)
 		equal(t, "the last read", f.LastRead.Facts["page.pin"], f.Key.Digest("sha256:pin"))
 	})
 }

@@ -57,19 +57,19 @@ func (d *decision) loadPolicyFacts(q kernel.FactQuery, reading *kernel.Reading) 
 		}
 	}
 	if q.StateHash != "" {
-		f.Seen = get[kernel.RecordedState](d.db, "seen "+q.StateHash)
+		f.RecordedState = get[kernel.RecordedState](d.db, "seen "+q.StateHash)
 	}
 	f.PreApprovals = slices.DeleteFunc(f.PreApprovals, func(a *kernel.PreApproval) bool {
 		return get[string](d.db, "used "+a.ID) != nil
 	})
-	f.Used, d.charges = map[string]int64{}, q.Charges
+	f.MeterUsage, d.charges = map[string]int64{}, q.Charges
 	for _, grant := range f.Grants {
 		if grant.Uses != nil {
 			d.charges = append(slices.Clip(d.charges), grant.UseCharge())
 		}
 	}
 	for _, c := range d.charges {
-		f.Used[c.Meter] = d.used(c)
+		f.MeterUsage[c.Meter] = d.used(c)
 	}
 	if q.History {
 		return d.loadHistory(q)

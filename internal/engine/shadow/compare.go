@@ -180,7 +180,7 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 		})
 	})
 
-	f.Used = maps.Clone(f.Used)
+	f.MeterUsage = maps.Clone(f.MeterUsage)
 	if needsAll || needsHistory || needsDoneSteps || len(newCharges) > 0 {
 		err := s.store.Read(ctx, func(tx *store.ReadTx) error {
 			later, err := tx.Facts(wants)
@@ -189,7 +189,7 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 			}
 			if needsAll { // but keep the facts that every decision has
 				later.Run.Run, later.Run.Turn, later.Run.Prior = f.Run.Run, f.Run.Turn, nil
-				later.Now, later.Grants, later.Used, later.JoinCheck = f.Now, f.Grants, f.Used, f.JoinCheck
+				later.Now, later.Grants, later.MeterUsage, later.JoinCheck = f.Now, f.Grants, f.MeterUsage, f.JoinCheck
 				f = later
 			}
 			if needsHistory {
@@ -203,7 +203,7 @@ func (s *Comparer) facts(ctx context.Context, p *Proposal, c *kernel.Candidate, 
 				if err != nil {
 					return err
 				}
-				f.Used[charge.Meter] = used - p.live.charged(charge.Meter)
+				f.MeterUsage[charge.Meter] = used - p.live.charged(charge.Meter)
 			}
 			return nil
 		})
