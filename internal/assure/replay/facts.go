@@ -62,12 +62,7 @@ func (d *decision) loadPolicyFacts(q kernel.FactQuery, reading *kernel.Reading) 
 	f.PreApprovals = slices.DeleteFunc(f.PreApprovals, func(a *kernel.PreApproval) bool {
 		return get[string](d.db, "used "+a.ID) != nil
 	})
-	f.MeterUsage, d.charges = map[string]int64{}, q.Charges
-	for _, grant := range f.Grants {
-		if grant.Uses != nil {
-			d.charges = append(slices.Clip(d.charges), grant.UseCharge())
-		}
-	}
+	f.MeterUsage, d.charges = map[string]int64{}, q.AllCharges(f.Grants)
 	for _, c := range d.charges {
 		f.MeterUsage[c.Meter] = d.used(c)
 	}
