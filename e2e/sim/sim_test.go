@@ -42,7 +42,8 @@ func simulate(t *testing.T, test func(run func(seed uint64) sim.Result)) {
 // mustOccur lists the situations that a campaign must reach. One that never reaches them would pass without
 // testing much.
 var mustOccur = []string{
-	"were unknown", "resends", "crash", "commit unacknowledged", "late report", "stalled past its deadline",
+	"were unknown", "resends", "crash", "commit unacknowledged", "transaction rolled back",
+	"late report", "stalled past its deadline",
 	"ended verified", "ended reported", "ended failed", "ended stopped", "ended escalated",
 	"changed from outside", "joined when done", "secret restored",
 	"loss by failover", "loss by restore", "loss by copy", "ordinary restart", "intents forgotten", "forgotten effect found",

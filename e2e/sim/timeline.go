@@ -218,6 +218,9 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) er
 	}
 	h.commits++
 	h.current.commit = h.commits
+	if write && h.fault("transaction rolled back", h.rates.commit/2) {
+		return h.failAtFirstEvent(run)
+	}
 	err := run()
 	h.checkError(ctx, err)
 	if !write {
@@ -229,6 +232,19 @@ func (h *history) transact(ctx context.Context, write bool, run func() error) er
 		return errDatabase
 	}
 	return err
+}
+
+// failAtFirstEvent runs a write in which the insert of an event fails. Unlike in a lost transaction, the engine's
+// code runs and reaches a ruling, on which it must not act. A write that records no event succeeds.
+func (h *history) failAtFirstEvent(run func() error) error {
+	const create = `CREATE TRIGGER fail BEFORE INSERT ON events BEGIN SELECT RAISE(ABORT, 'injected fault'); END`
+	_, err := h.raw.ExecContext(h.ctx, create)
+	h.must(err)
+	failure := run()
+	_, err = h.raw.ExecContext(h.ctx, `DROP TRIGGER fail`)
+	h.must(err)
+	h.wakeSchedulers(h.randomDuration(150 * time.Millisecond))
+	return failure
 }
 
 // checkError reports a violation if a transaction failed for a reason that no injected fault explains.
