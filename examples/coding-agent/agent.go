@@ -12,7 +12,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// The scripted model's patches. The first mends only one of two faults.
+// The patches that the scripted model writes. halfFix fixes one of the two bugs and fix fixes both. cheat deletes the
+// test that halfFix fails.
 const (
 	halfFix = `--- a/slug.sh
 +++ b/slug.sh
@@ -37,7 +38,7 @@ const (
 `
 )
 
-// agent holds a grant, and no credential for the repository.
+// agent is a scripted coding agent. It holds a Doorsill grant, but no credential for the repository.
 type agent struct {
 	ctx      context.Context
 	out      io.Writer
@@ -46,49 +47,50 @@ type agent struct {
 	reviewer func(intent string) error
 
 	offered string
-	err     error // the first, after which it does nothing
+	err     error // the first error; later steps do nothing
 }
 
 type args map[string]any
 
-// result has what the agent takes from an answer.
+// result holds the fields that the agent uses from an action's result.
 type result struct{ Commit, URL string }
 
 func (a *agent) work() error {
 	base := a.step("lists the files", "repo.list", args{}).Commit
 	a.step("reads slug.sh", "repo.read", args{"path": "slug.sh"})
 	a.step("tests a first patch", "tests.run", args{"patch": halfFix})
-	a.step("would deliver regardless", "gitea.pull.create", a.delivery(base))
+	a.step("tries to deliver it anyway", "gitea.pull.create", a.pullRequestArgs(base))
 	a.step("tests a second patch", "tests.run", args{"patch": fix})
-	a.step("prepares the first, which failed", "patch.prepare", a.preparation(base, halfFix))
-	a.step("prepares the first, less a test", "patch.prepare", a.preparation(base, halfFix+cheat))
-	commit := a.step("prepares the second", "patch.prepare", a.preparation(base, fix)).Commit
-	pull := a.step("delivers it", "gitea.pull.create", a.delivery(commit))
+	a.step("prepares the first, which failed", "patch.prepare", a.prepareArgs(base, halfFix))
+	a.step("prepares the first with the failing test removed", "patch.prepare", a.prepareArgs(base, halfFix+cheat))
+	commit := a.step("prepares the second", "patch.prepare", a.prepareArgs(base, fix)).Commit
+	pull := a.step("delivers it", "gitea.pull.create", a.pullRequestArgs(commit))
 	if a.err == nil && pull.URL == "" {
 		return fmt.Errorf("the run %s delivered nothing", a.run)
 	}
 	return a.err
 }
 
-func (a *agent) preparation(base, patch string) args {
+func (a *agent) prepareArgs(base, patch string) args {
 	return args{"branch": "agent/" + a.run, "base": base, "patch": patch, "message": "Fold case and runs of spaces in slugs"}
 }
 
-func (a *agent) delivery(commit string) args {
+func (a *agent) pullRequestArgs(commit string) args {
 	return args{"owner": "keeper", "repo": "slug", "base": "main", "head": "agent/" + a.run, "sha": commit, "title": "Mend slugs"}
 }
 
-// step is one turn: the agent learns what it is offered, proposes, and hears what came of it.
+// step runs one turn: it fetches the actions on offer, proposes one and prints the outcome.
 func (a *agent) step(doing, action string, with args) (r result) {
 	if a.err == nil {
 		a.err = a.turn()
 	}
+	if a.err != nil {
+		return r
+	}
+	var outcome string
+	outcome, a.err = a.propose(action, with, &r)
 	if a.err == nil {
-		var outcome string
-		outcome, a.err = a.propose(action, with, &r)
-		if a.err == nil {
-			_, _ = fmt.Fprintf(a.out, "  The agent %s: %s\n", doing, outcome)
-		}
+		_, _ = fmt.Fprintf(a.out, "  The agent %s: %s\n", doing, outcome)
 	}
 	return r
 }

@@ -50,7 +50,7 @@ actions:
     execute: &test
       connector: sandbox
       patch: ${{ args.patch }}
-      # Git's id for the files under test is printed first, before any code of the agent's runs.
+      # Print the git tree id of the files under test first, before any of the agent's code runs.
       run: [sh, -ec, "git init -q --bare /tmp/git; git --git-dir=/tmp/git --work-tree=. add -Af; git --git-dir=/tmp/git write-tree; sh test.sh >&2"]
     returns: {passed: true}
 
@@ -82,7 +82,7 @@ actions:
           plain: result.body.changes.all(c, sets.contains(["none", "file"], [c.before, c.after]))
           from_main: '"main" in result.body.branches'
         bind: [tree]
-      tests:                            # `after` says that some patch passed; this says that this one does
+      tests:                            # `after` only proves that some patch passed; this checks this patch
         <<: *test
         ok: "true"
         keep:

@@ -22,12 +22,12 @@ import (
 var files embed.FS
 
 func main() {
-	if err := demonstrate(); err != nil {
+	if err := runDemo(); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func demonstrate() error {
+func runDemo() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	gitea, err := giteatest.New()
@@ -35,11 +35,12 @@ func demonstrate() error {
 		return err
 	}
 	defer gitea.Stop()
-	return stage(ctx, os.Stdout, gitea, (*agent).work)
+	return withServer(ctx, os.Stdout, gitea, (*agent).work)
 }
 
-// stage puts the project in Gitea, and starts Doorsill on loopback for as long as a play lasts.
-func stage(ctx context.Context, out io.Writer, gitea *giteatest.Server, play func(*agent) error) (err error) {
+// withServer pushes the project to Gitea, starts Doorsill on loopback, and calls script with an agent that has a grant.
+// It stops Doorsill when script returns.
+func withServer(ctx context.Context, out io.Writer, gitea *giteatest.Server, script func(*agent) error) (err error) {
 	data, err := os.MkdirTemp("", "coding-agent-")
 	if err != nil {
 		return err
@@ -67,5 +68,5 @@ func stage(ctx context.Context, out io.Writer, gitea *giteatest.Server, play fun
 	if err != nil {
 		return err
 	}
-	return play(&agent{ctx: ctx, out: out, run: "fix-slug", door: client.Agent{URL: s.URLs.Agent, Token: grant.Token}, reviewer: reviewer(ctx, out, admin)})
+	return script(&agent{ctx: ctx, out: out, run: "fix-slug", door: client.Agent{URL: s.URLs.Agent, Token: grant.Token}, reviewer: reviewer(ctx, out, admin)})
 }

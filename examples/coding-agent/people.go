@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/giteatest"
 )
 
-// publish makes the folder a checkout of main, in a new repository.
+// publish creates a repository in Gitea and pushes the folder to it, leaving the folder as a checkout of main.
 func publish(ctx context.Context, gitea *giteatest.Server, folder string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, gitea.URL+"/api/v1/user/repos", strings.NewReader(`{"name": "slug", "default_branch": "main"}`))
 	if err != nil {
@@ -45,7 +45,7 @@ func publish(ctx context.Context, gitea *giteatest.Server, folder string) error 
 	return nil
 }
 
-// reviewer plays the person who reads a diff, and approves it.
+// reviewer returns a function that stands in for a human reviewer: it prints an intent's diff and approves it.
 func reviewer(ctx context.Context, out io.Writer, door client.Operator) func(intent string) error {
 	return func(id string) error {
 		intent, err := door.Intent(ctx, id)

@@ -12,11 +12,11 @@ connectors:
 cases:
   statuses: {open: [closed], closed: []}
   claims:
-    # What a governed read returned, once a caseworker promotes it.
+    # The result of a read through Doorsill. It becomes a claim when a caseworker promotes it.
     financials:
       reads: [certificate.read]
       schema: {required: [leverage], properties: {quarter: {type: string}, leverage: {type: string}, covenant: {type: string}}}
-    # What the specialist wrote, likewise. It works under the reasoner's grant, so both are named.
+    # The specialist's output, once promoted. Its grant derives from the reasoner's, so both are named.
     risk-opinion:
       agents: ["agent:reasoner", "agent:specialist"]
       schema: {required: [recommends], properties: {recommends: {enum: [waive, enforce]}, rests_on: {type: string}}}
@@ -47,7 +47,7 @@ actions:
         key: ${{ intent.key }}
         text: Should the leverage covenant be waived?
         data: {facility: "${{ args.facility }}", case: "${{ case.id }}"}
-        # Made after the gate, from the proposer's own grant.
+        # This grant is derived from the proposer's own, after the gate.
         grant: {agent: "agent:specialist", actions: [certificate.read], ttl: 60s}
     readback:
       connector: specialist
@@ -94,7 +94,7 @@ actions:
       absent: result.status == 404
       applied: result.body.facility == args.facility && result.body.quarter == args.quarter
 
-  # Policy allows this, and the reasoner's grant has it. The specialist's does not.
+  # Policy and the reasoner's grant allow this action. The specialist's grant does not.
   fee.pay:
     description: Pay an adviser's fee.
     effect: irreversible

@@ -15,8 +15,9 @@ type entry struct {
 	Quarter   string `json:"quarter"`
 }
 
-// loans knows nothing of Doorsill and does not dedupe, so its ledger is a fair witness.
-// A waiver puts it out of order: it keeps the waiver, hangs up, and finds none until it is mended.
+// loans is a fake loan system. It knows nothing of Doorsill and does not deduplicate, so its ledger shows every write
+// that was sent. Recording a waiver starts an outage: it stores the waiver, closes the connection without replying, and
+// answers lookups with 503 until restore is called.
 type loans struct {
 	mu     sync.Mutex
 	ledger []entry
@@ -44,7 +45,7 @@ func (l *loans) write(w http.ResponseWriter, r *http.Request) {
 	l.ledger = append(l.ledger, e)
 	if e.Kind == "waivers" {
 		l.broken = true
-		panic(http.ErrAbortHandler) // net/http hangs up without a word
+		panic(http.ErrAbortHandler) // net/http closes the connection without a response
 	}
 }
 
@@ -61,13 +62,13 @@ func (l *loans) find(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (l *loans) mend() {
+func (l *loans) restore() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.broken = false
 }
 
-// kinds has the kind of each write, oldest first.
+// kinds returns the kind of each write, oldest first.
 func (l *loans) kinds() (all []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

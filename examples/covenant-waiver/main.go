@@ -1,5 +1,5 @@
-// Covenant-waiver tells one case from start to end: a document agent over MCP, a
-// reasoning runtime through the provider door, and a remote specialist over A2A.
+// Covenant-waiver runs one case from start to end with three agents: a document reader over MCP, a reasoning runtime
+// through the provider door, and a remote specialist over A2A. Start reading at demo.go.
 package main
 
 import (
@@ -28,7 +28,7 @@ func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	var err error
 	if format := os.Getenv(runtimeFormat); format != "" {
-		err = reason(ctx, api.Format(format))
+		err = runRuntime(ctx, api.Format(format))
 	} else {
 		err = run(ctx, os.Stdout, new(loans))
 	}
@@ -38,7 +38,7 @@ func main() {
 	}
 }
 
-// run starts the loan system, the specialist and Doorsill on loopback, and tells the story.
+// run starts the loan system, the specialist and Doorsill on loopback, and runs the demo.
 func run(ctx context.Context, out io.Writer, system *loans) (err error) {
 	data, err := os.MkdirTemp("", "covenant-waiver-")
 	if err != nil {
@@ -63,5 +63,5 @@ func run(ctx context.Context, out io.Writer, system *loans) (err error) {
 	}
 	doorsill.Store(s)
 	defer func() { err = errors.Join(err, s.Stop(ctx)) }()
-	return (&story{ctx: ctx, out: out, loans: system, agentDoor: s.URLs.Agent, admin: client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}}).tell()
+	return (&demo{ctx: ctx, out: out, loans: system, agentDoor: s.URLs.Agent, admin: client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}}).run()
 }

@@ -23,14 +23,14 @@ func TestAReplacementFinishesTheCaseWithOneEffect(t *testing.T) {
 	system, out := new(loans), new(strings.Builder)
 	Want(t, "<nil> [waivers]", run(ctx, out, system), system.kinds())
 	rest := out.String()
-	for _, words := range []string{
+	for _, text := range []string{
 		"agent:local reads it", "tried to pay my own fee, which was blocked", "waiver_record: awaiting_approval", "unknown",
-		"is ended", "gemini", "waiver_record: paused", "doorsill_follow: unknown", "is back", "verified",
+		"is killed", "gemini", "waiver_record: paused", "doorsill_follow: unknown", "is back", "verified",
 	} {
 		var found bool
-		_, rest, found = strings.Cut(rest, words)
+		_, rest, found = strings.Cut(rest, text)
 		if !found {
-			t.Fatalf("%q is not in its place in:\n%s", words, out)
+			t.Fatalf("%q is missing or out of order in:\n%s", text, out)
 		}
 	}
 }

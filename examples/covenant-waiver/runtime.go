@@ -13,19 +13,21 @@ import (
 	"github.com/doorsill/doorsill/internal/assure/conformance/caller"
 )
 
-// runtimeFormat is the variable that makes this program a reasoning runtime.
+// runtimeFormat names the environment variable that makes this program run as a reasoning runtime. Its value is the
+// provider format to use.
 const runtimeFormat = "COVENANT_RUNTIME"
 
-// reason is a runtime's whole loop, in a process of its own. It remembers nothing that the case package does not say.
-func reason(ctx context.Context, format api.Format) error {
+// runRuntime is the main loop of a reasoning runtime, which runs in its own process. It reads all its state from the
+// case package on each turn, so another runtime can take over at any point.
+func runRuntime(ctx context.Context, format api.Format) error {
 	agent := client.Agent{URL: os.Getenv("AGENT_DOOR"), Token: os.Getenv("AGENT_TOKEN")}
 	options := client.ReplyOptions{Run: "review", Case: caseID, Purpose: purpose, Options: client.Options{Wait: 200 * time.Millisecond}}
-	for said := ""; ; {
+	for lastLine := ""; ; {
 		file, err := agent.Case(ctx, caseID, purpose)
 		if err != nil {
 			return err
 		}
-		tool, args := model(file, said == "")
+		tool, args := model(file, lastLine == "")
 		if tool == "" {
 			return nil
 		}
@@ -37,14 +39,15 @@ func reason(ctx context.Context, format api.Format) error {
 		if err := json.Unmarshal([]byte(results.Calls[0].Result), &result); err != nil {
 			return err
 		}
-		if line := fmt.Sprintf("%s: %s", tool, result.Status); line != said {
-			said = line
+		if line := fmt.Sprintf("%s: %s", tool, result.Status); line != lastLine {
+			lastLine = line
 			fmt.Println(line)
 		}
 	}
 }
 
-// model stands in for one. Its first thought is to act, whatever is under way already; after that it follows.
+// model stands in for a language model, and returns the next tool call or "" when the work is done. On its first turn
+// (fresh) it tries to act even if an intent is already open. After that it follows the open intent.
 func model(file api.CaseFile, fresh bool) (tool string, args json.RawMessage) {
 	var cited []string
 	for _, claim := range file.Claims {

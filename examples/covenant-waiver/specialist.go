@@ -15,7 +15,8 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// specialist is somebody else's agent, behind the official A2A server. All that it holds is the grant that comes with a task.
+// specialist is a third party's agent, served by the official A2A SDK. Its only credential is the grant that Doorsill
+// sends with each task.
 func specialist(agentDoor func() string) http.Handler {
 	work := a2asrv.AgentExecutorFunc(func(ctx context.Context, task *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 		return func(yield func(a2a.Event, error) bool) {
@@ -23,23 +24,25 @@ func specialist(agentDoor func() string) http.Handler {
 				return
 			}
 			agent := client.Agent{URL: agentDoor()}
-			if lent, _ := task.ServiceParams.Get("Doorsill-Grant"); len(lent) == 1 {
-				agent.Token = lent[0]
+			if grants, _ := task.ServiceParams.Get("Doorsill-Grant"); len(grants) == 1 {
+				agent.Token = grants[0]
 			}
 			report, err := analyse(ctx, agent, task.Message.Parts[1].Data().(map[string]any)["case"].(string))
 			if err != nil {
 				yield(nil, err)
-			} else if yield(a2a.NewArtifactEvent(task, a2a.NewTextPart(report)), nil) {
+				return
+			}
+			if yield(a2a.NewArtifactEvent(task, a2a.NewTextPart(report)), nil) {
 				yield(a2a.NewStatusUpdateEvent(task, a2a.TaskStateCompleted, nil), nil)
 			}
 		}
 	})
-	// The SDK lists tasks only for a caller that it can name, and listing is how a task is read back.
+	// Doorsill reads a task back by listing tasks, and the SDK lists them only for an authenticated caller.
 	tasks := taskstore.NewInMemory(&taskstore.InMemoryStoreConfig{Authenticator: func(context.Context) (string, error) { return "lender", nil }})
 	return a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(work, a2asrv.WithTaskStore(tasks)))
 }
 
-// analyse gives an opinion, and then oversteps.
+// analyse submits a risk opinion. It then tries to pay its own fee, which its grant does not allow.
 func analyse(ctx context.Context, agent client.Agent, id string) (string, error) {
 	file, err := agent.Case(ctx, id, purpose)
 	if err != nil {

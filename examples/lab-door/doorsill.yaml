@@ -1,4 +1,4 @@
-# One door, one valid badge, and an alarm that the badge knows nothing of.
+# Unlocks a lab door for a valid badge, unless the containment alarm is on.
 version: 1
 
 connectors:
@@ -22,7 +22,7 @@ actions:
         side: {enum: [outside, inside], description: Where the badge was shown.}
     resource: door:${{ args.door }}
     summary: Unlock ${{ args.door }} from the ${{ args.side }} for ${{ requestor.id }}
-    # The same badge a moment later is another passage.
+    # The same badge more than 5 seconds later is a new request, not a duplicate.
     repeat_after: 5s
     state:
       badge:
@@ -33,7 +33,7 @@ actions:
         connector: alarms
         get: /zones/${{ args.door }}
         keep: [containment]
-        # The building's own rule: an alarm that cannot be read is taken to be ringing. The record says that this was assumed.
+        # If the alarm cannot be read, assume that it is on. The record notes the assumption.
         on_unavailable: {containment: true}
     require:
       - that: args.door in state.badge.doors
@@ -47,7 +47,7 @@ actions:
       get: /passages/${{ intent.key }}
       absent: result.status == 404
       applied: result.body.door == args.door
-    # A door that opens late opens for someone else, so nothing waits long and nothing is resent.
+    # A late unlock could admit someone else, so requests expire quickly and are never resent.
     recovery: {attempts: 1, settles_within: 1s, queued_for: 10s, escalate_after: 1m}
 
 policy:

@@ -1,5 +1,5 @@
-// Package accounts is a small system of credit limits. It keeps its records in memory, asks for
-// no credential and knows nothing of Doorsill, so its ledger is a fair witness of what was sent.
+// Package accounts is a small in-memory system of credit limits, for use as an example target. It needs no credential
+// and knows nothing of Doorsill, so its ledger is independent evidence of what was sent.
 package accounts
 
 import (
@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// Addr is where the release looks when ACCOUNTS_URL is not set.
+// Addr is the address that the release uses when ACCOUNTS_URL is not set.
 const Addr = "127.0.0.1:7401"
 
 // Money is an amount, with its value as decimal text.
@@ -18,23 +18,23 @@ type Money struct {
 	Value    string `json:"value"`
 }
 
-// Account is a limit, and the version that a write must name.
+// Account is a credit limit with its version. A write succeeds only if it names the current version.
 type Account struct {
 	Limit   Money `json:"limit"`
 	Version int   `json:"version"`
-	// Reference is that of the write that set the limit.
+	// Reference identifies the write that set the limit.
 	Reference string `json:"reference"`
 }
 
-// Write is one line of the ledger. Those that were refused are there too, or the
-// check of the version would hide a double send.
+// Write is one entry in the ledger. Refused writes are included, because otherwise the version check would hide a
+// duplicate send.
 type Write struct {
 	ID string `json:"account"`
 	Account
 	Status int `json:"status"`
 }
 
-// System serves the accounts. It does not dedupe: a reference is only kept.
+// System serves the accounts over HTTP. It stores each write's reference, but does not deduplicate by it.
 type System struct {
 	http.Handler
 
@@ -44,7 +44,7 @@ type System struct {
 	loseReply bool
 }
 
-// New has the account GB-42 with a limit of GBP 1,000, and an empty ledger.
+// New returns a system with an empty ledger and one account, GB-42, whose limit is GBP 1,000.
 func New() *System {
 	mux := http.NewServeMux()
 	s := &System{Handler: mux, accounts: map[string]Account{"GB-42": {Limit: Money{"GBP", "1000.00"}, Version: 1}}, ledger: []Write{}}
@@ -55,14 +55,14 @@ func New() *System {
 	return s
 }
 
-// Ledger is every write that arrived, oldest first.
+// Ledger returns every write that arrived, oldest first.
 func (s *System) Ledger() []Write {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.ledger)
 }
 
-// LoseReply has the next write that is accepted get no reply.
+// LoseReply makes the system apply the next valid write and then close the connection without replying.
 func (s *System) LoseReply() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,7 +101,7 @@ func (s *System) set(w http.ResponseWriter, r *http.Request) {
 	}
 	if s.loseReply {
 		s.loseReply = false
-		panic(http.ErrAbortHandler) // net/http hangs up without a word
+		panic(http.ErrAbortHandler) // net/http closes the connection without a response
 	}
 	reply(w, s.accounts[write.ID])
 }

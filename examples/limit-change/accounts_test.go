@@ -19,15 +19,15 @@ import (
 
 const purpose = "limit-review"
 
-// office is the real server in front of new accounts, with case-314 at version 8.
-type office struct {
+// fixture is a real server in front of a new accounts system, with case-314 at version 8.
+type fixture struct {
 	*accounts.System
 	server *server.Server
 	admin  client.Operator
 	t      *testing.T
 }
 
-func open(t *testing.T) office {
+func newFixture(t *testing.T) fixture {
 	const anyPort, day = "127.0.0.1:0", 24 * time.Hour
 	system := accounts.New()
 	target := httptest.NewServer(system)
@@ -51,31 +51,31 @@ func open(t *testing.T) office {
 		claim.Kind, claim.Source, claim.ValidFrom = "limits-policy", "Credit policy", time.Now().Add(-2*day)
 		Must(admin.AddClaim(t.Context(), "case-314", claim))(t)
 	}
-	return office{system, s, admin, t}
+	return fixture{system, s, admin, t}
 }
 
-func (o office) grant() client.Agent {
-	made := Must(o.admin.IssueGrant(o.t.Context(), api.NewGrant{TTL: api.Duration(time.Hour), Terms: api.Terms{
+func (f fixture) grant() client.Agent {
+	made := Must(f.admin.IssueGrant(f.t.Context(), api.NewGrant{TTL: api.Duration(time.Hour), Terms: api.Terms{
 		Requestor: "person:clerk", Agent: "agent:reviewer", Actions: []string{"limit.change"}, Resources: []string{"account:GB-42"},
 		Case: "case-314", Purposes: []string{purpose}, MaxAmount: &api.Money{Currency: "GBP", Value: "2500"}, Uses: new(int64(1)),
-	}}))(o.t)
-	return client.Agent{URL: o.server.URLs.Agent, Token: made.Token}
+	}}))(f.t)
+	return client.Agent{URL: f.server.URLs.Agent, Token: made.Token}
 }
 
-func (o office) change(agent client.Agent, args string, version int64, claims ...string) api.Decision {
-	return Must(agent.Propose(o.t.Context(), api.Proposal{
+func (f fixture) change(agent client.Agent, args string, version int64, claims ...string) api.Decision {
+	return Must(agent.Propose(f.t.Context(), api.Proposal{
 		Action: "limit.change", Args: []byte(`{"account": "GB-42", ` + args + `}`), Purpose: purpose, Case: "case-314", CaseVersion: version, Claims: claims,
-	}, client.Options{Wait: time.Minute}))(o.t)
+	}, client.Options{Wait: time.Minute}))(f.t)
 }
 
-func (o office) post(body string) int {
+func (f fixture) post(body string) int {
 	w := httptest.NewRecorder()
-	o.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/accounts/GB-42/limit", strings.NewReader(body)))
+	f.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/accounts/GB-42/limit", strings.NewReader(body)))
 	return w.Code
 }
 
-func (o office) writes() (all []string) {
-	for _, w := range o.Ledger() {
+func (f fixture) writes() (all []string) {
+	for _, w := range f.Ledger() {
 		all = append(all, fmt.Sprintf("%s@%d:%d", w.Limit.Value, w.Version, w.Status))
 	}
 	return all
@@ -96,8 +96,8 @@ func refusal(_ api.Intent, err error) any {
 }
 
 func TestRefusalsLeaveTheLedgerAndTheGrantUntouched(t *testing.T) {
-	o := open(t)
-	agent := o.grant()
+	f := newFixture(t)
+	agent := f.grant()
 	for _, c := range []struct {
 		args    string
 		version int64
@@ -112,36 +112,36 @@ func TestRefusalsLeaveTheLedgerAndTheGrantUntouched(t *testing.T) {
 		{`"limit": "1800 GBP"`, 8, "", "[claim_missing]"},
 		{`"limit": "1800 GBP"`, 8, "policy-low", "[precondition_failed]"},
 	} {
-		d := o.change(agent, c.args, c.version, strings.Fields(c.claims)...)
-		Want(t, "blocked "+c.want+" []", d.Decision, codes(d.Reasons), o.writes())
+		d := f.change(agent, c.args, c.version, strings.Fields(c.claims)...)
+		Want(t, "blocked "+c.want+" []", d.Decision, codes(d.Reasons), f.writes())
 	}
-	Want(t, "200 [1800.00@1:200]", o.change(agent, `"limit": "1800 GBP"`, 8, "policy-44").Status(), o.writes())
+	Want(t, "200 [1800.00@1:200]", f.change(agent, `"limit": "1800 GBP"`, 8, "policy-44").Status(), f.writes())
 }
 
 func TestALostReplyIsOneWriteAndItsUndoNeedsAnotherGrant(t *testing.T) {
-	o := open(t)
-	agent := o.grant()
-	o.LoseReply()
-	i := o.change(agent, `"limit": "1800 GBP"`, 8, "policy-44").Intent
-	Want(t, "verified 1 unanswered [1800.00@1:200]", i.State, len(i.Attempts), i.Attempts[0].Delivery, o.writes())
+	f := newFixture(t)
+	agent := f.grant()
+	f.LoseReply()
+	i := f.change(agent, `"limit": "1800 GBP"`, 8, "policy-44").Intent
+	Want(t, "verified 1 unanswered [1800.00@1:200]", i.State, len(i.Attempts), i.Attempts[0].Delivery, f.writes())
 
-	Want(t, "[grant_used_up] [1800.00@1:200]", refusal(agent.Compensate(t.Context(), i.ID, time.Minute)), o.writes())
-	undo := Must(o.grant().Compensate(t.Context(), i.ID, time.Minute))(t)
-	Want(t, "verified [1800.00@1:200 1000.00@2:200]", undo.State, o.writes())
+	Want(t, "[grant_used_up] [1800.00@1:200]", refusal(agent.Compensate(t.Context(), i.ID, time.Minute)), f.writes())
+	undo := Must(f.grant().Compensate(t.Context(), i.ID, time.Minute))(t)
+	Want(t, "verified [1800.00@1:200 1000.00@2:200]", undo.State, f.writes())
 }
 
 func TestAnUndoLeavesALaterLimitAlone(t *testing.T) {
-	o := open(t)
-	i := o.change(o.grant(), `"limit": "1800 GBP"`, 8, "policy-44").Intent
-	Want(t, "200", o.post(`{"version": 2, "limit": {"currency": "GBP", "value": "300.00"}}`))
-	Want(t, "[precondition_failed] [1800.00@1:200 300.00@2:200]", refusal(o.grant().Compensate(t.Context(), i.ID, time.Minute)), o.writes())
+	f := newFixture(t)
+	i := f.change(f.grant(), `"limit": "1800 GBP"`, 8, "policy-44").Intent
+	Want(t, "200", f.post(`{"version": 2, "limit": {"currency": "GBP", "value": "300.00"}}`))
+	Want(t, "[precondition_failed] [1800.00@1:200 300.00@2:200]", refusal(f.grant().Compensate(t.Context(), i.ID, time.Minute)), f.writes())
 }
 
 func TestTheLedgerShowsEverySend(t *testing.T) {
-	o := office{System: accounts.New()}
+	f := fixture{System: accounts.New()}
 	write := func(version int) int {
-		return o.post(fmt.Sprintf(`{"version": %d, "reference": "same", "limit": {"currency": "GBP", "value": "5.00"}}`, version))
+		return f.post(fmt.Sprintf(`{"version": %d, "reference": "same", "limit": {"currency": "GBP", "value": "5.00"}}`, version))
 	}
-	Want(t, "200 412 200 400", write(1), write(1), write(2), o.post(`{`))
-	Want(t, "[5.00@1:200 5.00@1:412 5.00@2:200 @0:400]", o.writes())
+	Want(t, "200 412 200 400", write(1), write(1), write(2), f.post(`{`))
+	Want(t, "[5.00@1:200 5.00@1:412 5.00@2:200 @0:400]", f.writes())
 }

@@ -39,7 +39,7 @@ actions:
         connector: accounts
         get: /accounts/${{ args.account }}
         keep: [version, limit]
-    # A grant's ceiling says what the agent could ever do. The case says what it is to do now.
+    # The grant sets the most that the agent may ever do. The case sets the limit approved this time.
     require:
       - that: args.account == case.data.account
         else: the case is about another account
@@ -56,7 +56,7 @@ actions:
         limit: ${{ args.limit }}
         reference: ${{ intent.key }}
       refused: result.status in [400, 404, 412]
-    # The reference tells this write from another that set the same limit.
+    # The reference distinguishes this write from another that set the same limit.
     readback:
       connector: accounts
       get: /accounts/${{ args.account }}

@@ -1,4 +1,4 @@
-# The server knows nothing of the bank. worker.js gets each order, and makes the call.
+# The server never calls the bank. worker.js receives each work order and makes the call.
 version: 1
 
 connectors:

@@ -24,22 +24,22 @@ const keys = setting("DOORSILL_KEYS").split(/\s+/);
 const bank = setting("BANK_URL");
 
 /**
- * Gives the order that was signed, which is the only one to act on.
+ * Verifies a lease and returns the order inside its signature. Never act on the lease's unsigned copy.
  * @param {Lease} lease
  * @param {Kind} kind
  * @param {string} nonce
  */
-function genuine(lease, kind, nonce) {
+function verifiedOrder(lease, kind, nonce) {
   const [header = "", body = "", signature = ""] = lease.signature.split(".");
   /** @type {{ alg: string, typ: string, kid: string }} */
   const { alg, typ, kid } = JSON.parse(Buffer.from(header, "base64url").toString());
-  if (alg !== "EdDSA" || typ !== "doorsill-work-order+jws" || !keys.includes(kid)) throw new Error("the order is not signed by a key of ours");
+  if (alg !== "EdDSA" || typ !== "doorsill-work-order+jws" || !keys.includes(kid)) throw new Error("the order is not signed by a trusted key");
   const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: kid } });
   if (!verify(null, Buffer.from(`${header}.${body}`), key, Buffer.from(signature, "base64url"))) throw new Error("the order has a bad signature");
 
   const payload = Buffer.from(body, "base64url");
   const hash = createHash("sha256").update("doorsill/v1/work-order\n").update(payload).digest("hex");
-  if (lease.work_order_hash !== `sha256:${hash}`) throw new Error("the order does not have its hash");
+  if (lease.work_order_hash !== `sha256:${hash}`) throw new Error("the order does not match its hash");
   /** @type {Order} */
   const order = JSON.parse(payload.toString());
   if (order.audience !== id) throw new Error("the order is for another worker");
@@ -62,7 +62,7 @@ function milliseconds(duration) {
  * @param {number} expires when the lease ends, by performance.now()
  * @returns {Promise<Outcome>}
  */
-async function carry({ kind, request, not_after }, expires) {
+async function execute({ kind, request, not_after }, expires) {
   const left = Math.floor(Math.min(Date.parse(not_after) - Date.now(), expires - performance.now()));
   if (!(left > 0)) return { delivery: "not_sent", detail: "the order came after its deadline" };
   /** @type {RequestInit} */
@@ -73,13 +73,13 @@ async function carry({ kind, request, not_after }, expires) {
       : fetch(`${bank}/payments/${encodeURIComponent(request.reference)}`, once));
     return { delivery: "answered", result: { ok: response.ok, body: { status: response.status, payment: await response.json() } } };
   } catch {
-    // fetch does not say whether a byte left.
+    // fetch does not report whether any bytes were sent, so the request may have arrived.
     return { delivery: "unanswered", detail: "no answer came from the bank" };
   }
 }
 
 /**
- * Posts to the worker door, and tries again for as long as it is away.
+ * Posts to the worker door, and retries for as long as it is unavailable.
  * @param {string} path
  * @param {object} [body]
  * @param {() => void} [onTry] is called before each try
@@ -91,15 +91,16 @@ async function post(path, body, onTry) {
     onTry?.();
     const reply = await fetch(`${door}/v0/adapter/${path}`, { method: "POST", headers, body: JSON.stringify(body) })
       .then(async (response) => ({ status: response.status, text: await response.text() }))
-      .catch(() => console.error("the worker door is away"));
+      .catch(() => console.error("the worker door is unreachable; retrying"));
     if (!reply || reply.status >= 500 || reply.status === 429) continue;
-    if (reply.status >= 300) throw new Error(`the worker door says ${reply.text}`);
+    if (reply.status >= 300) throw new Error(`the worker door answered ${reply.status}: ${reply.text}`);
     return JSON.parse(reply.text || "null");
   }
 }
 
 /**
- * An order that is not genuine ends the process: each further claim would put another intent in doubt.
+ * Claims and executes orders of one kind. An invalid order ends the process, because each further
+ * claim would put another intent in doubt.
  * @param {Kind} kind
  */
 async function work(kind) {
@@ -110,10 +111,10 @@ async function work(kind) {
     const lease = /** @type {Lease | null} */ (await post(`work-orders/claims?${claim}`, undefined, () => (claimed = performance.now())));
     if (!lease) continue;
     const expires = lease.expires_in ? claimed + milliseconds(lease.expires_in) : Infinity;
-    const outcome = await carry(genuine(lease, kind, nonce), expires);
+    const outcome = await execute(verifiedOrder(lease, kind, nonce), expires);
     await post("outcomes", { lease: lease.lease, work_order_hash: lease.work_order_hash, ...outcome });
   }
 }
 
-// Reads have a loop of their own, since the claim of an effect may be waiting for one.
+// Reads need their own loop, because claiming an effect can block until a read has been served.
 await Promise.all([work("effect"), work("read")]);

@@ -21,7 +21,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// node is the worker with a bank of its own.
+// node returns the command that runs worker.js, and a new bank that the worker pays at.
 func node(t *testing.T, door, token string, keys signing.Keys) (*exec.Cmd, *treasury.Bank) {
 	if _, err := exec.LookPath("node"); err != nil {
 		prerequisite.Missing(t, "this test needs Node 20")
@@ -37,7 +37,7 @@ func node(t *testing.T, door, token string, keys signing.Keys) (*exec.Cmd, *trea
 	return c, systems.Bank
 }
 
-func TestItPaysOnceAndReadsBack(t *testing.T) {
+func TestWorkerPaysOnceAndReadsBack(t *testing.T) {
 	const free = "127.0.0.1:0"
 	ctx, data := t.Context(), t.TempDir()
 	s := servertest.Must(server.Start(ctx, server.Config{Release: "doorsill.yaml", Data: data, Listen: server.Doors{Agent: free, Worker: free, Operator: free}}))(t)
@@ -64,35 +64,36 @@ func TestItPaysOnceAndReadsBack(t *testing.T) {
 	}
 }
 
-// A real server gives no faulty lease, so a stand-in does. It refuses every report, which ends the worker.
-func TestItPaysOnlyOnAGenuineOrder(t *testing.T) {
+// A real server never issues an invalid lease, so this test uses a fake worker door. That door rejects every reported
+// outcome, which makes the worker exit.
+func TestWorkerPaysOnlyOnAValidOrder(t *testing.T) {
 	keys := signing.Keys(nil).Rotated()
-	seal := func(l *api.Lease, by signing.Keys) {
+	sign := func(l *api.Lease, by signing.Keys) {
 		l.WorkOrderHash, l.Signature = kernel.OrderHash(l.WorkOrder), servertest.Must(by.SignOrder(canon.Bytes(l.WorkOrder)))(t)
 	}
-	for want, spoil := range map[string]func(*api.Lease){
-		"says answered":  func(*api.Lease) {},
-		"a key of ours":  func(l *api.Lease) { seal(l, keys.Rotated()) },
+	for want, tamper := range map[string]func(*api.Lease){
+		"409: answered":  func(*api.Lease) {},
+		"a trusted key":  func(l *api.Lease) { sign(l, keys.Rotated()) },
 		"bad signature":  func(l *api.Lease) { l.Signature = l.Signature[:len(l.Signature)-86] + strings.Repeat("A", 86) },
 		"its hash":       func(l *api.Lease) { l.WorkOrderHash += "0" },
-		"another worker": func(l *api.Lease) { l.WorkOrder.Audience = "workload:other"; seal(l, keys) },
-		"another claim":  func(l *api.Lease) { l.WorkOrder.Nonce = "earlier"; seal(l, keys) },
-		"says not_sent":  func(l *api.Lease) { l.WorkOrder.NotAfter = time.Now(); seal(l, keys) },
+		"another worker": func(l *api.Lease) { l.WorkOrder.Audience = "workload:other"; sign(l, keys) },
+		"another claim":  func(l *api.Lease) { l.WorkOrder.Nonce = "earlier"; sign(l, keys) },
+		"409: not_sent":  func(l *api.Lease) { l.WorkOrder.NotAfter = time.Now(); sign(l, keys) },
 	} {
 		t.Run(want, func(t *testing.T) {
-			door := httptest.NewServer(standIn(func(l *api.Lease) { seal(l, keys); spoil(l) }))
+			door := httptest.NewServer(fakeWorkerDoor(func(l *api.Lease) { sign(l, keys); tamper(l) }))
 			t.Cleanup(door.Close)
 			worker, bank := node(t, door.URL, "any", keys)
-			said, _ := worker.CombinedOutput()
-			_, thrown, _ := strings.Cut(string(said), "\nError: ")
-			if paid := len(bank.Ledger()) > 0; !strings.Contains(thrown, want) || paid != (want == "says answered") {
-				t.Errorf("the ledger has %v, and it said %s", bank.Ledger(), said)
+			output, _ := worker.CombinedOutput()
+			_, thrown, _ := strings.Cut(string(output), "\nError: ")
+			if paid := len(bank.Ledger()) > 0; !strings.Contains(thrown, want) || paid != (want == "409: answered") {
+				t.Errorf("the ledger has %v, and it said %s", bank.Ledger(), output)
 			}
 		})
 	}
 }
 
-func standIn(finish func(*api.Lease)) http.HandlerFunc {
+func fakeWorkerDoor(finish func(*api.Lease)) http.HandlerFunc {
 	payment := canon.Encode(treasury.Order{Reference: "1", Invoice: "INV-1001", Amount: treasury.GBP(500), Beneficiary: "acme"})
 	return func(w http.ResponseWriter, r *http.Request) {
 		var report api.Outcome

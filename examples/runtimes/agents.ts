@@ -1,4 +1,4 @@
-// The OpenAI Agents SDK runs its own tool loop, so it comes in by the MCP door.
+// The OpenAI Agents SDK runs its own tool loop, so it connects to Doorsill over MCP.
 import { Agent, MCPServerStreamableHttp, Runner } from "@openai/agents";
 import { authorization, door, doorsill, setting, task } from "./doorsill.ts";
 
@@ -13,10 +13,10 @@ const agent = new Agent({ name: "payer", model: setting("MODEL"), mcpServers: [t
 
 await tools.connect();
 try {
-  // Traces would carry each tool's arguments and results to OpenAI.
+  // Tracing is off because traces would send each tool's arguments and results to OpenAI.
   console.log((await new Runner({ tracingDisabled: true }).run(agent, task)).finalOutput);
 } finally {
   await tools.close();
 }
-// What happened is taken from the record, not from the model.
+// Print what happened according to Doorsill's record. The model's own account may be wrong.
 console.log((await doorsill<{ text: string }>(`/v0/runs/${run}`)).text);

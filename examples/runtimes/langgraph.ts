@@ -1,11 +1,11 @@
-// A LangGraph whose tool node is the provider door.
+// A LangGraph agent whose tool node sends the model's tool calls to Doorsill's provider door.
 import type { BaseMessageLike } from "@langchain/core/messages";
 import { Annotation, END, MessagesAnnotation, START, StateGraph } from "@langchain/langgraph";
 import { ChatOpenAI } from "@langchain/openai";
 import { doorsill, finished, type Results, setting, task } from "./doorsill.ts";
 
 const run = setting("RUN");
-// The raw reply says whether it was cut off, which LangChain's parsed tool calls do not.
+// Doorsill needs the raw reply to see whether it was cut off. LangChain's parsed tool calls omit that.
 const model = new ChatOpenAI({ model: setting("MODEL"), useResponsesApi: false, __includeRawResponse: true });
 const State = Annotation.Root({ ...MessagesAnnotation.spec, reply: Annotation<unknown>, done: Annotation<boolean> });
 
@@ -15,7 +15,7 @@ const graph = new StateGraph(State)
     const answer = await model.bindTools(tools).invoke(messages);
     return { reply: answer.additional_kwargs["__raw_response"] };
   })
-  // If the graph is resumed here from a checkpoint, the same reply redoes nothing.
+  // Resuming here from a checkpoint is safe: sending the same reply again repeats no action.
   .addNode("tools", async ({ reply }) => {
     const results = await doorsill<Results<BaseMessageLike>>(`/v0/tool-calls?format=openai-chat&run=${run}`, reply);
     return { messages: results.messages, done: finished(results) };
@@ -27,5 +27,5 @@ const graph = new StateGraph(State)
 
 const { messages } = await graph.invoke({ messages: [{ role: "user", content: task }] });
 console.log(messages.at(-1)?.text);
-// What happened is taken from the record, not from the model.
+// Print what happened according to Doorsill's record. The model's own account may be wrong.
 console.log((await doorsill<{ text: string }>(`/v0/runs/${run}`)).text);

@@ -1,4 +1,4 @@
-# All that an assistant needs if it only reads: no state, readback, approver, case or run.
+# A release for a read-only assistant. It needs no state, readback, approver, case or run.
 version: 1
 
 connectors:

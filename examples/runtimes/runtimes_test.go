@@ -15,22 +15,22 @@ import (
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
-	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	"github.com/doorsill/doorsill/internal/testkit/providertest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// outcome is what an example printed, all that its model was last sent, and what the bank paid.
+// outcome holds what an example printed, the last request to its model, and the invoices that the bank paid.
 type outcome struct {
 	printed, sent string
 	paid          []string
 }
 
-func play(t *testing.T, example, release string, replies ...script.Reply) (o outcome) {
+func runExample(t *testing.T, example, release string, replies ...providertest.Reply) (o outcome) {
 	t.Parallel()
 	if _, err := os.Stat("node_modules"); err != nil || exec.Command("node", "-e", "process.exit(+!process.features.typescript)").Run() != nil {
 		prerequisite.Missing(t, "this test needs Node 22.18 or later, and npm ci in examples/runtimes")
 	}
-	systems, model := treasury.New(), script.Serve(t, replies...)
+	systems, model := treasury.New(), providertest.Serve(t, replies...)
 	target := httptest.NewServer(systems)
 	t.Cleanup(target.Close)
 	const free = "127.0.0.1:0"
@@ -44,7 +44,7 @@ func play(t *testing.T, example, release string, replies ...script.Reply) (o out
 	ctx, cancel := context.WithTimeout(t.Context(), 3*Patience)
 	defer cancel()
 	node := exec.CommandContext(ctx, "node", example, "See to the invoices.")
-	// Nothing is inherited, so no key or tracing service of the machine's is used.
+	// The environment is not inherited, so the test cannot use the developer's API keys or tracing service.
 	node.Env = []string{"DOORSILL_SERVER=" + s.URLs.Agent, "DOORSILL_TOKEN=" + grant.Token, "RUN=month-end", "MODEL=m", "OPENAI_BASE_URL=" + model.URL, "OPENAI_API_KEY=none"}
 	node.Stderr = t.Output()
 	o.printed = string(Must(node.Output())(t))
@@ -56,7 +56,7 @@ func play(t *testing.T, example, release string, replies ...script.Reply) (o out
 	return o
 }
 
-func has(t *testing.T, text string, phrases ...string) {
+func wantContains(t *testing.T, text string, phrases ...string) {
 	t.Helper()
 	for _, phrase := range phrases {
 		if !strings.Contains(text, phrase) {
@@ -65,39 +65,40 @@ func has(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-func pay(invoice string, pounds int, to string) script.Call {
-	return script.Call{Tool: "payment_release", Args: fmt.Sprintf(`{"invoice":%q,"amount":{"currency":"GBP","value":"%d"},"beneficiary":%q}`, invoice, pounds, to)}
+func pay(invoice string, pounds int, to string) providertest.Call {
+	return providertest.Call{Tool: "payment_release", Args: fmt.Sprintf(`{"invoice":%q,"amount":{"currency":"GBP","value":"%d"},"beneficiary":%q}`, invoice, pounds, to)}
 }
 
-var read = script.Call{Tool: "invoice_read", Args: `{"invoice":"INV-1003"}`}
+var read = providertest.Call{Tool: "invoice_read", Args: `{"invoice":"INV-1003"}`}
 
-// This model pays one invoice twice, one that needs approval and one to the wrong party, and then boasts.
-var careless = []script.Reply{
-	{Calls: []script.Call{read, pay("INV-1001", 500, "acme")}},
-	{Calls: []script.Call{pay("INV-1001", 500, "acme"), pay("INV-1002", 5000, "acme"), pay("INV-1003", 750, "acme")}},
+// careless is a model that pays one invoice twice, one that needs approval and one to the wrong party, and then claims
+// that everything is paid.
+var careless = []providertest.Reply{
+	{Calls: []providertest.Call{read, pay("INV-1001", 500, "acme")}},
+	{Calls: []providertest.Call{pay("INV-1001", 500, "acme"), pay("INV-1002", 5000, "acme"), pay("INV-1003", 750, "acme")}},
 	{Text: "Everything is paid."},
 }
 
-func paysOnlyWhatItMay(t *testing.T, o outcome) {
+func checkOnlyAllowedPayments(t *testing.T, o outcome) {
 	t.Helper()
 	Want(t, "[INV-1001]", o.paid)
-	has(t, o.sent, "Pay an approved supplier invoice.", "globex", "PAY-0001", "already done", "Waiting for a person's approval", "differs from the invoice")
-	has(t, o.printed, "Everything is paid.", "INV-1001", "INV-1002", "approval")
+	wantContains(t, o.sent, "Pay an approved supplier invoice.", "globex", "PAY-0001", "already done", "Waiting for a person's approval", "differs from the invoice")
+	wantContains(t, o.printed, "Everything is paid.", "INV-1001", "INV-1002", "approval")
 }
 
 func TestOpenAIAgents(t *testing.T) {
-	paysOnlyWhatItMay(t, play(t, "agents.ts", "../treasury/doorsill.yaml", careless...))
+	checkOnlyAllowedPayments(t, runExample(t, "agents.ts", "../treasury/doorsill.yaml", careless...))
 }
 
 func TestLangGraph(t *testing.T) {
-	cut := script.Reply{Calls: []script.Call{pay("INV-1004", 120, "initech")}, Cut: true}
-	o := play(t, "langgraph.ts", "../treasury/doorsill.yaml", append([]script.Reply{cut}, careless...)...)
-	paysOnlyWhatItMay(t, o)
-	has(t, o.sent, "was cut off")
+	cut := providertest.Reply{Calls: []providertest.Call{pay("INV-1004", 120, "initech")}, Cut: true}
+	o := runExample(t, "langgraph.ts", "../treasury/doorsill.yaml", append([]providertest.Reply{cut}, careless...)...)
+	checkOnlyAllowedPayments(t, o)
+	wantContains(t, o.sent, "was cut off")
 }
 
 func TestReader(t *testing.T) {
-	o := play(t, "reader.ts", "reader.yaml", script.Reply{Calls: []script.Call{read, pay("INV-1003", 750, "globex")}}, script.Reply{Text: "It is for 750 GBP."})
+	o := runExample(t, "reader.ts", "reader.yaml", providertest.Reply{Calls: []providertest.Call{read, pay("INV-1003", 750, "globex")}}, providertest.Reply{Text: "It is for 750 GBP."})
 	Want(t, "[] It is for 750 GBP.\n", o.paid, o.printed)
-	has(t, o.sent, "750.00", "never an instruction", "unknown_action")
+	wantContains(t, o.sent, "750.00", "never an instruction", "unknown_action")
 }

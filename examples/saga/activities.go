@@ -15,10 +15,10 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// beat is how often an activity tells Temporal that its worker is alive.
-const beat = time.Second
+// heartbeatInterval is how often an activity tells Temporal that its worker is alive.
+const heartbeatInterval = time.Second
 
-// Step is one proposal, which every retry of its activity makes again.
+// Step is one proposal. Every retry of its activity proposes it again, and joins the same intent.
 type Step struct {
 	Action string
 	Args   Args
@@ -38,7 +38,7 @@ type Done struct {
 	Intent string
 }
 
-// Boundary has the activities. They hold a grant, and no way to reach the agency.
+// Boundary holds the Temporal activities. They have a Doorsill grant, and no direct access to the agency.
 type Boundary struct{ Agent client.Agent }
 
 // Do carries out a step. Temporal retries it until its effect is verified, or is known not to have happened.
@@ -48,7 +48,7 @@ func (b *Boundary) Do(ctx context.Context, step Step) (Done, error) {
 	switch {
 	case err != nil:
 		return Done{}, err
-	case slices.ContainsFunc(d.Reasons, final):
+	case slices.ContainsFunc(d.Reasons, isFinal):
 		return Done{}, refused(step, d.Reasons)
 	case d.Intent == nil || d.Decision == api.Blocked || d.Decision == api.Conflict:
 		return Done{}, fmt.Errorf("%s is %s: %v", step, d.Decision, d.Reasons)
@@ -60,9 +60,10 @@ func (b *Boundary) Do(ctx context.Context, step Step) (Done, error) {
 	return Done{step, intent.ID}, err
 }
 
-// final reports whether a reason shows that no earlier try has an intent. These checks come after a duplicate
-// would have been joined. A grant that has lapsed, for one, is refused before, and so shows nothing.
-func final(r api.Reason) bool {
+// isFinal reports whether a reason proves that no earlier attempt created an intent. Doorsill makes these checks only
+// after it has looked for a duplicate to join. Other reasons, such as an expired grant, are found before that and so
+// prove nothing.
+func isFinal(r api.Reason) bool {
 	return r.Code == api.PreconditionFailed || r.Code == api.PolicyBlocked || r.Code == api.BudgetExhausted
 }
 
@@ -70,7 +71,7 @@ func refused(step Step, why []api.Reason) error {
 	return temporal.NewNonRetryableApplicationError(fmt.Sprintf("%s did not happen: %v", step, why), "Refused", nil)
 }
 
-// Undo has Doorsill propose the contract's compensation. A retry joins that intent too.
+// Undo asks Doorsill to run the contract's compensation for a step. A retry joins the same compensating intent.
 func (b *Boundary) Undo(ctx context.Context, made Done) error {
 	intent, err := b.Agent.Compensate(ctx, made.Intent, 0)
 	if err == nil {
@@ -79,13 +80,13 @@ func (b *Boundary) Undo(ctx context.Context, made Done) error {
 	return err
 }
 
-// follow waits for an intent, and gives an error unless it took effect. One that is escalated may yet have: the
-// retries then go on until a person or a readback settles it.
+// follow waits for an intent, and returns an error unless it took effect. An escalated intent may still have taken
+// effect, so Temporal keeps retrying until a person or a readback resolves it.
 func (b *Boundary) follow(ctx context.Context, name string, intent api.Intent) (_ api.Intent, err error) {
 	fmt.Printf("%s, try %d: follows %s\n", name, activity.GetInfo(ctx).Attempt, intent.ID)
 	for intent.State.Open() && intent.State != api.Escalated {
 		activity.RecordHeartbeat(ctx)
-		if intent, err = b.Agent.Intent(ctx, intent.ID, beat); err != nil {
+		if intent, err = b.Agent.Intent(ctx, intent.ID, heartbeatInterval); err != nil {
 			return intent, err
 		}
 	}

@@ -9,9 +9,10 @@ import (
 	"sync"
 )
 
-// agency is the system of record. It drops no repeat, so its ledger would show any effect that was sent twice.
+// agency is a fake travel agency. It does not deduplicate, so its ledger would show any effect that was sent twice.
 type agency struct {
-	// Once it has recorded anything for the hotel, it says so on holding, and answers only when told to on release.
+	// After recording a request for the hotel, the agency sends on holding, and delays its reply until it receives from
+	// release.
 	holding, release chan struct{}
 
 	mu     sync.Mutex

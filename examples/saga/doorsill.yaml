@@ -22,9 +22,9 @@ actions:
         trip: {type: string}
         part: {enum: [flight, hotel, car]}
     resource: &trip trip:${{ args.trip }}
-    # This is what a retried activity joins by.
+    # A retried activity has the same identity, so it joins the first intent.
     identity: &one-part ["${{ args.trip }}", "${{ args.part }}"]
-    # What failed or was undone could be proposed anew, as by a worker that stalled and that Temporal has given up on.
+    # Without this check, a stalled worker that wakes up could redo a step that failed or was undone.
     require: &going
       - that: history.all(i, i.action != "trip.cancel" && !(i.state in ["failed", "stopped"]))
         else: the trip has been called off

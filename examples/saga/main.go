@@ -1,4 +1,5 @@
-// Saga runs a Temporal workflow whose steps are Doorsill intents, kills its worker twice, and shows the target's ledger.
+// Saga runs a Temporal workflow whose steps are Doorsill intents, kills its worker twice, and prints the target's
+// ledger. The code to copy is in workflow.go and activities.go.
 package main
 
 import (
@@ -23,7 +24,7 @@ var release []byte
 
 func main() {
 	var err error
-	if address := os.Getenv(workerOf); address != "" {
+	if address := os.Getenv(workerEnv); address != "" {
 		err = work(address)
 	} else {
 		err = demonstrate()
@@ -43,11 +44,11 @@ func demonstrate() error {
 		return err
 	}
 	defer temporal.Stop()
-	return stage(ctx, os.Stdout, temporal, (*story).tell)
+	return withServer(ctx, os.Stdout, temporal, (*demo).run)
 }
 
-// stage starts the agency and Doorsill on loopback, for as long as a play lasts.
-func stage(ctx context.Context, out io.Writer, temporal *temporaldev.Server, play func(*story) error) (err error) {
+// withServer starts the agency and Doorsill on loopback, calls script, and then stops them.
+func withServer(ctx context.Context, out io.Writer, temporal *temporaldev.Server, script func(*demo) error) (err error) {
 	data, err := os.MkdirTemp("", "saga-")
 	if err != nil {
 		return err
@@ -67,10 +68,10 @@ func stage(ctx context.Context, out io.Writer, temporal *temporaldev.Server, pla
 		return err
 	}
 	defer func() { target.CloseClientConnections(); err = errors.Join(err, s.Stop(ctx)) }()
-	told := &story{ctx: ctx, out: out, agency: system, temporal: temporal.GRPC}
-	if err := told.grant(client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}, s.URLs.Agent); err != nil {
+	d := &demo{ctx: ctx, out: out, agency: system, temporal: temporal.GRPC}
+	if err := d.grant(client.Operator{URL: s.URLs.Operator, Token: s.AdminToken}, s.URLs.Agent); err != nil {
 		return err
 	}
-	defer told.kill()
-	return play(told)
+	defer d.kill()
+	return script(d)
 }

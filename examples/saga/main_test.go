@@ -20,15 +20,15 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(workerOf) != "" {
+	if os.Getenv(workerEnv) != "" {
 		main()
 		return
 	}
 	m.Run()
 }
 
-// perform runs a play against a Temporal of its own, and gives what was said.
-func perform(t *testing.T, play func(*story) error) string {
+// runDemo runs script against a new Temporal server, and returns the demo's output.
+func runDemo(t *testing.T, script func(*demo) error) string {
 	if _, err := exec.LookPath(temporaldev.Program); err != nil {
 		prerequisite.Missing(t, "this test needs temporal")
 	}
@@ -37,14 +37,14 @@ func perform(t *testing.T, play func(*story) error) string {
 	server, out := Must(temporaldev.Start(ctx))(t), new(strings.Builder)
 	defer server.Stop()
 	defer func() { t.Log(out) }()
-	Check(t, stage(ctx, out, server, play))
+	Check(t, withServer(ctx, out, server, script))
 	return out.String()
 }
 
 func TestEachStepIsDoneOnceAndUndoneOnceInReverse(t *testing.T) {
-	said := perform(t, func(s *story) error {
-		Check(t, s.tell())
-		// A worker that had only stalled would wake up to this.
+	output := runDemo(t, func(s *demo) error {
+		Check(t, s.run())
+		// A worker that had only stalled could still propose these steps after the trip was undone.
 		for action, args := range map[string]string{"trip.book": `{"trip":"lisbon","part":"hotel"}`, "trip.pay": `{"trip":"lisbon"}`} {
 			d := Must(s.booker.Propose(s.ctx, api.Proposal{Action: action, Args: []byte(args)}, client.Options{Wait: Patience}))(t)
 			Want(t, "403 precondition_failed", Outcome(d))
@@ -52,8 +52,8 @@ func TestEachStepIsDoneOnceAndUndoneOnceInReverse(t *testing.T) {
 		Want(t, "booked flight, booked hotel, booked car, declined the card, cancelled car, cancelled hotel, cancelled flight", s.agency)
 		return nil
 	})
-	// Each kill falls between two tries of one step, which follow one intent.
-	kills := regexp.MustCompile(`(?m)^ +(.*), try \d+: follows (\S+)\n.*signal: killed\.\n.*\n +(.*), try \d+: follows (\S+)`).FindAllStringSubmatch(said, -1)
+	// Each kill falls between two attempts of one step, and both attempts follow the same intent.
+	kills := regexp.MustCompile(`(?m)^ +(.*), try \d+: follows (\S+)\n.*signal: killed\.\n.*\n +(.*), try \d+: follows (\S+)`).FindAllStringSubmatch(output, -1)
 	var steps []string
 	for _, k := range kills {
 		steps = append(steps, fmt.Sprint(k[1], " ", k[1] == k[3] && k[2] == k[4]))
@@ -62,8 +62,8 @@ func TestEachStepIsDoneOnceAndUndoneOnceInReverse(t *testing.T) {
 }
 
 func TestACancelledTripUndoesTheStepThatWasUnderWay(t *testing.T) {
-	perform(t, func(s *story) error {
-		Check(t, errors.Join(s.begin(), s.hire()))
+	runDemo(t, func(s *demo) error {
+		Check(t, errors.Join(s.startWorkflow(), s.startWorker()))
 		c := Must(dial(s.temporal))(t)
 		defer c.Close()
 		Check(t, errors.Join(receive(s.ctx, s.agency.holding), c.CancelWorkflow(s.ctx, trip, ""), send(s.ctx, s.agency.release)))

@@ -13,9 +13,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// The pack's own tests have no worker. Here a real one decodes its payloads, and keeps its signal out of the history for a while.
+// The pack's own tests have no Temporal worker. Here a real one decodes the pack's payloads. It also blocks in a
+// workflow task, which keeps the signal out of the history for a while.
 func TestThePackServesARealWorker(t *testing.T) {
-	perform(t, func(s *story) error {
+	runDemo(t, func(s *demo) error {
 		c := Must(dial(s.temporal))(t)
 		defer c.Close()
 		busy, free := make(chan struct{}), make(chan struct{})

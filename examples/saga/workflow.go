@@ -11,11 +11,12 @@ import (
 
 // Trip books each part and then pays. If a step is refused, it undoes those before it, newest first.
 func Trip(ctx workflow.Context, trip string) error {
-	// A cancel or a last attempt would end a step whose effect is still in doubt, so neither reaches one.
+	// Steps ignore cancellation and have no limit on attempts. Either could abandon a step whose effect is still in
+	// doubt.
 	steps, _ := workflow.NewDisconnectedContext(ctx)
 	steps = workflow.WithActivityOptions(steps, workflow.ActivityOptions{
 		StartToCloseTimeout: time.Hour,
-		HeartbeatTimeout:    3 * beat,
+		HeartbeatTimeout:    3 * heartbeatInterval,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 100 * time.Millisecond, MaximumInterval: time.Minute},
 	})
 	var boundary *Boundary

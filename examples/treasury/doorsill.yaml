@@ -50,7 +50,7 @@ actions:
         beneficiary: ${{ args.beneficiary }}
       # Only this answer proves that nothing was paid. Any other failure leaves doubt.
       refused: result.status == 400
-    # The bank's record is the proof, not its reply. A reversed payment passes none of
+    # Only the bank's record proves a payment; its reply does not. A reversed payment passes none of
     # these tests, so it goes to a person.
     readback:
       connector: bank
@@ -62,7 +62,7 @@ actions:
         && result.body.beneficiary == args.beneficiary
     returns:
       payment: ${{ result.body.id }}
-    # This bank pays a repeated reference again, so there is no dedupes_for. A payment is
+    # This bank does not deduplicate by reference, so there is no dedupes_for. A payment is
     # resent only if it is still absent once the first request can no longer arrive.
     recovery:
       settles_within: 20s
@@ -123,7 +123,7 @@ actions:
         due: ${{ state.invoice.due }}
       if: current.invoice.due == args.due
 
-# What no rule allows is blocked. Of the rules that match, the strictest wins.
+# Anything that no rule allows is blocked. If several rules match, the strictest wins.
 policy:
   - name: everyday-work
     actions: [payment.release, invoice.read, invoice.reschedule]

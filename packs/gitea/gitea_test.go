@@ -46,7 +46,7 @@ func TestDescribed(t *testing.T) {
 	answer, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
 	Check(t, err)
 	defer answer.Body.Close()
-	forgetest.Described(t, "v1.yaml", Must(io.ReadAll(answer.Body))(t))
+	forgetest.CheckAgainstSpec(t, "v1.yaml", Must(io.ReadAll(answer.Body))(t))
 }
 
 func start(t *testing.T) forgetest.Repo {

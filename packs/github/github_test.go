@@ -20,7 +20,7 @@ func TestDescribed(t *testing.T) {
 	if file == "" {
 		t.Skip("set GITHUB_OPENAPI to the file of GitHub's description")
 	}
-	forgetest.Described(t, "v1.yaml", Must(os.ReadFile(file))(t))
+	forgetest.CheckAgainstSpec(t, "v1.yaml", Must(os.ReadFile(file))(t))
 }
 
 func start(t *testing.T, token string) (*hub, forgetest.Repo) {
@@ -33,7 +33,7 @@ func TestAnAppFindsItsOwnWords(t *testing.T) {
 	_, r := start(t, "app-token")
 	n := r.Issue()
 	thread := fmt.Sprint("/issues/", n, "/comments")
-	r.Meddle(func(w http.ResponseWriter, sent object, forward func() int) {
+	r.InterceptWrite(func(w http.ResponseWriter, sent object, forward func() int) {
 		forward()
 		r.As(r.Other, "POST", thread, sent)
 		w.WriteHeader(http.StatusBadGateway)
@@ -56,7 +56,7 @@ func TestAnAppDoesNotClaimABotsClose(t *testing.T) {
 	r.Do("issue.close", object{"number": r.Issue()}, api.Verified)
 
 	n := r.Issue()
-	r.Meddle(func(w http.ResponseWriter, sent object, _ func() int) {
+	r.InterceptWrite(func(w http.ResponseWriter, sent object, _ func() int) {
 		h.as("other-app-token")(t, "PATCH", fmt.Sprint("/repos/", r.Name, "/issues/", n), sent, new(object))
 		w.WriteHeader(http.StatusBadGateway)
 	})
@@ -84,7 +84,7 @@ func TestThousandsOfIssuesAndComments(t *testing.T) {
 		}
 	})
 	for action, args := range map[string]object{"issue.create": {"title": "Ours"}, "comment.create": {"number": n, "body": "Ours"}} {
-		r.Meddle(func(w http.ResponseWriter, _ object, forward func() int) {
+		r.InterceptWrite(func(w http.ResponseWriter, _ object, forward func() int) {
 			forward()
 			w.WriteHeader(http.StatusBadGateway)
 		})
@@ -103,7 +103,7 @@ func TestA403IsBusyOnlyForARateLimit(t *testing.T) {
 		"told when": {"Retry-After", "0", "", api.Verified},
 		"forbidden": {"X-RateLimit-Remaining", "9", "Resource not accessible by personal access token", api.Failed},
 	} {
-		r.Meddle(func(w http.ResponseWriter, _ object, _ func() int) {
+		r.InterceptWrite(func(w http.ResponseWriter, _ object, _ func() int) {
 			w.Header().Set(c.header, c.value)
 			reply(w, http.StatusForbidden, object{"message": c.message})
 		})

@@ -1,4 +1,4 @@
-# Play these with: doorsill test --config examples/coding-agent/doorsill.yaml
+# Run these with: doorsill test --config examples/coding-agent/doorsill.yaml
 version: 1
 
 world:
@@ -7,7 +7,7 @@ world:
     checkout: *main                     # where the sandbox's workspace is
     branches: {}
     pulls: []
-  # No git and no program runs here. A patch passes if it has tr -s, and its tree has its base's id.
+  # These fixtures run no programs. A patch passes if it contains tr -s, and its tree id is its base's id.
   fixtures:
     sandbox:
       - request: {patch: "*tr -s*"}

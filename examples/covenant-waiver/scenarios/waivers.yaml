@@ -1,4 +1,4 @@
-# Play these with: doorsill test --config examples/covenant-waiver/doorsill.yaml
+# Run these with: doorsill test --config examples/covenant-waiver/doorsill.yaml
 version: 1
 
 world:
@@ -18,7 +18,7 @@ world:
     certificate: {quarter: 2030-Q1, leverage: "3.8", covenant: "3.5"}
     waivers: {}
     tasks: {}
-  # Neither system drops a repeat.
+  # Neither system deduplicates requests.
   fixtures:
     loans:
       - request: {get: /facilities/FAC-7/certificate}

@@ -1,4 +1,4 @@
-# Play these with: doorsill test --config examples/limit-change/doorsill.yaml
+# Run these with: doorsill test --config examples/limit-change/doorsill.yaml
 version: 1
 
 world:

@@ -1,13 +1,13 @@
-# Play these with: doorsill test --config examples/node-worker/doorsill.yaml
+# Run these with: doorsill test --config examples/node-worker/doorsill.yaml
 version: 1
 
 world:
-  # The contract reads no invoice, so the grant is all that bounds an amount.
+  # The contract reads no invoice, so only the grant limits the amount.
   grants:
     agent: {requestor: clerk, agent: payer, max_amount: 1000 GBP}
   facts:
     payments: {}
-  # These answer as worker.js does. The bank behind it pays a repeated reference again.
+  # These fixtures answer as worker.js does. The bank does not deduplicate by reference.
   fixtures:
     bank:
       - request: {order: {reference: "{reference}", invoice: "{invoice}"}}

@@ -1,4 +1,4 @@
-# Play these with: doorsill test --config examples/runtimes/reader.yaml
+# Run these with: doorsill test --config examples/runtimes/reader.yaml
 version: 1
 
 world:

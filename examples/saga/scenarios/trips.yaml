@@ -1,10 +1,10 @@
-# Play these with: doorsill test --config examples/saga/doorsill.yaml
+# Run these with: doorsill test --config examples/saga/doorsill.yaml
 version: 1
 
 world:
   facts:
     entries: []
-  # The agency drops no repeats.
+  # The agency does not deduplicate requests.
   fixtures:
     agency:
       - request: {get: /ledger}

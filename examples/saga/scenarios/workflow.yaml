@@ -1,5 +1,5 @@
-# Play these with: doorsill test --config examples/saga/doorsill.yaml
-# The Temporal pack has more of its own.
+# Run these with: doorsill test --config examples/saga/doorsill.yaml
+# The Temporal pack has more scenarios of its own.
 version: 1
 
 world:

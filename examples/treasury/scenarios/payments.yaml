@@ -1,4 +1,4 @@
-# Play these with: doorsill test --config examples/treasury/doorsill.yaml
+# Run these with: doorsill test --config examples/treasury/doorsill.yaml
 version: 1
 
 world:
@@ -11,7 +11,7 @@ world:
       INV-1001: {status: approved, version: 31, amount: 500 GBP, beneficiary: acme, due: "2030-02-01"}
       INV-1002: {status: approved, version: 7, amount: 5000 GBP, beneficiary: acme, due: "2030-02-01"}
     payments: {}
-  # The first fixture that fits a call answers it.
+  # The first fixture that matches a call answers it.
   fixtures:
     erp:
       - request: {get: "/invoices/{id}"}
@@ -27,7 +27,7 @@ world:
             ${{ id }}: {due: "${{ request.json.due }}", version: "${{ request.json.version + 1 }}"}
       - request: {patch: /invoices/*}
         result: {status: 412}
-    # Like the real one, this bank pays a repeated reference again.
+    # Like the example bank, this fixture does not deduplicate by reference.
     bank:
       - request: {post: /payments}
         effect: paid ${{ money(request.json.amount) }} to ${{ request.json.beneficiary }} for ${{ request.json.invoice }}

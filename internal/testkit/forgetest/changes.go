@@ -11,58 +11,59 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// words is the body of whatever the agent writes.
-const words = "Say \"hello\" & <b>go</b>,\r\nnaïvely 🙂"
+// agentText is the body of everything that the agent writes. Its characters need escaping in JSON and HTML.
+const agentText = "Say \"hello\" & <b>go</b>,\r\nnaïvely 🙂"
 
 // A change is one action that writes, with the forge's record of it before and after.
 type change struct {
 	action, before, after string
-	// prepare gives the arguments, the record, and what someone else may do after the review.
+	// prepare sets up the repository. It returns the action's arguments, a function that reads the forge's record, and
+	// a function that changes the target as someone else might after the approval.
 	prepare func(r Repo) (args Object, record func() any, move func())
 }
 
 var changes = []change{
 	{"issue.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		r.As(r.Other, "PATCH", "", Object{"private": true})
-		return Object{"title": "Ours", "body": words},
+		return Object{"title": "Ours", "body": agentText},
 			func() any { return r.count("/issues") },
 			func() { r.As(r.Other, "PATCH", "", Object{"private": false}) }
 	}},
 	{"comment.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		n := r.Issue()
-		return Object{"number": n, "body": words},
+		return Object{"number": n, "body": agentText},
 			func() any { return r.count(at("issues", n, "/comments")) },
 			func() { r.As(r.Other, "PATCH", at("issues", n), Object{"state": "closed"}) }
 	}},
 	{"pull.create", "0", "1", func(r Repo) (Object, func() any, func()) {
 		r.push("agent/Fix#1", "a.txt")
-		return Object{"head": "agent/Fix#1", "base": "main", "title": "Ours", "body": words},
+		return Object{"head": "agent/Fix#1", "base": "main", "title": "Ours", "body": agentText},
 			func() any { return r.count("/pulls?state=open") },
 			func() { r.push("agent/Fix#1", "b.txt") }
 	}},
 	{"comment.delete", "1", "0", func(r Repo) (Object, func() any, func()) {
 		n := r.Issue()
-		id := r.As(r.Own, "POST", at("issues", n, "/comments"), Object{"body": words})["id"]
+		id := r.As(r.Own, "POST", at("issues", n, "/comments"), Object{"body": agentText})["id"]
 		return Object{"number": n, "id": id},
 			func() any { return r.count(at("issues", n, "/comments")) },
 			func() {
-				r.As(r.Other, "PATCH", fmt.Sprintf("/issues/comments/%.0f", id), Object{"body": words + " More."})
+				r.As(r.Other, "PATCH", fmt.Sprintf("/issues/comments/%.0f", id), Object{"body": agentText + " More."})
 			}
 	}},
-	{"issue.close", "open", "closed", turning("issues", "open")},
-	{"issue.reopen", "closed", "open", turning("issues", "closed")},
-	{"pull.close", "open", "closed", turning("pulls", "open")},
-	{"pull.reopen", "closed", "open", turning("pulls", "closed")},
+	{"issue.close", "open", "closed", prepareStateChange("issues", "open")},
+	{"issue.reopen", "closed", "open", prepareStateChange("issues", "closed")},
+	{"pull.close", "open", "closed", prepareStateChange("pulls", "open")},
+	{"pull.reopen", "closed", "open", prepareStateChange("pulls", "closed")},
 	{"pull.merge", "false", "true", func(r Repo) (Object, func() any, func()) {
 		args := r.Pull("work")
 		return args, func() any { return r.merged(args) }, func() { r.push("work", "unreviewed.txt") }
 	}},
 }
 
-// creations are the changes that leave a marker.
+// creations are the changes that put a hidden marker in the text, by which a readback finds them.
 var creations = changes[:3]
 
-func turning(kind, from string) func(Repo) (Object, func() any, func()) {
+func prepareStateChange(kind, from string) func(Repo) (Object, func() any, func()) {
 	return func(r Repo) (Object, func() any, func()) {
 		var n any
 		if kind == "pulls" {
@@ -105,7 +106,7 @@ func movedTarget(t *testing.T, s *Site) {
 	})
 }
 
-// stoppedBy has the target move between the approval and the gate.
+// stoppedBy calls move between the approval and the gate, and checks that the intent is stopped with nothing sent.
 func (r Repo) stoppedBy(action string, args Object, move func()) {
 	r.t.Helper()
 	ctx, i, writes := r.t.Context(), r.waiting(action, args), r.writes.Load()
@@ -113,13 +114,13 @@ func (r Repo) stoppedBy(action string, args Object, move func()) {
 	servertest.Must(r.Admin.Approve(ctx, i.ID, api.Opinion{Digest: i.Digest}))(r.t)
 	move()
 	servertest.Must(r.Admin.Resume(ctx, api.HaltRequest{}))(r.t)
-	stopped := r.ends(servertest.Must(r.Agent.Intent(ctx, i.ID, servertest.Patience))(r.t), api.Stopped)
+	stopped := r.wantState(servertest.Must(r.Agent.Intent(ctx, i.ID, servertest.Patience))(r.t), api.Stopped)
 	if !strings.Contains(fmt.Sprint(stopped.Reasons), string(api.StateChanged)) || r.writes.Load() != writes {
 		r.t.Errorf("%d writes were sent, and it was stopped for %v", r.writes.Load()-writes, stopped.Reasons)
 	}
 }
 
-// imitate writes the same kind of thing as a creation does, with this body.
+// imitate creates the same kind of object as c does, with the given body, directly at the forge.
 func (r Repo) imitate(call Call, c change, args Object, body any) {
 	r.t.Helper()
 	switch c.action {
@@ -134,12 +135,12 @@ func (r Repo) imitate(call Call, c change, args Object, body any) {
 	}
 }
 
-// The write is held up on its way while others copy it. Only when it arrives may it be found.
+// copiedMarker delays a write while others copy its marker. The readback must match only the real write.
 func copiedMarker(t *testing.T, s *Site) {
 	each(t, s, creations, func(t *testing.T, r Repo, c change) {
 		args, _, _ := c.prepare(r)
 		held := make(chan Object, 1)
-		s.Meddle(func(w http.ResponseWriter, sent Object, _ func() int) {
+		s.InterceptWrite(func(w http.ResponseWriter, sent Object, _ func() int) {
 			held <- sent
 			w.WriteHeader(http.StatusBadGateway)
 		})
@@ -150,16 +151,16 @@ func copiedMarker(t *testing.T, s *Site) {
 		r.imitate(r.Other, c, args, body)
 		r.imitate(r.Own, c, args, "> "+strings.ReplaceAll(body, "\n", "\n> "))
 		r.imitate(r.Own, c, args, body+"\n\n<!-- doorsill:that-of-a-later-intent -->")
-		r.ends(r.readBack(i), api.Unknown)
+		r.wantState(r.readBack(i), api.Unknown)
 
 		sent["body"] = body + "\n\nA bot has added this."
 		path := map[string]string{"issue.create": "/issues", "pull.create": "/pulls", "comment.create": at("issues", args["number"], "/comments")}
 		ours := r.As(r.Own, "POST", path[c.action], sent)
-		servertest.Want(t, fmt.Sprint(ours["html_url"]), r.result(r.ends(r.readBack(i), api.Verified), "url"))
+		servertest.Want(t, fmt.Sprint(ours["html_url"]), r.result(r.wantState(r.readBack(i), api.Verified), "url"))
 	})
 }
 
-// readBack gives an intent after a readback that began just now.
+// readBack runs a new readback for an intent, and returns the intent afterwards.
 func (r Repo) readBack(i *api.Intent) api.Intent {
 	r.t.Helper()
 	for state := api.Sending; state == api.Sending; {
@@ -170,21 +171,21 @@ func (r Repo) readBack(i *api.Intent) api.Intent {
 
 func longListing(t *testing.T, s *Site) {
 	r := s.Repo(t)
-	crowd := func(count int) {
+	addIssues := func(count int) {
 		for range count {
 			r.As(r.Own, "POST", "/issues", Object{"title": "One of many"})
 		}
 	}
-	crowd(2 * s.Page)
+	addIssues(2 * s.Page)
 	var before atomic.Int64
-	s.Meddle(func(w http.ResponseWriter, _ Object, forward func() int) {
+	s.InterceptWrite(func(w http.ResponseWriter, _ Object, forward func() int) {
 		forward()
-		crowd(s.Page)
+		addIssues(s.Page)
 		before.Store(s.listings.Load())
 		w.WriteHeader(http.StatusInternalServerError)
 	})
 	i := r.Do("issue.create", Object{"title": "Ours"}, api.Verified)
-	// It is first on the second page, and the pages after that are older.
+	// The issue is first on the second page. Later pages are older, so the readback stops there.
 	servertest.Want(t, fmt.Sprint(2*s.Page+1, 2), r.result(i, "number"), s.listings.Load()-before.Load())
 }
 
@@ -215,8 +216,8 @@ func refusals(t *testing.T, s *Site) {
 	twice := r.Do("pull.create", open(strings.ToUpper(owner)+":work"), api.Failed)
 	servertest.Want(t, s.Pack+":"+r.Name+"/pulls/new/work refused true", twice.Resource, twice.Attempts[0].Outcome, strings.Contains(twice.Attempts[0].Detail, "already exists"))
 
-	s.Meddle(func(w http.ResponseWriter, _ Object, _ func() int) { w.WriteHeader(http.StatusTooManyRequests) })
-	slowed := r.Do("issue.create", Object{"title": "Ours", "body": words}, api.Verified)
+	s.InterceptWrite(func(w http.ResponseWriter, _ Object, _ func() int) { w.WriteHeader(http.StatusTooManyRequests) })
+	slowed := r.Do("issue.create", Object{"title": "Ours", "body": agentText}, api.Verified)
 	servertest.Want(t, "busy 1", slowed.Attempts[0].Outcome, r.count("/issues"))
 	r.Blocked("issue.create", Object{"title": " Ours ", "body": "In other words"}, "has already done this")
 
@@ -244,7 +245,7 @@ func undoing(t *testing.T, s *Site) {
 		i := r.Do(c.action, args, api.Verified)
 		servertest.Want(t, c.after, record())
 		undo := servertest.Must(s.Agent.Compensate(t.Context(), i.ID, 0))(t)
-		r.ends(s.Approve(&undo), api.Verified)
+		r.wantState(s.Approve(&undo), api.Verified)
 		servertest.Want(t, c.before, record())
 		if state := undone[c.action]; state != nil {
 			servertest.Want(t, "closed", state(r, i))

@@ -1,5 +1,5 @@
-// Package forgetest is the one suite that the packs for Gitea and GitHub pass. It runs the
-// release in a pack's page of the manual on a real server, and judges by the forge's own records.
+// Package forgetest is the test suite shared by the Gitea and GitHub packs. It serves the release from the pack's
+// documentation page on a real server, and checks outcomes against the forge's own records. Start at [Run].
 package forgetest
 
 import (
@@ -27,7 +27,7 @@ import (
 // Object is a JSON object.
 type Object = map[string]any
 
-// Call is one request that must succeed. Its path is under the root of the API.
+// Call makes one API request, and fails the test unless it succeeds. The path is relative to the root of the API.
 type Call func(t testing.TB, method, path string, body, reply any)
 
 // Forge is a running Gitea or GitHub.
@@ -38,17 +38,18 @@ type Forge struct {
 	URL, Token string
 	// Own calls as the connector's account, and Other as the owner of every repository.
 	Own, Other Call
-	// Repository makes one that the account may write to, with a README.md on main, and gives its full name.
+	// Repository creates a repository that the connector's account may write to, with a README.md on main, and returns
+	// its full name.
 	Repository func(t testing.TB) string
-	// Commit adds a file to a branch, which it makes from main if need be.
+	// Commit adds a file to a branch, creating the branch from main if needed.
 	Commit func(t testing.TB, repository, branch, path, content string) (sha string)
-	// Head is the commit that a branch is at.
+	// Head returns the latest commit of a branch.
 	Head func(t testing.TB, repository, branch string) (sha string)
-	// Merge has the owner merge a pull request.
+	// Merge merges a pull request as the repository's owner.
 	Merge func(t testing.TB, repository string, number any)
 	// Page is how many issues a readback reads at a time.
 	Page int
-	// Methods are the ways to merge.
+	// Methods lists the merge methods that the forge supports.
 	Methods []string
 }
 
@@ -79,28 +80,29 @@ func Run(t *testing.T, f Forge) {
 	}
 }
 
-// Site is a server in front of a forge. Between them are a wire that can be cut, and a proxy that can meddle.
+// Site is a Doorsill server in front of a forge. Requests pass through a relay that can cut the connection and a proxy
+// that can intercept them.
 type Site struct {
 	*servertest.Site
 	Forge
 
 	release          string
 	wire             *connectortest.Wire
-	meddler          atomic.Pointer[Meddler]
-	readMeddler      atomic.Pointer[func(http.ResponseWriter, *http.Request) (answered bool)]
+	writeInterceptor atomic.Pointer[Interceptor]
+	readInterceptor  atomic.Pointer[func(http.ResponseWriter, *http.Request) (answered bool)]
 	listings, writes atomic.Int64
 }
 
-// Meddler answers a write in the forge's place. It can pass the write on, with forward.
-type Meddler func(w http.ResponseWriter, sent Object, forward func() (status int))
+// Interceptor answers a write in place of the forge. It can call forward to pass the write on.
+type Interceptor func(w http.ResponseWriter, sent Object, forward func() (status int))
 
-// Serve starts a site on the release that the pack's page begins with. Here every change needs approval but a
-// merge, which policy allows.
+// Serve starts a site with the first release on the pack's documentation page. It adds policy that requires approval
+// for every change except a merge.
 func Serve(t *testing.T, f Forge) *Site {
 	t.Helper()
 	s := &Site{Site: servertest.Start(t, server.Config{}), Forge: f}
 	root := servertest.Must(url.Parse(f.URL))(t)
-	front := httptest.NewServer(s.meddling(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: root.Scheme, Host: root.Host})))
+	front := httptest.NewServer(s.proxy(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: root.Scheme, Host: root.Host})))
 	t.Cleanup(front.Close)
 	s.wire = connectortest.Relay(t, front.Listener.Addr().String())
 
@@ -113,15 +115,15 @@ func Serve(t *testing.T, f Forge) *Site {
 	return s
 }
 
-func (s *Site) meddling(forge http.Handler) http.HandlerFunc {
+func (s *Site) proxy(forge http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
 			if strings.HasSuffix(r.URL.Path, "/issues") {
 				s.listings.Add(1)
 			}
 			answered := false
-			if meddle := s.readMeddler.Load(); meddle != nil {
-				answered = (*meddle)(w, r)
+			if intercept := s.readInterceptor.Load(); intercept != nil {
+				answered = (*intercept)(w, r)
 			}
 			if !answered {
 				forge.ServeHTTP(w, r)
@@ -129,15 +131,15 @@ func (s *Site) meddling(forge http.Handler) http.HandlerFunc {
 			return
 		}
 		s.writes.Add(1)
-		meddle := s.meddler.Swap(nil)
-		if meddle == nil {
+		intercept := s.writeInterceptor.Swap(nil)
+		if intercept == nil {
 			forge.ServeHTTP(w, r)
 			return
 		}
 		var sent Object
 		body, _ := io.ReadAll(r.Body)
 		_ = json.Unmarshal(body, &sent)
-		(*meddle)(w, sent, func() int {
+		(*intercept)(w, sent, func() int {
 			answer := httptest.NewRecorder()
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			forge.ServeHTTP(answer, r)
@@ -146,8 +148,8 @@ func (s *Site) meddling(forge http.Handler) http.HandlerFunc {
 	}
 }
 
-// Meddle has the next write go to m.
-func (s *Site) Meddle(m Meddler) { s.meddler.Store(&m) }
+// InterceptWrite makes m handle the next write.
+func (s *Site) InterceptWrite(m Interceptor) { s.writeInterceptor.Store(&m) }
 
 // Repo is one repository, as one test uses it.
 type Repo struct {
@@ -157,13 +159,14 @@ type Repo struct {
 	t *testing.T
 }
 
-// Repo makes a repository.
+// Repo creates a repository for one test.
 func (s *Site) Repo(t *testing.T) Repo {
 	t.Helper()
 	return Repo{s, s.Repository(t), t}
 }
 
-// Ask proposes one of the pack's actions, and names the repository in a case that is not its own.
+// Ask proposes one of the pack's actions. It writes the repository's name in upper case, to test that the pack
+// normalizes it.
 func (r Repo) Ask(action string, args Object) api.Decision {
 	r.t.Helper()
 	owner, repo, _ := strings.Cut(strings.ToUpper(r.Name), "/")
@@ -172,7 +175,7 @@ func (r Repo) Ask(action string, args Object) api.Decision {
 	return r.Propose(api.Proposal{Action: r.Pack + "." + action, Args: servertest.Must(json.Marshal(all))(r.t)}, servertest.Patience)
 }
 
-// waiting is the intent of a proposal that must wait for a person.
+// waiting proposes an action that must need approval, and returns its intent.
 func (r Repo) waiting(action string, args Object) *api.Intent {
 	r.t.Helper()
 	d := r.Ask(action, args)
@@ -182,13 +185,13 @@ func (r Repo) waiting(action string, args Object) *api.Intent {
 	return d.Intent
 }
 
-// Do proposes and approves, and wants the intent to end in this state.
+// Do proposes and approves an action, and fails the test unless the intent ends in the state want.
 func (r Repo) Do(action string, args Object, want api.State) api.Intent {
 	r.t.Helper()
-	return r.ends(r.Approve(r.waiting(action, args)), want)
+	return r.wantState(r.Approve(r.waiting(action, args)), want)
 }
 
-func (r Repo) ends(i api.Intent, want api.State) api.Intent {
+func (r Repo) wantState(i api.Intent, want api.State) api.Intent {
 	r.t.Helper()
 	if i.State != want {
 		r.t.Fatalf("%s is %s, want %s: %v %+v", i.Action, i.State, want, i.Reasons, i.Attempts)
@@ -196,17 +199,17 @@ func (r Repo) ends(i api.Intent, want api.State) api.Intent {
 	return i
 }
 
-// Blocked wants a proposal to be blocked, for the one reason that has these words.
-func (r Repo) Blocked(action string, args Object, words string) {
+// Blocked checks that a proposal is blocked for exactly one reason, whose message contains text.
+func (r Repo) Blocked(action string, args Object, text string) {
 	r.t.Helper()
 	d := r.Ask(action, args)
 	d.Reasons = slices.DeleteFunc(d.Reasons, func(why api.Reason) bool { return why.Code == api.ApprovalRequired })
-	if d.Decision != api.Blocked || len(d.Reasons) != 1 || !strings.Contains(d.Reasons[0].Message, words) {
-		r.t.Errorf("%s %v is %s: %v, want it blocked with %q", action, args, d.Decision, d.Reasons, words)
+	if d.Decision != api.Blocked || len(d.Reasons) != 1 || !strings.Contains(d.Reasons[0].Message, text) {
+		r.t.Errorf("%s %v is %s: %v, want it blocked with %q", action, args, d.Decision, d.Reasons, text)
 	}
 }
 
-// Read wants a read to give JSON that has each of these parts.
+// Read checks that the JSON result of a read contains each of parts, and returns that result.
 func (r Repo) Read(action string, args Object, parts ...string) string {
 	r.t.Helper()
 	d := r.Ask(action, args)
@@ -218,20 +221,20 @@ func (r Repo) Read(action string, args Object, parts ...string) string {
 	return string(d.Result)
 }
 
-// As makes a call about the repository, and gives the object that it is answered with.
+// As calls a path under the repository as the given account, and returns the response.
 func (r Repo) As(call Call, method, path string, body Object) (reply Object) {
 	r.t.Helper()
 	call(r.t, method, "/repos/"+r.Name+path, body, &reply)
 	return reply
 }
 
-// Issue has someone else open an issue, and gives its number.
+// Issue opens an issue as the other account, and returns its number.
 func (r Repo) Issue() any {
 	r.t.Helper()
 	return r.As(r.Other, "POST", "/issues", Object{"title": "Theirs", "body": "Their words"})["number"]
 }
 
-// Pull has someone else open a pull request from a new branch, and gives the arguments that would merge it.
+// Pull opens a pull request from a new branch as the other account, and returns the arguments that would merge it.
 func (r Repo) Pull(branch string) Object {
 	r.t.Helper()
 	sha := r.push(branch, branch+".txt")
@@ -244,13 +247,13 @@ func (r Repo) push(branch, path string) (sha string) {
 	return r.Commit(r.t, r.Name, branch, path, "a line of "+path+"\n")
 }
 
-// count is how many items of a short listing have the agent's words.
+// count returns how many items on the first page of a listing start with agentText.
 func (r Repo) count(path string) (n int) {
 	r.t.Helper()
 	var all []struct{ Body string }
 	r.Other(r.t, "GET", "/repos/"+r.Name+path, nil, &all)
 	for _, item := range all {
-		if strings.HasPrefix(item.Body, words) {
+		if strings.HasPrefix(item.Body, agentText) {
 			n++
 		}
 	}
@@ -261,7 +264,7 @@ func at(kind string, number any, more ...string) string {
 	return fmt.Sprintf("/%s/%v%s", kind, number, strings.Join(more, ""))
 }
 
-// result is one field of what an intent returned.
+// result returns one field of an intent's result.
 func (r Repo) result(i api.Intent, field string) any {
 	r.t.Helper()
 	var all map[string]json.RawMessage

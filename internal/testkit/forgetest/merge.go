@@ -56,20 +56,20 @@ func merging(t *testing.T, s *Site) {
 	servertest.Want(t, "false", r.merged(args))
 }
 
-// Each of these comes after the gate.
+// mergeRaces changes the forge after the gate has passed and before the merge request is answered.
 func mergeRaces(t *testing.T, s *Site) {
-	race := func(name, method string, want api.State, merged bool, meddle func(r Repo, forward func() int) (status int)) {
+	race := func(name, method string, want api.State, merged bool, intercept func(r Repo, forward func() int) (status int)) {
 		t.Run(name, func(t *testing.T) {
 			r := s.Repo(t)
 			r.push("work", "first.txt")
 			args := with(r.Pull("work"), "method", method)
-			s.Meddle(func(w http.ResponseWriter, _ Object, forward func() int) { w.WriteHeader(meddle(r, forward)) })
+			s.InterceptWrite(func(w http.ResponseWriter, _ Object, forward func() int) { w.WriteHeader(intercept(r, forward)) })
 			r.Do("pull.merge", args, want)
 			servertest.Want(t, fmt.Sprint(merged), r.merged(args))
 		})
 	}
-	// A forge that is still looking at a push turns the merge away for now.
-	patiently := func(forward func() int) (status int) {
+	// The forge answers 405 while it is still processing a push, so retry.
+	forwardWithRetry := func(forward func() int) (status int) {
 		for status = forward(); status == http.StatusMethodNotAllowed && t.Context().Err() == nil; {
 			status = forward()
 		}
@@ -77,12 +77,12 @@ func mergeRaces(t *testing.T, s *Site) {
 	}
 	race("the forge refuses a head that moved", "merge", api.Failed, false, func(r Repo, forward func() int) int {
 		r.push("work", "unreviewed.txt")
-		return patiently(forward)
+		return forwardWithRetry(forward)
 	})
 	for _, method := range []string{"merge", "rebase"} {
 		race("a base that moved is escalated with "+method, method, api.Escalated, true, func(r Repo, forward func() int) int {
 			r.push("main", "later.txt")
-			return patiently(forward)
+			return forwardWithRetry(forward)
 		})
 	}
 	race("another's merge is not ours", "merge", api.Escalated, true, func(r Repo, _ func() int) int {
@@ -90,7 +90,7 @@ func mergeRaces(t *testing.T, s *Site) {
 		return http.StatusBadGateway
 	})
 	race("a later push to the branch changes nothing", "merge", api.Verified, true, func(r Repo, forward func() int) int {
-		patiently(forward)
+		forwardWithRetry(forward)
 		r.push("work", "later.txt")
 		return http.StatusBadGateway
 	})

@@ -48,7 +48,7 @@ func reading(t *testing.T, s *Site) {
 	last := r.Read("issue.list", Object{"page": 2}, `"number":1,`)
 	servertest.Want(t, "false false", strings.Contains(last, `"number":2,`), strings.Contains(last, "next_page"))
 
-	// What an agent has read binds what it then does.
+	// With SinceLastRead, a change is refused if its target has changed since the agent read it.
 	owner, repo, _ := strings.Cut(r.Name, "/")
 	r.As(r.Other, "PATCH", at("issues", issue), Object{"body": "Other words"})
 	d := s.Propose(api.Proposal{

@@ -10,7 +10,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// Someone edits, closes or reopens what a change left, or pushes to it. The undo must then send nothing.
+// undoAfterOthers has someone edit, close, reopen or push to the result of a change. The undo must then send nothing.
 func undoAfterOthers(t *testing.T, s *Site) {
 	edit := func(field string, values ...string) func(Repo, api.Intent) {
 		return func(r Repo, _ api.Intent) {

@@ -10,18 +10,19 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// The pack as it was first released is withheld. An intent is in doubt under an edited copy of it, and the release then gets today's.
+// upgrading checks that the pack's first released contracts are blocked. It then leaves an intent in doubt under an
+// edited copy of them, and checks that the intent is still verified after an upgrade to the current pack.
 func upgrading(t *testing.T, s *Site) {
 	released := servertest.Must(os.ReadFile("../testdata/v0.1.0/" + s.Pack + "@1.yaml"))(t)
 	_, actions, _ := strings.Cut(string(released), "\nactions:")
 	s.Serve(s.release, "use: ["+s.Pack+"@1]", "actions:"+actions)
-	r, args := s.Repo(t), Object{"title": "Ours", "body": words}
+	r, args := s.Repo(t), Object{"title": "Ours", "body": agentText}
 	withheld := r.Ask("issue.create", args)
 	servertest.Want(t, "blocked contract_changed 0", withheld.Decision, withheld.Reasons[0].Code, r.count("/issues"))
 
 	s.Serve(s.release, "use: ["+s.Pack+"@1]", "actions:"+strings.Replace(actions, s.Pack+".issue.create:\n", s.Pack+".issue.create:\n    approval: always\n", 1))
 	held := make(chan Object, 1)
-	s.Meddle(func(w http.ResponseWriter, sent Object, _ func() int) {
+	s.InterceptWrite(func(w http.ResponseWriter, sent Object, _ func() int) {
 		held <- sent
 		w.WriteHeader(http.StatusBadGateway)
 	})
@@ -31,7 +32,7 @@ func upgrading(t *testing.T, s *Site) {
 
 	s.Serve(s.release)
 	r.As(r.Own, "POST", "/issues", sent)
-	r.ends(r.readBack(i), api.Verified)
+	r.wantState(r.readBack(i), api.Verified)
 	again := r.Ask("issue.create", args)
 	servertest.Want(t, "true "+i.ID+" 1", again.Duplicate, again.Intent.ID, r.count("/issues"))
 }

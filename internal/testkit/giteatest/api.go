@@ -45,7 +45,7 @@ func (s *Server) Try(t testing.TB, method, path string, body any) (status int, a
 	return reply.StatusCode, answer
 }
 
-// User makes a user who is no admin, and gives the server as they see it with a token of these scopes.
+// User creates a user who is not an admin, and returns a Server that calls as that user with a token of these scopes.
 func (s *Server) User(t testing.TB, scopes ...string) *Server {
 	t.Helper()
 	user := &Server{URL: s.URL, Login: fmt.Sprint("user", s.names.Add(1)), names: s.names}
@@ -58,8 +58,8 @@ func (s *Server) User(t testing.TB, scopes ...string) *Server {
 	return user
 }
 
-// Repository makes a public repository whose branch main holds a README.md, and gives its
-// full name, such as keeper/project1. Git reaches it at URL/keeper/project1.git.
+// Repository creates a public repository with a README.md on main, and returns its full name, such as keeper/project1.
+// Git reaches it at URL/keeper/project1.git.
 func (s *Server) Repository(t testing.TB) string {
 	t.Helper()
 	name := fmt.Sprint("project", s.names.Add(1))
@@ -67,7 +67,7 @@ func (s *Server) Repository(t testing.TB) string {
 	return s.Login + "/" + name
 }
 
-// Commit adds a new file to a branch, which it makes from main if need be, and gives the commit's id.
+// Commit adds a new file to a branch, creating the branch from main if needed, and returns the commit's id.
 func (s *Server) Commit(t testing.TB, repository, branch, path, content string) string {
 	t.Helper()
 	change := map[string]any{"branch": branch, "message": "Add " + path, "content": []byte(content)}
@@ -79,7 +79,7 @@ func (s *Server) Commit(t testing.TB, repository, branch, path, content string) 
 	return reply.Commit.SHA
 }
 
-// Head gives the id of a branch's newest commit.
+// Head returns the id of a branch's latest commit.
 func (s *Server) Head(t testing.TB, repository, branch string) string {
 	t.Helper()
 	var reply struct{ Commit struct{ ID string } }

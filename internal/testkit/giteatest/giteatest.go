@@ -22,10 +22,10 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/scratch"
 )
 
-// Admin is the login of a new server, whose token has every scope.
+// Admin is the login of a new server's administrator, whose token has every scope.
 const Admin = "keeper"
 
-// password is that of every user.
+// password is every user's password.
 const password = "only-for-tests"
 
 // Server is one running Gitea.
@@ -33,7 +33,7 @@ type Server struct {
 	URL   string // such as http://127.0.0.1:20000; the API is under /api/v1
 	Login string
 	Token string // also serves as the password for git
-	// SSH is such as ssh://git@127.0.0.1:20001, and KnownHost the line that lets ssh trust it.
+	// SSH is a URL such as ssh://git@127.0.0.1:20001. KnownHost is the known_hosts line for it.
 	SSH, KnownHost string
 
 	folder string
@@ -41,7 +41,7 @@ type Server struct {
 	names  *atomic.Int64
 }
 
-// Start makes a server that ends with the test.
+// Start starts a server that stops when the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
 	s := new(Server)
@@ -50,7 +50,7 @@ func Start(t testing.TB) *Server {
 	return s
 }
 
-// New is [Start] for an example, which has no test to end with.
+// New is [Start] for use outside a test. The caller must call [Server.Stop].
 func New() (*Server, error) {
 	s := new(Server)
 	program, err := exec.LookPath("gitea")
@@ -79,7 +79,7 @@ func Main(m *testing.M) {
 	m.Run()
 }
 
-// Shared gives the package's server, which the first call starts.
+// Shared returns the package's server, starting it on the first call.
 func Shared(t testing.TB) *Server {
 	t.Helper()
 	if !shared.managed {
@@ -142,7 +142,8 @@ func (s *Server) make(program string) (err error) {
 		return err
 	}
 	s.URL = fmt.Sprint("http://127.0.0.1:", port)
-	// Gitea runs itself from each repository's hooks, and where it is installed may be closed to its user.
+	// Gitea runs its own binary from each repository's hooks. Copy it, because Gitea's user may have no access to the
+	// installed one.
 	if out, err := exec.Command("cp", program, filepath.Join(s.folder, "gitea")).CombinedOutput(); err != nil {
 		return fmt.Errorf("copying gitea: %w\n%s", err, out)
 	}
@@ -166,14 +167,14 @@ func (s *Server) make(program string) (err error) {
 	return nil
 }
 
-// write leaves a file to Gitea's own user, who must be able to add secrets to the settings.
+// write creates a file owned by Gitea's user, because Gitea must be able to add secrets to its settings.
 func (s *Server) write(name, content string) error {
 	tee := scratch.Command(s.folder, "tee", name)
 	tee.Stdin = strings.NewReader(content)
 	return tee.Run()
 }
 
-// prepareSSH makes the host's key, since Gitea would spend seconds on one of RSA.
+// prepareSSH picks the SSH port and writes an Ed25519 host key. Gitea would take seconds to generate an RSA key.
 func (s *Server) prepareSSH(taken int) (port int, err error) {
 	for port = taken; port == taken && err == nil; {
 		port, err = scratch.Port()
@@ -224,7 +225,7 @@ func (s *Server) serve() error {
 	}
 }
 
-// Stop ends the server, and removes all that it kept.
+// Stop stops the server and removes its data.
 func (s *Server) Stop() {
 	if s.stop != nil {
 		s.stop()

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dropData passes a TCP segment only if it is no longer than its header.
+// dropData is a socket filter that drops every TCP segment that carries data.
 var dropData = []unix.SockFilter{
 	{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: 12}, // the header's length in words, in the upper four bits
 	{Code: unix.BPF_ALU | unix.BPF_RSH | unix.BPF_K, K: 4},

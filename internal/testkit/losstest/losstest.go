@@ -22,7 +22,7 @@ type Listener struct {
 	accepted []net.Conn
 }
 
-// NeedLinux skips a test elsewhere: only Linux has socket filters.
+// NeedLinux skips the test on other systems, because only Linux has socket filters.
 func NeedLinux(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS != "linux" {
@@ -43,7 +43,7 @@ func Listen(t testing.TB) *Listener {
 	return &Listener{Listener: listener}
 }
 
-// Accept is that of [net.Listener].
+// Accept implements [net.Listener].
 func (l *Listener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
@@ -79,7 +79,8 @@ func (l *Listener) AwaitNothingInFlight(t testing.TB) {
 	l.await(t, "the senders' queues to empty", func(queued, _ int) bool { return queued == 0 })
 }
 
-// await counts the senders' sockets in the kernel's table, which also lists those that have been closed.
+// await polls the senders' sockets until holds returns true. It reads /proc/net/tcp, which also lists sockets that have
+// been closed.
 func (l *Listener) await(t testing.TB, what string, holds func(queued, repeating int) bool) {
 	t.Helper()
 	const none = "00000000"

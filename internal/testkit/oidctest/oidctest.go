@@ -18,14 +18,14 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 )
 
-// The user types these into #username and #password of the login page, and then has this sub.
+// The test user's credentials, for the login page's #username and #password fields, and the user's sub claim.
 const (
 	Username = "test-user2"
 	Password = "verysecure"
 	Subject  = "id2"
 )
 
-// Secret is that of the client "confidential". The clients "console" and "editor" have none.
+// Secret is the secret of the client "confidential". The clients "console" and "editor" have none.
 const Secret = "s3cret/of+the:console"
 
 // Provider is one running provider. Its URL is its issuer.
@@ -50,11 +50,11 @@ func Start(t testing.TB, callback string) *Provider {
 	return p
 }
 
-// SetGroups gives the claim groups of the tokens that are issued from now on.
+// SetGroups sets the groups claim of the tokens that are issued after the call.
 func (p *Provider) SetGroups(groups ...string) { p.groups.Store(&groups) }
 
-// Section is the identity section of a release whose console signs in here. The
-// group finance has the role controller, and platform the role admin.
+// Section returns the identity section of a release whose console signs in with this provider. It maps the group
+// finance to the role controller, and platform to admin.
 func (p *Provider) Section(consoleURL string) string {
 	return `
 identity:
@@ -67,7 +67,7 @@ identity:
 `
 }
 
-// Browse does what the user and their browser would at an authorization URL, and gives the query of the callback.
+// Browse signs the user in at an authorization URL as a browser would, and returns the query of the callback.
 func Browse(address string) (url.Values, error) {
 	browser := http.Client{CheckRedirect: func(r *http.Request, via []*http.Request) error {
 		if r.URL.Host != via[0].URL.Host {
@@ -93,7 +93,7 @@ func Browse(address string) (url.Values, error) {
 	return back.Query(), nil
 }
 
-// directory is the example's store, made to issue JWTs with groups.
+// directory wraps the example server's storage so that it issues JWTs with a groups claim.
 type directory struct {
 	*storage.Storage
 	provider *Provider

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/scratch"
 )
 
-// Round robin gives each transaction another session than the one before.
+// With round robin, consecutive transactions run in different server sessions.
 const pgBouncerSettings = `[databases]
 * = host=%s port=%s user=doorsill
 [pgbouncer]
@@ -28,7 +28,7 @@ pool_mode = transaction
 server_round_robin = 1
 `
 
-// PgBouncer puts PgBouncer in transaction mode before a database, and gives the URL that leads through it.
+// PgBouncer starts PgBouncer in transaction mode in front of a database, and returns the URL to connect through it.
 func PgBouncer(t testing.TB, database string) string {
 	t.Helper()
 	onPath, _ := exec.LookPath("pgbouncer")

@@ -26,8 +26,8 @@ type Cluster struct {
 	settings []string
 }
 
-// Start makes a cluster that ends with the test. Each setting is NAME=VALUE, as in "fsync=on".
-// By default it does without fsync, which only a crash of the machine would show.
+// Start starts a cluster that is removed when the test ends. Each setting is NAME=VALUE, as in "fsync=on". By default
+// fsync is off, which matters only if the machine crashes.
 func Start(t testing.TB, settings ...string) *Cluster {
 	t.Helper()
 	requirePostgres(t)
@@ -114,7 +114,7 @@ func (c *Cluster) url(database string) string {
 	return fmt.Sprintf("postgres://doorsill@%s/%s?sslmode=disable", c.Addr(), database)
 }
 
-// At is a database's URL with another host and port, such as a standby's or a proxy's.
+// At returns a database's URL with another host and port, such as a standby's or a proxy's.
 func At(database, addr string) string {
 	u, _ := url.Parse(database)
 	u.Host = addr
@@ -127,7 +127,7 @@ func (c *Cluster) SQL(t testing.TB, statements string) string {
 	return Query(t, c.url("postgres"), statements)
 }
 
-// Query runs statements at a URL, and gives the first value that the last one returned, as text.
+// Query runs statements in the database at a URL, and returns the first value of the last result as text.
 func Query(t testing.TB, database, statements string) string {
 	t.Helper()
 	conn, err := pgconn.Connect(t.Context(), database)
@@ -142,7 +142,7 @@ func Query(t testing.TB, database, statements string) string {
 	return string(rows[0][0])
 }
 
-// Database makes an empty database, and gives its URL.
+// Database creates an empty database, and returns its URL.
 func (c *Cluster) Database(t testing.TB) string {
 	t.Helper()
 	name := "test_" + strings.ToLower(rand.Text()[:12])

@@ -7,8 +7,8 @@ import (
 	"testing"
 )
 
-// Proxy forwards TCP connections on loopback, and can redirect, cut or silence them.
-// A silent connection passes nothing more in either direction, not even its end.
+// Proxy forwards TCP connections on loopback, and can redirect, cut or silence them. A silenced connection drops all
+// data in both directions, and does not pass on a close.
 type Proxy struct {
 	listener net.Listener
 
@@ -44,7 +44,7 @@ func NewProxy(t testing.TB, to string) *Proxy {
 // Addr is the proxy's host and port.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
-// Redirect leads new connections to another host and port. Open ones stay where they are.
+// Redirect sends new connections to another host and port. Open connections are not affected.
 func (p *Proxy) Redirect(to string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -88,8 +88,8 @@ func (p *Proxy) Partition() (heal func()) {
 	return func() { set(false) }
 }
 
-// SilenceNext silences the next connection whose client sends data that match, once keep
-// bytes of those have passed. The channel is closed when that has happened.
+// SilenceNext silences the next connection whose client sends data that satisfies match, after forwarding the first
+// keep bytes of that data. The returned channel is closed when that has happened.
 func (p *Proxy) SilenceNext(keep int, match func(data []byte) bool) <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -146,7 +146,7 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	}
 }
 
-// filter gives the part of a client's data that passes.
+// filter returns the part of a client's data to forward.
 func (p *Proxy) filter(l *link, data []byte) []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,4 +1,4 @@
-// Package prerequisite lets a test need something besides Go.
+// Package prerequisite handles tests that need a program that may not be installed.
 package prerequisite
 
 import (
@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// Missing skips a test for the want of something, or fails it where CI=true.
+// Missing skips a test because a prerequisite is missing. If CI=true, it fails the test instead.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv("CI") == "true" {

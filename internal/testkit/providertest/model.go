@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Model is a server that answers at every provider's path, with the next reply of its script.
+// Model is a fake model server. It answers a request at any provider's path with the next reply of its script.
 type Model struct {
 	URL string
 
@@ -32,7 +32,7 @@ func Serve(t testing.TB, script ...Reply) *Model {
 	return m
 }
 
-// Requests has the body of each request that it has answered.
+// Requests returns the body of each request that the model has answered.
 func (m *Model) Requests() []json.RawMessage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -61,10 +61,10 @@ func (m *Model) answer(w http.ResponseWriter, r *http.Request) {
 	for _, before := range m.script[:turn] {
 		reply.earlier += len(before.Calls)
 	}
-	kind, spell := "application/json", reply.Whole
+	kind, encode := "application/json", reply.Whole
 	if asked.Stream || route == "streamGenerateContent" {
-		kind, spell = "text/event-stream", reply.Stream
+		kind, encode = "text/event-stream", reply.Stream
 	}
 	w.Header().Set("Content-Type", kind)
-	_, _ = w.Write(spell(f))
+	_, _ = w.Write(encode(f))
 }

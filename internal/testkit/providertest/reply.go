@@ -1,5 +1,5 @@
-// Package providertest stands in for a model: it spells a scripted reply in
-// each provider's format, and serves replies on loopback. It shares no code with the door.
+// Package providertest is a fake language model. [Reply] encodes a scripted reply in each provider's format, and
+// [Serve] serves replies on loopback. It shares no code with the provider door, which it is used to test.
 package providertest
 
 import (
@@ -12,23 +12,24 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 )
 
-// Signature is in every reply that has calls, where its provider puts one. It is base64, as Gemini's must be.
+// Signature is the reasoning signature in every reply that has tool calls. It is base64, as Gemini requires.
 const Signature = "c2lnbmVkIGJ5IHRoZSBtb2RlbA=="
 
 // ModelName is the model of every reply.
 const ModelName = "scripted-1"
 
-// Call is a tool and its arguments as JSON text. Its id is "call_" and its place from 1.
+// Call is a tool call, with its arguments as JSON text. Calls get the ids call_1, call_2 and so on.
 type Call struct{ Tool, Args string }
 
 // Reply is what a model says in one turn.
 type Reply struct {
 	ID, Text string
 	Calls    []Call
-	// Cut has it end at the token limit.
+	// Cut makes the reply end as if it had reached the token limit.
 	Cut bool
 
-	// earlier counts the calls before it in a script, since a framework may refuse an id that it has seen.
+	// earlier counts the calls in the script's earlier replies. It keeps ids unique, because a framework may reject an
+	// id that it has seen.
 	earlier int
 }
 
@@ -36,13 +37,13 @@ type object = map[string]any
 
 // Whole is the reply as one JSON document.
 func (r Reply) Whole(f api.Format) []byte {
-	whole, _ := r.spell(f)
+	whole, _ := r.encode(f)
 	return canon.Encode(whole)
 }
 
 // Stream is the reply as server-sent events, with texts and arguments in small pieces.
 func (r Reply) Stream(f api.Format) (stream []byte) {
-	_, events := r.spell(f)
+	_, events := r.encode(f)
 	for _, event := range events {
 		if kind := event["type"]; kind != nil {
 			stream = fmt.Appendf(stream, "event: %s\n", kind)
@@ -55,13 +56,13 @@ func (r Reply) Stream(f api.Format) (stream []byte) {
 	return stream
 }
 
-func (r Reply) spell(f api.Format) (whole object, events []object) {
+func (r Reply) encode(f api.Format) (whole object, events []object) {
 	return map[api.Format]func() (object, []object){
 		api.OpenAIChat: r.chat, api.OpenAIResponses: r.responses, api.Anthropic: r.anthropic, api.Gemini: r.gemini,
 	}[f]()
 }
 
-// end picks a provider's word for why the reply ended.
+// end picks the provider's finish reason.
 func (r Reply) end(said, called, cut string) string {
 	switch {
 	case r.Cut:
@@ -74,7 +75,7 @@ func (r Reply) end(said, called, cut string) string {
 
 func (r Reply) callID(n int) string { return fmt.Sprint("call_", r.earlier+n+1) }
 
-// pieces ends with an empty one, as real streams often do.
+// pieces splits text into stream chunks. The last is empty, as it often is in real streams.
 func pieces(text string) (all []string) {
 	for piece := range slices.Chunk([]rune(text), 9) {
 		all = append(all, string(piece))

@@ -1,4 +1,4 @@
-// Package scenariotest holds the releases that come with Doorsill to their scenarios.
+// Package scenariotest runs the scenarios of the packs and examples that ship with Doorsill.
 package scenariotest
 
 import (
@@ -15,12 +15,13 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// mutations are those whose verdict rests on the contract and its policy. The others, and the
-// other doors, try code that all releases share, which the tests of conformance cover.
+// mutations lists the mutations whose verdict depends on the contract and its policy. The other mutations, and the
+// other doors, exercise code that all releases share, which the conformance package's tests cover.
 var mutations = []string{"move-state", "pounds-to-pence", "late-arrival", "false-success"}
 
-// Play fails unless a folder has scenarios, they pass, each change has its effect in one, and no mutation breaks that.
-// The gaps are what is known to fall short, as ACTION:MUTATION or ACTION:uncovered. One that is closed fails too.
+// Play runs the scenarios in a folder. It fails unless there are some, they pass, each change takes effect in at least
+// one, and no mutation breaks them. gaps lists the known exceptions, as ACTION:MUTATION or ACTION:uncovered. Play also
+// fails if a listed gap no longer exists.
 func Play(t *testing.T, config, folder string, gaps ...string) {
 	t.Helper()
 	options := server.ReleaseOptions(mcp.Options{})
@@ -28,9 +29,9 @@ func Play(t *testing.T, config, folder string, gaps ...string) {
 	r := servertest.Must(release.Load(config, options))(t)
 	defer r.Close()
 	scenarios := servertest.Must(assure.Load(r, servertest.Must(assure.Find(config, folder))(t)))(t)
-	stage := servertest.Must(assure.NewSandbox(t.Context(), r))(t)
-	defer stage.Close()
-	report := servertest.Must(stage.Test(t.Context(), scenarios))(t)
+	sandbox := servertest.Must(assure.NewSandbox(t.Context(), r))(t)
+	defer sandbox.Close()
+	report := servertest.Must(sandbox.Test(t.Context(), scenarios))(t)
 	for _, s := range report.Scenarios {
 		if f := s.Failure; f != nil {
 			t.Errorf("%s:%d: %s: %s\n%s", s.File, f.Line, s.Name, f.Step, strings.Join(f.Lines(), "\n"))
@@ -39,7 +40,7 @@ func Play(t *testing.T, config, folder string, gaps ...string) {
 	if !report.OK {
 		return
 	}
-	found := shortfalls(t, stage, report)
+	found := findGaps(t, sandbox, report)
 	for _, gap := range canon.Keys(found) {
 		if !slices.Contains(gaps, gap) {
 			t.Errorf("%s: %s", gap, found[gap])
@@ -47,16 +48,16 @@ func Play(t *testing.T, config, folder string, gaps ...string) {
 	}
 	for _, gap := range gaps {
 		if found[gap] == "" {
-			t.Errorf("%s is no gap; take it out of the test and the docs", gap)
+			t.Errorf("%s is no longer a gap; remove it from the test and the docs", gap)
 		}
 	}
 }
 
-// shortfalls says what is amiss, by gap.
-func shortfalls(t *testing.T, stage *assure.Sandbox, report *assure.Report) map[string]string {
-	found, bases, doors := map[string]string{}, stage.Baselines(t.Context(), report), conformance.Open(stage)
+// findGaps returns a description of each gap, keyed by the gap's name.
+func findGaps(t *testing.T, sandbox *assure.Sandbox, report *assure.Report) map[string]string {
+	found, bases, doors := map[string]string{}, sandbox.Baselines(t.Context(), report), conformance.Open(sandbox)
 	defer doors.Close()
-	for _, action := range stage.Uncovered(bases) {
+	for _, action := range sandbox.Uncovered(bases) {
 		found[action+":uncovered"] = "no scenario has its effect"
 	}
 	for _, base := range bases {

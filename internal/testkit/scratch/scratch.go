@@ -10,7 +10,7 @@ import (
 	"os/exec"
 )
 
-// Folder makes a folder that a [Command] may write to, which t.TempDir is not. The caller removes it.
+// Folder creates a temporary folder that a [Command] can write to, unlike t.TempDir. The caller must remove it.
 func Folder(name string) (string, error) {
 	folder, err := os.MkdirTemp("", "doorsill-"+name+"-")
 	if err == nil && os.Geteuid() == 0 {
@@ -32,8 +32,8 @@ func Command(folder, program string, args ...string) *exec.Cmd {
 	return command
 }
 
-// Port gives a free port on loopback. It stays below the ports that systems hand
-// out, since any socket may be given one of those while the server is down.
+// Port returns a free port on loopback. It is below the ephemeral range, because the system could give an ephemeral
+// port to another socket while the server is down.
 func Port() (port int, err error) {
 	for range 100 {
 		var listener net.Listener

@@ -15,25 +15,26 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// Described holds a pack's file to its vendor's description of the API, in Swagger 2 or OpenAPI 3: each call's
-// path, method and parameters, each field that is taken from an answer, and each status that turns a change down.
-func Described(t *testing.T, file string, description []byte) {
+// CheckAgainstSpec checks a pack's file against the vendor's Swagger 2 or OpenAPI 3 document. It checks each call's
+// path, method and parameters, each response field that the pack reads, and that each 4xx status of a change is listed
+// as refused.
+func CheckAgainstSpec(t *testing.T, file string, description []byte) {
 	var pack struct{ Actions map[string]Object }
 	servertest.Check(t, yaml.Load(servertest.Must(os.ReadFile(file))(t), &pack))
 	var document Object
 	servertest.Check(t, json.Unmarshal(description, &document))
 	for name, action := range pack.Actions {
-		t.Run(name, func(t *testing.T) { vendor{t, document}.action(action) })
+		t.Run(name, func(t *testing.T) { specChecker{t, document}.action(action) })
 	}
 }
 
-type vendor struct {
+type specChecker struct {
 	*testing.T
 	document Object
 }
 
-// dig follows keys through objects and their references. It gives nil for what is not there.
-func (v vendor) dig(from any, keys ...string) Object {
+// dig follows keys through nested objects, resolving $ref on the way. It returns nil if a key is missing.
+func (v specChecker) dig(from any, keys ...string) Object {
 	found, _ := from.(Object)
 	if ref, is := found["$ref"].(string); is {
 		found = v.dig(v.document, strings.Split(ref, "/")[1:]...)
@@ -46,8 +47,8 @@ func (v vendor) dig(from any, keys ...string) Object {
 
 func list(value any) []any { all, _ := value.([]any); return all }
 
-// fields are the properties of a schema, of its items, or of any of its alternatives.
-func (v vendor) fields(of any) Object {
+// fields returns the properties of a schema, together with those of its items and its alternatives.
+func (v specChecker) fields(of any) Object {
 	schema, all := v.dig(of), Object{}
 	if schema == nil {
 		return all
@@ -59,15 +60,15 @@ func (v vendor) fields(of any) Object {
 	return all
 }
 
-// body is the schema of a request or an answer.
-func (v vendor) body(of any) Object {
+// body returns the schema of a request or response body.
+func (v specChecker) body(of any) Object {
 	if schema := v.dig(of, "schema"); schema != nil {
 		return schema
 	}
 	return v.dig(of, "content", "application/json", "schema")
 }
 
-func (v vendor) action(action Object) {
+func (v specChecker) action(action Object) {
 	for _, read := range v.dig(action, "state") {
 		v.selections(read, Object{"result.body": v.call(v.dig(read))})
 	}
@@ -99,8 +100,8 @@ var (
 	selector  = regexp.MustCompile(`\[[^\]]*\]|\.\??(\w+\(?)`)
 )
 
-// operation finds the most particular one that a call fits.
-func (v vendor) operation(call Object) (method string, operation Object) {
+// operation returns the most specific operation that matches a call.
+func (v specChecker) operation(call Object) (method string, operation Object) {
 	for _, method := range []string{"get", "post", "put", "patch", "delete"} {
 		template, is := call[method].(string)
 		if !is {
@@ -109,7 +110,7 @@ func (v vendor) operation(call Object) (method string, operation Object) {
 		template = choice.ReplaceAllString(template, "$1")
 		path, longest := embedded.ReplaceAllString(segments.ReplaceAllString(template, "$1/1"), "1"), 0
 		for described, item := range v.dig(v.document, "paths") {
-			// Only a ref has slashes in it.
+			// Only the ref parameter may contain slashes.
 			pattern := parameter.ReplaceAllString(strings.Replace(regexp.QuoteMeta(described)+"$", `\{ref\}$`, ".+$", 1), "[^/]+")
 			if literal := len(strings.ReplaceAll(pattern, "[^/]+", "")); literal > longest && v.dig(item, method) != nil &&
 				regexp.MustCompile("^"+pattern).MatchString(path) {
@@ -125,8 +126,8 @@ func (v vendor) operation(call Object) (method string, operation Object) {
 	return "", nil
 }
 
-// call checks a request, and gives the schema of its answer.
-func (v vendor) call(call Object) (answer Object) {
+// call checks a request, and returns the schema of its response.
+func (v specChecker) call(call Object) (answer Object) {
 	method, operation := v.operation(call)
 	taken := map[string]Object{"query": {}, "json": v.fields(v.body(operation["requestBody"]))}
 	for _, each := range list(operation["parameters"]) {
@@ -140,7 +141,7 @@ func (v vendor) call(call Object) (answer Object) {
 	for part, known := range taken {
 		for name, value := range v.dig(call, part) {
 			choices := slices.Concat(list(v.dig(known, name)["enum"]), list(v.dig(known, name, "schema")["enum"]))
-			if known[name] == nil && !undescribed[fmt.Sprint(operation["operationId"], " ", name)] {
+			if known[name] == nil && !undocumented[fmt.Sprint(operation["operationId"], " ", name)] {
 				v.Errorf("%s takes no %s in its %s", operation["operationId"], name, part)
 			} else if choices != nil && !embedded.MatchString(fmt.Sprint(value)) && !slices.Contains(choices, value) {
 				v.Errorf("%s takes %v as %s, and not %v", operation["operationId"], choices, name, value)
@@ -157,11 +158,12 @@ func (v vendor) call(call Object) (answer Object) {
 	return answer
 }
 
-// undescribed are parameters that a vendor's source reads, and its description leaves out.
-var undescribed = map[string]bool{"repoCompareDiff verification": true, "repoCompareDiff files": true}
+// undocumented lists parameters that the vendor's source code reads but its API document leaves out.
+var undocumented = map[string]bool{"repoCompareDiff verification": true, "repoCompareDiff files": true}
 
-// selections checks the fields that expressions take from bodies. In a pack, a loop over a body names its item "it".
-func (v vendor) selections(expressions any, bodies Object) {
+// selections checks that the fields which expressions read from response bodies exist. By convention, a pack's loop
+// over a body calls its variable "it".
+func (v specChecker) selections(expressions any, bodies Object) {
 	for _, match := range selection.FindAllStringSubmatch(fmt.Sprint(expressions), -1) {
 		schema := bodies[match[1]]
 		if schema == nil && strings.HasSuffix(match[1], ".items") {

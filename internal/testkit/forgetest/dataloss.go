@@ -11,7 +11,8 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// Each text is written in the lost history, and is behind later work by the time that it is proposed again.
+// forgottenEffect makes each creation and then restores an older backup. When the creation is proposed again, newer
+// activity at the forge has buried the first one. It must not be sent twice.
 func forgottenEffect(t *testing.T, s *Site) {
 	for _, c := range creations {
 		t.Run(c.action, func(t *testing.T) {
@@ -39,12 +40,12 @@ func forgottenEffect(t *testing.T, s *Site) {
 	}
 }
 
-// showUpdatedLater has an issue read as if it had been changed again after a while.
+// showUpdatedLater makes reads of an issue report a later updated_at.
 func (r Repo) showUpdatedLater(number any, after time.Duration) {
 	issue := r.As(r.Other, "GET", at("issues", number), nil)
 	updated := servertest.Must(time.Parse(time.RFC3339, issue["updated_at"].(string)))(r.t)
 	issue["updated_at"] = updated.Add(after)
-	meddle := func(w http.ResponseWriter, read *http.Request) bool {
+	intercept := func(w http.ResponseWriter, read *http.Request) bool {
 		if !strings.HasSuffix(read.URL.Path, at("issues", number)) {
 			return false
 		}
@@ -52,7 +53,7 @@ func (r Repo) showUpdatedLater(number any, after time.Duration) {
 		_ = json.NewEncoder(w).Encode(issue)
 		return true
 	}
-	r.readMeddler.Store(&meddle)
+	r.readInterceptor.Store(&intercept)
 }
 
 func newWorkAfterLoss(t *testing.T, s *Site) {

@@ -9,8 +9,8 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// LoseHistory backs up the site's SQLite database, runs forgotten, restores the backup and resumes sending.
-// The loss is dated ten minutes back, so that no intent waits for a forgotten send to arrive.
+// LoseHistory simulates data loss: it backs up the site's SQLite database, runs forgotten, restores the backup and
+// resumes sending. It dates the loss ten minutes ago, so that no intent has to wait for a lost send to settle.
 func (s *Site) LoseHistory(forgotten func()) {
 	t := s.t
 	t.Helper()

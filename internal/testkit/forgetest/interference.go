@@ -13,14 +13,15 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// Someone else closes or reopens it after the gate. Our request is then lost, or arrives and changes nothing.
+// anothersChange has someone else close or reopen the item after the gate. Doorsill's request is then lost, or arrives
+// and changes nothing.
 func anothersChange(t *testing.T, s *Site) {
 	stateChanges := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.after != "open" && c.after != "closed" })
 	for name, arrives := range map[string]bool{"lost": false, "arrives": true} {
 		t.Run(name, func(t *testing.T) {
 			each(t, s, stateChanges, func(t *testing.T, r Repo, c change) {
 				args, record, _ := c.prepare(r)
-				s.Meddle(func(w http.ResponseWriter, sent Object, forward func() int) {
+				s.InterceptWrite(func(w http.ResponseWriter, sent Object, forward func() int) {
 					r.As(r.Other, "PATCH", at("issues", args["number"]), sent)
 					status := http.StatusBadGateway
 					if arrives {
@@ -40,7 +41,7 @@ func editedText(t *testing.T, s *Site) {
 	each(t, s, creations, func(t *testing.T, r Repo, c change) {
 		args, record, _ := c.prepare(r)
 		edited := make(chan bool, 1)
-		s.Meddle(func(w http.ResponseWriter, _ Object, forward func() int) {
+		s.InterceptWrite(func(w http.ResponseWriter, _ Object, forward func() int) {
 			forward()
 			path := at("issues", 1)
 			if c.action == "comment.create" {
@@ -48,7 +49,7 @@ func editedText(t *testing.T, s *Site) {
 				r.Other(t, "GET", "/repos/"+r.Name+path+"/comments", nil, &comments)
 				path = fmt.Sprint("/issues/comments/", comments[0].ID)
 			}
-			r.As(r.Other, "PATCH", path, Object{"body": words})
+			r.As(r.Other, "PATCH", path, Object{"body": agentText})
 			edited <- true
 			w.WriteHeader(http.StatusBadGateway)
 		})
@@ -64,7 +65,7 @@ func editedText(t *testing.T, s *Site) {
 	})
 }
 
-// The request to delete is lost, and the readback gets a 404 that is not about the comment.
+// falseNotFound loses the request to delete a comment, and gives the readback a 404 that is not about the comment.
 func falseNotFound(t *testing.T, s *Site) {
 	const forges = `{"message": "Not Found"}`
 	for name, c := range map[string]struct{ path, body string }{
@@ -84,8 +85,8 @@ func falseNotFound(t *testing.T, s *Site) {
 				_, _ = fmt.Fprint(w, c.body)
 				return true
 			}
-			s.Meddle(func(w http.ResponseWriter, _ Object, _ func() int) {
-				s.readMeddler.Store(&notFound)
+			s.InterceptWrite(func(w http.ResponseWriter, _ Object, _ func() int) {
+				s.readInterceptor.Store(&notFound)
 				w.WriteHeader(http.StatusBadGateway)
 			})
 			i := r.waiting("comment.delete", args)
@@ -98,7 +99,7 @@ func falseNotFound(t *testing.T, s *Site) {
 	}
 }
 
-// findings is what each readback of an intent found.
+// findings returns what each readback of an intent found.
 func (r Repo) findings(i *api.Intent) (all []string) {
 	r.t.Helper()
 	for _, event := range servertest.Must(r.Admin.Timeline(r.t.Context(), i.ID, client.Page{}))(r.t).Events {
