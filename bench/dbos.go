@@ -10,8 +10,8 @@ import (
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite" // as its documentation says
 )
 
-// DBOS is a workflow of three steps, with the invoice as its id. It has the library's own
-// settings, but for a full sync on SQLite, where its default may lose a commit.
+// DBOS makes each payment as a DBOS workflow of three steps, with the invoice as its id. It uses the library's default
+// settings, except that SQLite syncs fully, because the default may lose a commit.
 func DBOS(ctx context.Context, target, database string) (_ http.Handler, err error) {
 	config := dbos.Config{AppName: "bench", Logger: slog.New(slog.DiscardHandler)}
 	if isPostgres(database) {
@@ -37,7 +37,7 @@ func DBOS(ctx context.Context, target, database string) (_ http.Handler, err err
 		return seen, err
 	}
 	dbos.RegisterWorkflow(engine, workflow)
-	return door(func(_ context.Context, p payment) ([]byte, error) {
+	return paymentHandler(func(_ context.Context, p payment) ([]byte, error) {
 		running, err := dbos.RunWorkflow(engine, workflow, p, dbos.WithWorkflowID(p.Args.Invoice))
 		if err != nil {
 			return nil, err

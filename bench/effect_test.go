@@ -12,9 +12,9 @@ import (
 var systems = flag.String("systems", "doorsill,floor,dbos", "what BenchmarkEffect measures")
 
 func subjects(t testing.TB, database string) (all []*subject) {
-	made := maker(t, database)
+	newSubject := subjectFactory(t, database)
 	for name := range strings.SplitSeq(*systems, ",") {
-		all = append(all, made(name, name))
+		all = append(all, newSubject(name, name))
 	}
 	return all
 }

@@ -18,17 +18,18 @@ const (
 
 func isPostgres(database string) bool { return strings.HasPrefix(database, "postgres://") }
 
-// commit returns once a row is on disk.
+// commit stores a row, and returns once it is on disk.
 type commit func(ctx context.Context, row ...any) error
 
-// Floor is a bare relay: the three calls, with one commit before the write and one after the readback.
+// Floor is the baseline: a minimal durable relay that makes the three calls, with one commit before the write and one
+// after the readback.
 func Floor(ctx context.Context, target, database string) (http.Handler, error) {
 	open := groupingSQLite
 	if isPostgres(database) {
 		open = pooledPostgres
 	}
 	keep, err := open(ctx, database)
-	return door(func(ctx context.Context, p payment) (seen []byte, err error) {
+	return paymentHandler(func(ctx context.Context, p payment) (seen []byte, err error) {
 		for k, step := range p.steps(target) {
 			seen, err = step(ctx)
 			if err == nil && k != 1 {
@@ -42,7 +43,7 @@ func Floor(ctx context.Context, target, database string) (http.Handler, error) {
 	}), err
 }
 
-// pooledPostgres leaves the grouping of commits to the server, which flushes its log once for all that wait.
+// pooledPostgres leaves group commit to the server, which flushes its log once for all waiting transactions.
 func pooledPostgres(ctx context.Context, url string) (commit, error) {
 	pool, err := pgxpool.New(ctx, url+"&pool_max_conns=16")
 	if err == nil {
@@ -54,7 +55,7 @@ func pooledPostgres(ctx context.Context, url string) (commit, error) {
 	}, err
 }
 
-// groupingSQLite has one writer, which commits all the rows that wait with one fsync.
+// groupingSQLite implements group commit: one writer commits all waiting rows with one fsync.
 func groupingSQLite(ctx context.Context, path string) (commit, error) {
 	db, err := sql.Open("sqlite3", "file:"+path+"?_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
 	if err == nil {
@@ -82,7 +83,8 @@ func groupingSQLite(ctx context.Context, path string) (commit, error) {
 					_, failure := prepared.Exec(j.row...)
 					err = cmp.Or(err, failure)
 				}
-				err = cmp.Or(err, tx.Commit())
+				commitErr := tx.Commit()
+				err = cmp.Or(err, commitErr)
 			}
 			for _, j := range group {
 				j.done <- err

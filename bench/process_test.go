@@ -22,7 +22,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// TestMain is also each process that is measured. That prints its URLs, and ends when its input does.
+// TestMain also runs as each measured process, when BENCH_ROLE is set. Such a process prints its URLs, and exits when
+// its standard input closes.
 func TestMain(m *testing.M) {
 	role := os.Getenv("BENCH_ROLE")
 	if role == "" {
@@ -53,11 +54,14 @@ func serve(ctx context.Context, role, target, database, data string) (err error)
 	return err
 }
 
-// serveDoorsill is doorsill serve, under a CPU profile if PROFILE names a file.
+// serveDoorsill runs doorsill serve. It writes a CPU profile if PROFILE names a file.
 func serveDoorsill(ctx context.Context, database, data string) error {
 	if path := os.Getenv("PROFILE"); path != "" {
 		f, err := os.Create(path)
-		if err = cmp.Or(err, pprof.StartCPUProfile(f)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := pprof.StartCPUProfile(f); err != nil {
 			return err
 		}
 		defer pprof.StopCPUProfile()
@@ -69,7 +73,8 @@ func serveDoorsill(ctx context.Context, database, data string) error {
 	for _, door := range []string{"agent", "worker", "operator"} {
 		args = append(args, "--"+door+"-addr", "127.0.0.1:0")
 	}
-	if code := cli.Run(ctx, cli.Process{Args: args, Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}); code != 0 {
+	code := cli.Run(ctx, cli.Process{Args: args, Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr})
+	if code != 0 {
 		return fmt.Errorf("doorsill serve exited with %d", code)
 	}
 	return nil
@@ -79,7 +84,7 @@ func serveDoorsill(ctx context.Context, database, data string) error {
 type process struct {
 	Agent, Operator string
 	startup         time.Duration
-	// stop gives the CPU time that it has taken and, on Linux, the most that was resident, in MB.
+	// stop stops the process, and returns its CPU time and, on Linux, its peak resident memory in MB.
 	stop func() (time.Duration, float64)
 }
 

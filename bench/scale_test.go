@@ -18,8 +18,9 @@ import (
 
 var stored = flag.Int("stored", 1_000_000, "how many intents BenchmarkStored begins with")
 
-// scattered spells a key for the row i, spread over an alphabet as a digest is.
-func scattered(alphabet string, length int) string {
+// scatteredKey returns an SQL expression that computes a key from s.seq. The keys are spread over the alphabet as
+// digests would be, so that indexes fill realistically.
+func scatteredKey(alphabet string, length int) string {
 	var key strings.Builder
 	for place, n := 1, 0; place < 200_000; place, n, length = place*len(alphabet), n+1, length-1 {
 		fmt.Fprintf(&key, "substr('%s', CAST(s.seq / %d %% %d + 1 AS INTEGER), 1) || ", alphabet, place, len(alphabet))
@@ -27,19 +28,19 @@ func scattered(alphabet string, length int) string {
 	return fmt.Sprintf("%s'%s' || (1000000000 + s.seq)", &key, strings.Repeat("0", length-10))
 }
 
-// fill copies the one real intent, with its place, fence, mark and charge and the event of its
-// decision. The copies are older than the budget's window.
+// fill makes one real intent and copies it count times, with its related rows and the event of its decision. The copies
+// are older than the budget's window.
 func (s *subject) fill(t testing.TB, count int) {
 	s.load(t, 1, 0)
 	s.system.stop()
 	const old = ` FROM stories s WHERE s.seq > 1`
-	db, obscured := s.sql(t), scattered("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 24)
+	db, obscured := s.sql(t), scatteredKey("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 24)
 	for _, query := range []string{
 		fmt.Sprintf(`INSERT INTO stories (id, action, requestor, agent, standing, at, erased)
 			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
 			SELECT 'int_0000000000000000' || (1000000000 + i), action, requestor, agent, '', at - 100000000000 + i, 0 FROM n, stories WHERE seq = 1`, count),
 		`INSERT INTO intents (seq, id, action, grant_id, requestor, consequence, state, since, phase, connector, body)
-			SELECT s.seq, s.id, i.action, i.grant_id, i.requestor, 'sha256:' || ` + scattered("0123456789abcdef", 64) + `, i.state, s.at, i.phase, i.connector, i.body
+			SELECT s.seq, s.id, i.action, i.grant_id, i.requestor, 'sha256:' || ` + scatteredKey("0123456789abcdef", 64) + `, i.state, s.at, i.phase, i.connector, i.body
 			FROM stories s, intents i WHERE s.seq > 1 AND i.seq = 1`,
 		`INSERT INTO fences (name, effects) SELECT ` + obscured + `, 2` + old,
 		`INSERT INTO places (fence, intent, standing, since) SELECT (SELECT seq FROM fences WHERE name = ` + obscured + `), seq, 0, at` + old,
@@ -64,10 +65,10 @@ func (s *subject) fill(t testing.TB, count int) {
 	s.start(t)
 }
 
-func TestAFilledStoreStillWorks(t *testing.T) {
+func TestFilledStoreStillWorks(t *testing.T) {
 	for _, database := range databases {
 		t.Run(database, func(t *testing.T) {
-			s, intents := maker(t, database)("full", "doorsill"), 0
+			s, intents := subjectFactory(t, database)("full", "doorsill"), 0
 			s.fill(t, 300)
 			s.load(t, 4, 0)
 			s.audit(t)
@@ -89,8 +90,8 @@ func (s *subject) size(t testing.TB) (bytes float64) {
 func BenchmarkStored(b *testing.B) {
 	for _, database := range databases {
 		b.Run(database, func(b *testing.B) {
-			made := maker(b, database)
-			empty, full := made("empty", "doorsill"), made("full", "doorsill")
+			newSubject := subjectFactory(b, database)
+			empty, full := newSubject("empty", "doorsill"), newSubject("full", "doorsill")
 			full.fill(b, *stored)
 			before := empty.size(b)
 			alternate(b, []*subject{empty, full}, 64)
@@ -102,7 +103,8 @@ func BenchmarkStored(b *testing.B) {
 	}
 }
 
-// BenchmarkTenfold measures the same effect among more actions, under more rules, and beside more intents that wait for approval.
+// BenchmarkTenfold measures how the cost of an effect grows with the number of actions, of rules, and of intents that
+// wait for approval.
 func BenchmarkTenfold(b *testing.B) {
 	_, pay, _ := strings.Cut(string(Must(os.ReadFile("doorsill.yaml"))(b)), "  pay:\n")
 	pay, _, _ = strings.Cut(pay, "\npolicy:")
@@ -115,20 +117,21 @@ func BenchmarkTenfold(b *testing.B) {
 	}
 	for _, database := range databases {
 		b.Run(database, func(b *testing.B) {
-			made := maker(b, database)
-			all := []*subject{made("plain", "doorsill")}
+			newSubject := subjectFactory(b, database)
+			all := []*subject{newSubject("plain", "doorsill")}
 			for _, n := range []int{10, 100} {
-				actions := made(fmt.Sprint(10*n, "actions"), "doorsill", append(more("\nactions:\n", 10*n, "  pay%d:\n"+pay),
+				actions := newSubject(fmt.Sprint(10*n, "actions"), "doorsill", append(more("\nactions:\n", 10*n, "  pay%d:\n"+pay),
 					more("\npolicy:\n", 10*n, "  - {name: pay%d, actions: [pay%[1]d], then: allow}\n")...)...)
 				b.ReportMetric(actions.system.startup.Seconds(), actions.name+"-startup-s")
-				rules := made(fmt.Sprint(n, "rules"), "doorsill", more("\npolicy:\n", n, "  - {name: no%d, actions: [pay], when: args.invoice == \"X%[1]d\", then: block}\n")...)
-				waiting := made(fmt.Sprint(100*n, "waiting"), "doorsill")
+				rules := newSubject(fmt.Sprint(n, "rules"), "doorsill", more("\npolicy:\n", n, "  - {name: no%d, actions: [pay], when: args.invoice == \"X%[1]d\", then: block}\n")...)
+				waiting := newSubject(fmt.Sprint(100*n, "waiting"), "doorsill")
 				var asking errgroup.Group
 				asking.SetLimit(64)
 				for k := range 100 * n {
 					asking.Go(func() error {
-						if err := waiting.propose(b, fmt.Sprint("large", k), "2000 GBP"); !answered(err, "202") {
-							return fmt.Errorf("it does not wait: %w", err)
+						err := waiting.propose(b, fmt.Sprint("large", k), "2000 GBP")
+						if !answered(err, "202") {
+							return fmt.Errorf("the proposal does not wait for approval: %w", err)
 						}
 						return nil
 					})
@@ -145,11 +148,12 @@ func answered(err error, status string) bool {
 	return strings.Contains(fmt.Sprint(err), "s: "+status+" ")
 }
 
-// BenchmarkOverload has more clients than the door takes. One that is turned away waits a second, as it is told to.
+// BenchmarkOverload runs more clients than the agent door accepts. A rejected client waits the second that the server
+// asks for, and continues.
 func BenchmarkOverload(b *testing.B) {
 	for _, database := range databases {
 		b.Run(database, func(b *testing.B) {
-			s, began := maker(b, database)("doorsill", "doorsill"), time.Now()
+			s, began := subjectFactory(b, database)("doorsill", "doorsill"), time.Now()
 			var done, refused atomic.Int64
 			var clients sync.WaitGroup
 			slowest := make([]time.Duration, 6000)

@@ -27,7 +27,7 @@ var (
 
 var databases = []string{"sqlite", "postgres"}
 
-// subject is one system with a target and a database of its own.
+// subject is one measured system, with its own target and database.
 type subject struct {
 	name, role            string
 	data, database, token string
@@ -37,8 +37,9 @@ type subject struct {
 	latencies             []time.Duration
 }
 
-// maker makes subjects on one kind of database. Doorsill's release has each old text replaced by the new.
-func maker(t testing.TB, database string) func(name, role string, oldnew ...string) *subject {
+// subjectFactory returns a function that starts subjects on one kind of database. Its oldnew arguments are pairs of old
+// and new text to replace in Doorsill's release.
+func subjectFactory(t testing.TB, database string) func(name, role string, oldnew ...string) *subject {
 	var cluster *pgtest.Cluster
 	if database == "postgres" {
 		cluster = pgtest.StartDurable(t)
@@ -82,7 +83,7 @@ func (s *subject) propose(t testing.TB, invoice, amount string) error {
 	return err
 }
 
-// load has each client make one effect after another, and wait for its final answer.
+// load runs concurrent clients for span. Each proposes one payment at a time and waits for its outcome.
 func (s *subject) load(t testing.TB, clients int, span time.Duration) (rate float64, latencies []time.Duration) {
 	var running sync.WaitGroup
 	began, taken := time.Now(), make([][]time.Duration, clients)
@@ -103,21 +104,22 @@ func (s *subject) load(t testing.TB, clients int, span time.Duration) (rate floa
 	return float64(len(latencies)) / time.Since(began).Seconds(), latencies
 }
 
-// audit holds the answers against the target's own ledger.
+// audit checks that the target's ledger has exactly one payment for each reported effect.
 func (s *subject) audit(t testing.TB) {
 	var ledger Ledger
 	get(t, s.target.Agent+"/ledger", &ledger)
 	Want(t, fmt.Sprint(s.name, " ", Ledger{s.effects, s.effects}), s.name, ledger)
 }
 
-// alternate lets the subjects take turns, so that a machine whose speed swings treats them alike.
+// alternate loads the subjects in turns, so that changes in the machine's speed affect them equally.
 func alternate(b *testing.B, all []*subject, clients int) {
 	for round := range *rounds + 1 {
 		for _, s := range all {
-			if rate, latencies := s.load(b, clients, *turn); round > 0 { // the first warms up
+			rate, latencies := s.load(b, clients, *turn)
+			if round > 0 { // the first round is a warm-up
 				s.rates, s.latencies = append(s.rates, rate), append(s.latencies, latencies...)
 			}
-			if s.role == "doorsill" { // or it would seal its log in another's turn
+			if s.role == "doorsill" { // let it seal its log before the next subject's turn
 				time.Sleep(1200 * time.Millisecond)
 			}
 		}

@@ -1,6 +1,6 @@
-// Package bench measures one effect through Doorsill, through the least that a
-// durable relay can do, and through a workflow library. An effect is a read of
-// state, a write and a readback, against a trivial target in another process.
+// Package bench measures the cost of one effect through Doorsill, through a minimal durable relay ([Floor]) and through
+// a workflow library ([DBOS]). An effect is a state read, a write and a readback, against a trivial target in another
+// process. Start reading at BenchmarkEffect.
 package bench
 
 import (
@@ -13,10 +13,10 @@ import (
 	"sync"
 )
 
-// Ledger is what the target has been asked to pay.
+// Ledger counts the distinct invoices that the target has paid, and the payments that it has received.
 type Ledger struct{ Invoices, Payments int }
 
-// Bank is the target. It counts each payment, and does not dedupe.
+// Bank returns the target. It counts every payment, and does not deduplicate.
 func Bank() http.Handler {
 	var mu sync.Mutex
 	paid, payments := map[string]bool{}, 0
@@ -49,7 +49,7 @@ func Bank() http.Handler {
 
 var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8192}}
 
-// call gives the body of an answer whose status is 200 or 201.
+// call makes a request and returns the response body. A status above 201 is an error.
 func call(ctx context.Context, method, url, token string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
@@ -93,8 +93,8 @@ func (p payment) steps(target string) (calls [3]func(context.Context) ([]byte, e
 	return calls
 }
 
-// door answers once pay has returned.
-func door(pay func(context.Context, payment) ([]byte, error)) http.Handler {
+// paymentHandler decodes a proposal, calls pay, and responds when pay returns.
+func paymentHandler(pay func(context.Context, payment) ([]byte, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var p payment
 		var answer []byte

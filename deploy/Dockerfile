@@ -3,7 +3,7 @@ FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /source
 COPY go.mod go.sum ./
 RUN go mod download
-# With .git, from which Go takes the version.
+# This includes .git, from which Go takes the version.
 COPY . .
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags='-s -w' -o /doorsill ./cmd/doorsill

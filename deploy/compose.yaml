@@ -15,7 +15,7 @@ x-replica: &replica
   command:
     - serve
     - --config=/etc/doorsill/doorsill.yaml
-    - --signing-key=/var/lib/doorsill-keys/signing.key # the first start makes it
+    - --signing-key=/var/lib/doorsill-keys/signing.key # created on the first start
     - --agent-addr=:7411
     - --worker-addr=:7412
     - --operator-addr=:7413
@@ -47,7 +47,7 @@ services:
       - two:/var/lib/doorsill
     ports: ["127.0.0.1:7421:7411", "127.0.0.1:7423:7413"]
     depends_on:
-      one: {condition: service_healthy} # so that admin.token is in the data folder of one
+      one: {condition: service_healthy} # so that admin.token is written to the data folder of replica "one"
 
   bank:
     <<: *doorsill

@@ -24,16 +24,16 @@ type service struct {
 	Healthcheck      struct{ Test []string }
 }
 
-// stack plays compose.yaml without containers: a volume is a folder, and a host is loopback.
+// stack runs the services of compose.yaml as plain processes. Volumes become folders, and hosts become loopback ports.
 type stack struct {
 	t        *testing.T
 	services map[string]service
 	volumes  string
-	// hosts has each address that containers use, and then the one that stands for it.
+	// hosts holds pairs: an address that the containers use, and its local replacement.
 	hosts []string
 }
 
-// container is a service's variables and arguments, with paths and ports that are its own.
+// container is one running service, with its paths and ports replaced by local ones.
 type container struct {
 	shell
 	*exec.Cmd
@@ -42,7 +42,7 @@ type container struct {
 
 func (s *stack) up(name, ready string) (c container) {
 	t, service := s.t, s.services[name]
-	places := append([]string{}, s.hosts...)
+	replacements := append([]string{}, s.hosts...)
 	for _, volume := range service.Volumes {
 		parts := strings.Split(volume, ":")
 		from := Must(filepath.Abs(parts[0]))(t)
@@ -50,15 +50,15 @@ func (s *stack) up(name, ready string) (c container) {
 			from = filepath.Join(s.volumes, parts[0])
 			Check(t, os.MkdirAll(from, 0o700))
 		}
-		places = append(places, parts[1]+"/", from+"/")
+		replacements = append(replacements, parts[1]+"/", from+"/")
 	}
 	for _, port := range []string{":7400", ":7411", ":7412", ":7413"} {
 		free := fmt.Sprint("127.0.0.1:", Must(scratch.Port())(t))
-		places, s.hosts = append(places, "127.0.0.1"+port, free, port, free), append(s.hosts, name+port, free)
+		replacements, s.hosts = append(replacements, "127.0.0.1"+port, free, port, free), append(s.hosts, name+port, free)
 	}
 	c.shell = shell{t: t, dir: t.TempDir()}
-	c.local = strings.NewReplacer(append(places, "/etc/", c.dir+"/etc/", "/var/", c.dir+"/var/")...) // what no volume covers
-	c.env = []string{"DOORSILL_DATA=" + c.local.Replace("/var/lib/doorsill/")}                       // as the image has it
+	c.local = strings.NewReplacer(append(replacements, "/etc/", c.dir+"/etc/", "/var/", c.dir+"/var/")...) // what no volume covers
+	c.env = []string{"DOORSILL_DATA=" + c.local.Replace("/var/lib/doorsill/")}                             // as the image has it
 	for name, value := range service.Environment {
 		c.env = append(c.env, name+"="+c.local.Replace(value))
 	}
@@ -82,7 +82,7 @@ func (c container) get(url string) string {
 	return string(Must(io.ReadAll(response.Body))(c.t))
 }
 
-func TestTheComposeFilesReplicasActAsOne(t *testing.T) {
+func TestComposeReplicasActAsOne(t *testing.T) {
 	var file struct{ Services map[string]service }
 	Check(t, yaml.Unmarshal(Must(os.ReadFile("compose.yaml"))(t), &file))
 	s := stack{t, file.Services, t.TempDir(), []string{"postgres://doorsill@postgres/doorsill", pgtest.Start(t).Database(t)}}
@@ -92,12 +92,12 @@ func TestTheComposeFilesReplicasActAsOne(t *testing.T) {
 	pay := func(at container, args ...string) string {
 		return at.doorsill(append([]string{"propose", "--token", agent, "payment.release"}, args...)...)
 	}
-	says(t, pay(one, "invoice=INV-1001", "amount=500 GBP", "beneficiary=acme"), "verified")
-	says(t, pay(two, "invoice=INV-1001", "amount=500 GBP", "beneficiary=acme"), "a duplicate")
+	wantContains(t, pay(one, "invoice=INV-1001", "amount=500 GBP", "beneficiary=acme"), "verified")
+	wantContains(t, pay(two, "invoice=INV-1001", "amount=500 GBP", "beneficiary=acme"), "a duplicate")
 
 	Check(t, one.Process.Signal(syscall.SIGTERM))
 	Check(t, one.Wait())
-	says(t, pay(two, "invoice=INV-1003", "amount=750 GBP", "beneficiary=globex"), "verified")
+	wantContains(t, pay(two, "invoice=INV-1003", "amount=750 GBP", "beneficiary=globex"), "verified")
 	ledger := bank.get("http://127.0.0.1:7400/ledger")
 	Want(t, "1 1", strings.Count(ledger, `"INV-1001"`), strings.Count(ledger, `"INV-1003"`))
 }

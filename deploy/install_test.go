@@ -28,7 +28,8 @@ const (
 	tag    = "v0.99.0"
 )
 
-// repository makes a git repository of a folder as it is, tagged, and gives a shell that knows no other remote.
+// repository commits a copy of a folder to a new, tagged git repository. It returns a shell in which git resolves the
+// module's URL to that repository and can reach no other remote.
 func repository(t *testing.T, folder string) shell {
 	s := shell{t: t, dir: t.TempDir()}
 	s.env = []string{"GIT_CONFIG_GLOBAL=" + filepath.Join(t.TempDir(), "config"), "GIT_CONFIG_NOSYSTEM=1", "GIT_ALLOW_PROTOCOL=file"}
@@ -40,25 +41,25 @@ func repository(t *testing.T, folder string) shell {
 	return s
 }
 
-// TestGoInstall meets what a checkout does not: a replace directive, a file that
-// a module's zip refuses, or an embedded one that it leaves out.
+// TestGoInstall catches faults that building a checkout does not: a replace directive, a file that a module zip
+// rejects, or an embedded file that the zip leaves out.
 func TestGoInstall(t *testing.T) {
 	if !*slow {
 		t.Skip("it needs the network, and builds the program again; give -slow to run it")
 	}
 	s, bin := repository(t, Must(filepath.Abs(".."))(t)), t.TempDir()
-	// A module cache of its own keeps the tag out of the real one, from which it is filled.
+	// A separate module cache keeps the fake tag out of the real cache, which serves as its first proxy.
 	proxies := "file://" + filepath.ToSlash(s.run("go", "env", "GOMODCACHE")) + "/cache/download," + s.run("go", "env", "GOPROXY")
 	s.dir, s.env = bin, append(s.env, "GOBIN="+bin, "GOMODCACHE="+t.TempDir(), "GOPROXY="+proxies, "GOPRIVATE="+module)
 	s.run("go", "install", "-modcacherw", "-trimpath", module+"/cmd/doorsill@"+tag)
-	try(t, filepath.Join(bin, "doorsill"), tag)
+	smokeTest(t, filepath.Join(bin, "doorsill"), tag)
 }
 
 func TestArchive(t *testing.T) {
 	if *archive == "" {
 		t.Skip("give -archive FILE to try what .ci/release has built")
 	}
-	try(t, filepath.Join(unpack(t, *archive), "doorsill"), strings.Split(filepath.Base(*archive), "_")[1])
+	smokeTest(t, filepath.Join(unpack(t, *archive), "doorsill"), strings.Split(filepath.Base(*archive), "_")[1])
 }
 
 func unpack(t *testing.T, archive string) (folder string) {
@@ -67,14 +68,14 @@ func unpack(t *testing.T, archive string) (folder string) {
 	return s.dir
 }
 
-// try does what a new user does first, in an empty folder and with an empty home.
-func try(t *testing.T, doorsill, version string) {
+// smokeTest runs a new user's first commands, in an empty folder and with an empty home.
+func smokeTest(t *testing.T, doorsill, version string) {
 	s := shell{t: t, dir: t.TempDir()}
 	s.env = []string{"HOME=" + s.dir, "USERPROFILE=" + s.dir, "XDG_DATA_HOME=", "DOORSILL_DATA=", "PATH=" + filepath.Dir(doorsill)}
 	Want(t, "doorsill version "+version, s.run(doorsill, "--version"))
-	says(t, s.run(doorsill, "demo"), "Through Doorsill it was 8 of 8")
+	wantContains(t, s.run(doorsill, "demo"), "Through Doorsill it was 8 of 8")
 	s.run(doorsill, "init")
-	says(t, s.run(doorsill, "test"), "scenarios passed")
+	wantContains(t, s.run(doorsill, "test"), "scenarios passed")
 
 	file := filepath.Join(s.dir, "notes.txt")
 	defer s.run(doorsill, "stop")
@@ -99,7 +100,7 @@ func try(t *testing.T, doorsill, version string) {
 	Want(t, "milk\n", string(Must(os.ReadFile(file))(t)))
 }
 
-// TestReleaseScript gives the script a program that builds at once, and says its version as the real one does.
+// TestReleaseScript runs .ci/release on a stub program that builds quickly and prints its version as the real one does.
 func TestReleaseScript(t *testing.T) {
 	source := t.TempDir()
 	Check(t, os.CopyFS(filepath.Join(source, ".ci"), os.DirFS("../.ci")))
@@ -116,8 +117,8 @@ func TestReleaseScript(t *testing.T) {
 	s.run("git", "tag", "latest")
 	for version, refusal := range map[string]string{tag: "already exists", "latest": "Use a tag such as v0.1.0", "v0.98.0": "v0.98.0 not found"} {
 		out, err := s.command("bash", ".ci/release", version, target).CombinedOutput()
-		says(t, fmt.Sprint(string(out), err), refusal)
-		says(t, fmt.Sprint(err), "exit status")
+		wantContains(t, fmt.Sprint(string(out), err), refusal)
+		wantContains(t, fmt.Sprint(err), "exit status")
 	}
 	Want(t, "1", len(Must(os.ReadDir(filepath.Join(s.dir, "dist")))(t)))
 

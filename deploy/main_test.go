@@ -17,7 +17,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// TestMain lets this program stand in for doorsill, and for an MCP server.
+// TestMain lets the test binary also run as doorsill, and as an MCP server.
 func TestMain(m *testing.M) {
 	switch word := append(os.Args, "-")[1]; {
 	case word == "notebook":
@@ -41,7 +41,7 @@ func notebook(file string) {
 	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
-// shell runs programs in a folder, with more variables.
+// shell runs programs in a folder, with extra environment variables.
 type shell struct {
 	t   *testing.T
 	dir string
@@ -59,15 +59,15 @@ func (s shell) command(program string, args ...string) *exec.Cmd {
 	return c
 }
 
-// run gives what a program prints, which must succeed.
+// run runs a program that must succeed, and returns its trimmed output.
 func (s shell) run(program string, args ...string) string {
 	s.t.Helper()
-	var aside bytes.Buffer
+	var stderr bytes.Buffer
 	c := s.command(program, args...)
-	c.Stderr = &aside
+	c.Stderr = &stderr
 	out, err := c.Output()
 	if err != nil {
-		s.t.Fatalf("%s: %v\n%s%s", c, err, out, &aside)
+		s.t.Fatalf("%s: %v\n%s%s", c, err, out, &stderr)
 	}
 	return strings.TrimSpace(string(out))
 }
@@ -80,25 +80,25 @@ func (s shell) launch(c *exec.Cmd) {
 	s.t.Cleanup(func() { _, _ = c.Process.Kill(), c.Wait() })
 }
 
-// start launches a program, and returns once it has printed these words.
-func (s shell) start(words, program string, args ...string) *exec.Cmd {
+// start launches a program, and returns once it has printed a line that contains want.
+func (s shell) start(want, program string, args ...string) *exec.Cmd {
 	s.t.Helper()
 	c := s.command(program, args...)
 	out := Must(c.StdoutPipe())(s.t)
 	s.launch(c)
 	for lines := bufio.NewScanner(out); lines.Scan(); {
-		if strings.Contains(lines.Text(), words) {
+		if strings.Contains(lines.Text(), want) {
 			go func() { _, _ = io.Copy(io.Discard, out) }()
 			return c
 		}
 	}
-	s.t.Fatalf("%s ended at once", c)
+	s.t.Fatalf("%s exited before it printed %q", c, want)
 	return nil
 }
 
-func says(t *testing.T, text, words string) {
+func wantContains(t *testing.T, text, want string) {
 	t.Helper()
-	if !strings.Contains(text, words) {
-		t.Errorf("%q is not in:\n%s", words, text)
+	if !strings.Contains(text, want) {
+		t.Errorf("%q is not in:\n%s", want, text)
 	}
 }

@@ -14,7 +14,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// TestOtherSystemsTypeCheck takes seconds where compiling for them takes minutes, since it skips the bodies of dependencies.
+// TestOtherSystemsTypeCheck type-checks the program for other systems. It skips the function bodies of dependencies, so
+// it takes seconds where cross-compiling takes minutes.
 func TestOtherSystemsTypeCheck(t *testing.T) {
 	if !*slow {
 		t.Skip("it reads every dependency three times; give -slow to run it")

@@ -14,8 +14,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// systemd only warns of a setting that it cannot read, so any word from it is a fault.
-func TestSystemdTakesTheUnit(t *testing.T) {
+// systemd only warns about a setting that it cannot parse, so any output counts as a failure.
+func TestSystemdAcceptsUnit(t *testing.T) {
 	s := shell{t: t, dir: t.TempDir()}
 	unit := strings.ReplaceAll(string(Must(os.ReadFile("systemd/doorsill.service"))(t)), "/usr/local/bin/doorsill", Must(os.Executable())(t))
 	loosened := unit + string(Must(os.ReadFile("systemd/sandbox.conf"))(t))
@@ -28,10 +28,10 @@ func TestSystemdTakesTheUnit(t *testing.T) {
 	}
 }
 
-// The unit's start is over when its command says so, and the next command must then find the server.
-func TestTheUnitsCommandServes(t *testing.T) {
+// systemd considers the unit started when it reports READY=1. A command that runs after that must find the server.
+func TestUnitCommandServes(t *testing.T) {
 	if runtime.GOOS != "linux" {
-		t.Skip("systemd's socket is one of Linux")
+		t.Skip("systemd's notification socket needs Linux")
 	}
 	socket := "@" + rand.Text()
 	systemd := Must(net.ListenPacket("unixgram", socket))(t)
@@ -45,5 +45,5 @@ func TestTheUnitsCommandServes(t *testing.T) {
 	message := make([]byte, 64)
 	n, _, err := systemd.ReadFrom(message)
 	Want(t, "READY=1 <nil>", string(message[:n]), err)
-	says(t, s.run(self, "people", "list", "--data", "var/lib/doorsill"), "person:admin")
+	wantContains(t, s.run(self, "people", "list", "--data", "var/lib/doorsill"), "person:admin")
 }

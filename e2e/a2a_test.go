@@ -35,15 +35,15 @@ type toolBank struct {
 	ledger []payment
 }
 
-// lastMoment is the invoice that is marked duplicate as its payment arrives.
-const lastMoment = "INV-1003"
+// racedInvoice is marked as a duplicate just as its payment arrives, after the gate.
+const racedInvoice = "INV-1003"
 
 func markDuplicate(i *treasury.Invoice) { i.Status = "duplicate" }
 
 func (b *toolBank) pay(_ context.Context, _ *sdk.CallToolRequest, p payment) (*sdk.CallToolResult, any, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.Invoice == lastMoment {
+	if p.Invoice == racedInvoice {
 		b.erp.Edit(p.Invoice, markDuplicate)
 	}
 	for _, i := range b.erp.Invoices() {
@@ -96,6 +96,6 @@ func TestTheOfficialA2AClientPaysThroughAnMCPTool(t *testing.T) {
 	}
 	contains(t, pay("INV-1001", nil), "TASK_STATE_COMPLETED", `"status":"verified"`)
 	contains(t, pay("INV-1002", markDuplicate), "TASK_STATE_REJECTED", "nothing sent", "the invoice is not approved")
-	contains(t, pay(lastMoment, nil), "TASK_STATE_FAILED", "It did not happen", "the invoice has changed")
+	contains(t, pay(racedInvoice, nil), "TASK_STATE_FAILED", "It did not happen", "the invoice has changed")
 	Want(t, "1 INV-1001", len(bank.paid()), bank.paid()[0].Invoice)
 }

@@ -26,7 +26,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// serve imports the fixture and serves it, and gives the URL of /mcp behind a proxy that adds a grant's token.
+// serve imports the fixture and serves it. It returns the URL of /mcp behind a proxy that adds a grant's token.
 func (u *user) serve(f *fixture) string {
 	const free = "127.0.0.1:0"
 	release := filepath.Join(u.home, "fixture.yaml")
@@ -41,7 +41,10 @@ func (u *user) serve(f *fixture) string {
 	// Only a new release changes the door's tools.
 	f.changeTools.Store(new(func() {
 		text, err := os.ReadFile(release)
-		if err = errors.Join(err, os.WriteFile(release, []byte(strings.Replace(string(text), "For conformance", "For conformance again", 1)), 0o600), c.Process.Signal(syscall.SIGHUP)); err != nil {
+		edited := strings.Replace(string(text), "For conformance", "For conformance again", 1)
+		writeErr := os.WriteFile(release, []byte(edited), 0o600)
+		signalErr := c.Process.Signal(syscall.SIGHUP)
+		if err := errors.Join(err, writeErr, signalErr); err != nil {
 			u.t.Error(err)
 		}
 	}))
@@ -51,7 +54,7 @@ func (u *user) serve(f *fixture) string {
 		r.SetURL(door)
 		r.Out.Host = r.In.Host
 		r.Out.Header.Set("Authorization", "Bearer "+token)
-		if r.Out.Body != nil { // or a quick reply closes the body while it is still being forwarded, which aborts the reply
+		if r.Out.Body != nil { // otherwise a quick reply closes the body while it is being forwarded, and is aborted
 			body, _ := io.ReadAll(r.Out.Body)
 			r.Out.Body = io.NopCloser(bytes.NewReader(body))
 		}
@@ -60,8 +63,9 @@ func (u *user) serve(f *fixture) string {
 	return proxy.URL + "/mcp"
 }
 
-// listed reads conformance.yaml, and gives how each scenario or check that it has under a revision is counted.
-func listed(t *testing.T, revision string) map[string]string {
+// expectedFailures reads the scenarios and checks that conformance.yaml lists for a revision, and returns the verdict
+// under which each is counted.
+func expectedFailures(t *testing.T, revision string) map[string]string {
 	var file map[string][]struct {
 		Reason    string
 		Scenarios []string
@@ -87,11 +91,11 @@ type check struct{ ID, Status, ErrorMessage string }
 
 var resultFolder = regexp.MustCompile(`^server-(.+)-\d{4}-\d\d-\d\dT`)
 
-// conform runs some scenarios, and gives the faults of each.
-func (u *user) conform(endpoint string, which ...string) map[string][]check {
+// runConformance runs the official conformance runner, and returns the failed checks of each scenario.
+func (u *user) runConformance(endpoint string, which ...string) map[string][]check {
 	results := u.t.TempDir()
 	out, err := u.command("node", append([]string{official(u.t, "conformance"), "server", "--url", endpoint, "--output-dir", results}, which...)...).Output()
-	if !errors.As(err, new(*exec.ExitError)) { // it fails for those that do not apply, too
+	if !errors.As(err, new(*exec.ExitError)) { // the runner also exits nonzero for scenarios that do not apply
 		Check(u.t, err)
 	}
 	all := map[string][]check{}
@@ -105,20 +109,20 @@ func (u *user) conform(endpoint string, which ...string) map[string][]check {
 	return all
 }
 
-// hasty is the scenario that waits only half a second for some replies, which a busy machine may miss.
-const hasty = "server-stateless"
+// timingSensitive is retried, because it waits only half a second for some replies and a busy machine may miss that.
+const timingSensitive = "server-stateless"
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
-			u, listed := newUser(t), listed(t, revision)
+			u, listed := newUser(t), expectedFailures(t, revision)
 			endpoint := u.serve(startFixture(t))
-			results := u.conform(endpoint, "--requirements", revision) // it runs those that it does not score, too
-			unlisted := func(c check) bool { return listed[hasty+":"+c.ID] == "" }
-			for try := 0; try < 2 && slices.ContainsFunc(results[hasty], unlisted); try++ {
-				maps.Copy(results, u.conform(endpoint, "--scenario", hasty, "--spec-version", revision))
+			results := u.runConformance(endpoint, "--requirements", revision) // this also runs the scenarios that it does not score
+			unlisted := func(c check) bool { return listed[timingSensitive+":"+c.ID] == "" }
+			for try := 0; try < 2 && slices.ContainsFunc(results[timingSensitive], unlisted); try++ {
+				maps.Copy(results, u.runConformance(endpoint, "--scenario", timingSensitive, "--spec-version", revision))
 			}
 			passing, counts := maps.Clone(listed), map[string]int{}
 			for scenario, faults := range results {
@@ -142,7 +146,8 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-// faults is the checks that failed or warned. A scenario that showed nothing of its own has not passed either.
+// faults returns the checks that failed or warned. A scenario in which none of its own checks ran has not passed
+// either.
 func faults(checks []check) []check {
 	shown := slices.ContainsFunc(checks, func(c check) bool { return c.Status == "SUCCESS" && c.ID != "wire-schema-valid" })
 	found := slices.DeleteFunc(checks, func(c check) bool { return c.Status != "FAILURE" && c.Status != "WARNING" })

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	_ "github.com/doorsill/doorsill/internal/cli" // so that a cached result does not outlast a change to the program
+	_ "github.com/doorsill/doorsill/internal/cli" // so that a change to the program invalidates the test cache
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
@@ -44,7 +44,7 @@ var hasNode = sync.OnceValue(func() bool {
 	return exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() == nil
 })
 
-// user is somebody with a home and a data folder of their own.
+// user runs commands with a separate home and data folder.
 type user struct {
 	t          *testing.T
 	home, data string
@@ -64,12 +64,13 @@ func newUser(t *testing.T) *user {
 	return u
 }
 
-// official is the script of an npm package under @modelcontextprotocol.
+// official returns the path of the script of an npm package under @modelcontextprotocol.
 func official(t *testing.T, name string) string {
 	return Must(filepath.Abs(filepath.Join("node_modules", "@modelcontextprotocol", name, "dist", "index.js")))(t)
 }
 
-// command outlives the test's context, so that a cleanup can end it in good order. Its stderr is shown if the test fails.
+// command returns a command that outlives the test's context, so that a cleanup can stop it gracefully. Its stderr is
+// logged if the test fails.
 func (u *user) command(program string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*Patience)
 	c, stderr := exec.CommandContext(ctx, program, args...), new(bytes.Buffer)

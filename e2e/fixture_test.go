@@ -25,11 +25,11 @@ func embedded(uri string) sdk.Content {
 	return &sdk.EmbeddedResource{Resource: &sdk.ResourceContents{URI: uri, MIMEType: "text/plain", Text: "Embedded."}}
 }
 
-// fixture is the upstream that the conformance scenarios expect. Its tools only read, so that none waits for a person.
+// fixture is the MCP server that the conformance scenarios expect. Its tools are read-only, so none needs approval.
 type fixture struct {
 	*sdk.Server
 	url string
-	// changeTools has Doorsill offer other tools.
+	// changeTools makes Doorsill's tool list change.
 	changeTools atomic.Pointer[func()]
 }
 

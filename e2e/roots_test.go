@@ -13,8 +13,8 @@ import (
 // The server is given the whole home folder, and the client has one folder in it as its root.
 func TestWrapPassesOnTheClientsRoots(t *testing.T) {
 	t.Parallel()
-	for _, age := range []string{"old", "new"} {
-		t.Run(age, func(t *testing.T) {
+	for _, clientName := range []string{"old", "new"} {
+		t.Run(clientName, func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t)
 			note := func(folder string) object { return object{"path": filepath.Join(u.home, folder, "note.txt")} }
@@ -22,7 +22,7 @@ func TestWrapPassesOnTheClientsRoots(t *testing.T) {
 				Check(t, os.Mkdir(filepath.Join(u.home, folder), 0o700))
 				Check(t, os.WriteFile(filepath.Join(u.home, folder, "note.txt"), []byte("the "+folder+" note"), 0o600))
 			}
-			s := u.wrap(age+":"+filepath.Join(u.home, "first"), []string{"--name", "files", "--", "node", official(t, "server-filesystem"), u.home})
+			s := u.wrap(clientName+":"+filepath.Join(u.home, "first"), []string{"--name", "files", "--", "node", official(t, "server-filesystem"), u.home})
 			reads := func(args object, words string) {
 				t.Helper()
 				contains(t, s.ask("callTool", object{"name": "read_text_file", "arguments": args}), words)
@@ -36,7 +36,8 @@ func TestWrapPassesOnTheClientsRoots(t *testing.T) {
 	}
 }
 
-// The server keeps its roots when a list names no folder. One that is started again must not fall back on its arguments.
+// The server keeps its roots when the client's list names no existing folder. After a restart, it must not fall back to
+// the wider folder in its arguments.
 func TestRootsDoNotWidenWhenTheServerStartsAgain(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)

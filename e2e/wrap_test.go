@@ -17,7 +17,7 @@ import (
 
 type object = map[string]any
 
-// session is an official client, whose config has doorsill wrap in front of a server.
+// session is an official MCP client that talks to a server through doorsill wrap.
 type session struct {
 	*user
 	requests *json.Encoder
@@ -27,12 +27,12 @@ type session struct {
 // eachClient runs a test with the client of each revision.
 func eachClient(t *testing.T, test func(u *user, wrap func(args ...string) *session)) {
 	t.Parallel()
-	for age, revision := range map[string]string{"old": "2025-11-25", "new": "2026-07-28"} {
+	for clientName, revision := range map[string]string{"old": "2025-11-25", "new": "2026-07-28"} {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
 			u := newUser(t)
 			test(u, func(args ...string) *session {
-				s := u.wrap(age, args)
+				s := u.wrap(clientName, args)
 				Want(t, revision, decode[string](t, s.ask("getNegotiatedProtocolVersion", nil)))
 				return s
 			})
@@ -40,8 +40,8 @@ func eachClient(t *testing.T, test func(u *user, wrap func(args ...string) *sess
 	}
 }
 
-func (u *user) wrap(age string, args []string) *session {
-	c := u.command("node", append([]string{filepath.Join("testdata", "client.js"), age, binary, "wrap"}, args...)...)
+func (u *user) wrap(clientName string, args []string) *session {
+	c := u.command("node", append([]string{filepath.Join("testdata", "client.js"), clientName, binary, "wrap"}, args...)...)
 	in, out := Must(c.StdinPipe())(u.t), Must(c.StdoutPipe())(u.t)
 	Check(u.t, c.Start())
 	u.t.Cleanup(func() {
@@ -52,7 +52,7 @@ func (u *user) wrap(age string, args []string) *session {
 	return &session{u, json.NewEncoder(in), json.NewDecoder(out)}
 }
 
-// ask calls a method of the client, and gives its result as JSON.
+// ask calls a method of the client, and returns its result as JSON.
 func (s *session) ask(method string, params any) string {
 	s.t.Helper()
 	var reply struct {
@@ -75,7 +75,7 @@ type result struct {
 	} `json:"_meta"`
 }
 
-// call calls a tool, and checks what it comes to.
+// call calls a tool, and checks its outcome and that its content contains each phrase.
 func (s *session) call(tool string, args object, outcome string, phrases ...string) result {
 	s.t.Helper()
 	r := decode[result](s.t, s.ask("callTool", object{"name": tool, "arguments": args}))
@@ -86,7 +86,7 @@ func (s *session) call(tool string, args object, outcome string, phrases ...stri
 	return r
 }
 
-// waiting is the one intent in the user's inbox.
+// waiting returns the only intent that awaits approval.
 func (u *user) waiting() api.Intent {
 	u.t.Helper()
 	all := decode[api.IntentPage](u.t, u.doorsill("approve", "--json")).Intents
@@ -96,7 +96,7 @@ func (u *user) waiting() api.Intent {
 	return all[0]
 }
 
-// approve approves an intent as it was shown, and gives it once it has closed.
+// approve approves an intent by the digest that was shown, and returns the intent once it has closed.
 func (u *user) approve(shown api.Intent) api.Intent {
 	u.t.Helper()
 	err := u.command(binary, "approve", shown.ID, "--digest", shown.Digest).Run()
@@ -104,13 +104,14 @@ func (u *user) approve(shown api.Intent) api.Intent {
 		Check(u.t, err)
 	}
 	for limit := time.Now().Add(Patience); ; time.Sleep(100 * time.Millisecond) {
-		if i := decode[api.Intent](u.t, u.doorsill("intents", "show", shown.ID, "--json")); !i.State.Open() || time.Now().After(limit) {
+		i := decode[api.Intent](u.t, u.doorsill("intents", "show", shown.ID, "--json"))
+		if !i.State.Open() || time.Now().After(limit) {
 			return i
 		}
 	}
 }
 
-// files is the real filesystem server behind wrap, with a tap between the two.
+// files is the real filesystem server behind wrap. A proxy between the two logs each write to a ledger.
 type files struct {
 	*session
 	root, ledger string
@@ -125,13 +126,13 @@ func wrapFiles(u *user, wrap func(...string) *session) *files {
 	return f
 }
 
-// edit changes a.txt behind everybody's back.
+// edit changes a.txt directly on disk.
 func (f *files) edit(text string) {
 	Check(f.t, os.WriteFile(filepath.Join(f.root, "a.txt"), []byte(text), 0o600))
 }
 
-// holds checks the text of a.txt, and all the writes that have reached the server.
-func (f *files) holds(text string, writes ...string) {
+// wantFile checks the text of a.txt, and the list of writes that have reached the server.
+func (f *files) wantFile(text string, writes ...string) {
 	f.t.Helper()
 	Want(f.t, fmt.Sprintln(text, writes), fmt.Sprintln(string(Must(os.ReadFile(filepath.Join(f.root, "a.txt")))(f.t)), strings.Fields(string(Must(os.ReadFile(f.ledger))(f.t)))))
 }
@@ -151,11 +152,11 @@ func TestAWriteWaitsIsApprovedAndIsVerified(t *testing.T) {
 			i := f.call("write_file", write(path, "new"), "202 awaiting_approval", "nothing sent yet", "doorsill console").Meta.Decision.Intent
 			Want(u.t, u.waiting().ID+" file:"+absolute, i.ID, i.Resource)
 		}
-		f.holds("old")
+		f.wantFile("old")
 
 		Want(u.t, "verified", u.approve(u.waiting()).State)
 		f.call("write_file", write("a.txt", "new"), "200 verified", "Successfully wrote")
-		f.holds("new", "new")
+		f.wantFile("new", "new")
 	})
 }
 
@@ -170,7 +171,7 @@ func TestAFileEditedAfterReviewStopsTheWrite(t *testing.T) {
 		Want(u.t, "stopped", i.State)
 		contains(u.t, fmt.Sprint(i.Reasons), "state_changed")
 		contains(u.t, f.ask("callTool", object{"name": "doorsill_follow", "arguments": object{"intent": i.ID}}), "Stopped, nothing sent", `"isError":true`)
-		f.holds("edited")
+		f.wantFile("edited")
 	})
 }
 
@@ -182,7 +183,7 @@ func TestALostReplyIsSettledByReadback(t *testing.T) {
 		Want(u.t, "verified 1", i.State, len(i.Attempts))
 		contains(u.t, fmt.Sprint(i.Attempts), api.DeliveryUnanswered)
 		Want(u.t, i.ID, f.call("write_file", write("a.txt", "lost"), "200 verified", "already done").Meta.Decision.Intent.ID)
-		f.holds("lost", "lost")
+		f.wantFile("lost", "lost")
 	})
 }
 

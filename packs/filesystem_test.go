@@ -11,7 +11,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// folder is the one that the filesystem server may use.
+// folder is the directory that the filesystem server may use.
 type folder string
 
 func (f folder) at(name string) string { return filepath.Join(string(f), name) }
@@ -61,9 +61,9 @@ func TestFilesystemReadsAndWrites(t *testing.T) {
 			Want(s, first.ID, s.pending("write_file", write(path, "one")).ID)
 		}
 		Want(s, "(missing)", f.get("a.txt"))
-		s.mentions(s.json(s.ends(first, api.Verified).Content), "Successfully wrote")
-		said, calls := s.look("read_multiple_files", object{"paths": []string{"./d/../a.txt", "none"}})
-		s.mentions(said, f.at("a.txt")+`:\none`, f.at("none")+": Error")
+		s.wantContains(s.json(s.approveAndWant(first, api.Verified).Content), "Successfully wrote")
+		said, calls := s.callRead("read_multiple_files", object{"paths": []string{"./d/../a.txt", "none"}})
+		s.wantContains(said, f.at("a.txt")+`:\none`, f.at("none")+": Error")
 		Want(s, "one 1", f.get("a.txt"), calls)
 	})
 	s.run("a read is one call, and gives the server's own words", func(s *site) {
@@ -73,40 +73,40 @@ func TestFilesystemReadsAndWrites(t *testing.T) {
 			"EISDIR": {"path": "."}, "outside allowed directories": {"path": outside.at("x")},
 		} {
 			for _, tool := range []string{"read_text_file", "read_file"} {
-				said, calls := s.look(tool, args)
-				s.mentions(said, words)
+				said, calls := s.callRead(tool, args)
+				s.wantContains(said, words)
 				Want(s, "1", calls)
 			}
 		}
 	})
 	s.run("a write is bound to the last whole read", func(s *site) {
 		f.put("b.txt", "old\nrest\n")
-		s.look("read_text_file", object{"path": "b.txt"})
+		s.callRead("read_text_file", object{"path": "b.txt"})
 		f.put("b.txt", "theirs\nrest\n")
-		s.look("read_text_file", object{"path": "b.txt", "head": 1})
-		s.look("get_file_info", object{"path": "b.txt"})
-		s.turnedAway("write_file", write("b.txt", "ours\n"), "409 state_changed", "file.text")
-		s.turnedAway("edit_file", edit("b.txt", "rest", "ours"), "409 state_changed", "file.text")
-		s.look("read_text_file", object{"path": "b.txt"})
-		s.look("read_text_file", object{"path": "b.txt", "tail": 1})
+		s.callRead("read_text_file", object{"path": "b.txt", "head": 1})
+		s.callRead("get_file_info", object{"path": "b.txt"})
+		s.wantRefused("write_file", write("b.txt", "ours\n"), "409 state_changed", "file.text")
+		s.wantRefused("edit_file", edit("b.txt", "rest", "ours"), "409 state_changed", "file.text")
+		s.callRead("read_text_file", object{"path": "b.txt"})
+		s.callRead("read_text_file", object{"path": "b.txt", "tail": 1})
 		i := s.pending("write_file", write("b.txt", "ours\n"))
-		s.mentions(s.diff(i), "-theirs\n", "+ours\n")
-		s.ends(i, api.Verified)
+		s.wantContains(s.diff(i), "-theirs\n", "+ours\n")
+		s.approveAndWant(i, api.Verified)
 		Want(s, "ours\n", f.get("b.txt"))
 	})
 	s.run("the content that is there verifies", func(s *site) {
 		for name, text := range map[string]string{"same.txt": "same", "empty.txt": "", "error.txt": "ENOENT: no such file"} {
-			s.ends(s.pending("write_file", write(name, text)), api.Verified)
-			s.ends(s.pending("write_file", write(name, text)), api.Verified)
+			s.approveAndWant(s.pending("write_file", write(name, text)), api.Verified)
+			s.approveAndWant(s.pending("write_file", write(name, text)), api.Verified)
 			Want(s, text, f.get(name))
 		}
 	})
 	s.run("the same write after the file is deleted or changed is sent again", func(s *site) {
-		for _, meddle := range []func(){func() { Check(s, os.Remove(f.at("again"))) }, func() { f.put("again", "theirs") }} {
+		for _, interfere := range []func(){func() { Check(s, os.Remove(f.at("again"))) }, func() { f.put("again", "theirs") }} {
 			f.put("again", "before")
-			s.endsUnseen(s.pending("write_file", write("again", "ours")))
-			meddle()
-			s.ends(s.pending("write_file", write("again", "ours")), api.Verified)
+			s.verifyUnseen(s.pending("write_file", write("again", "ours")))
+			interfere()
+			s.approveAndWant(s.pending("write_file", write("again", "ours")), api.Verified)
 			Want(s, "ours", f.get("again"))
 		}
 	})
@@ -116,31 +116,31 @@ func TestFilesystemReadsAndWrites(t *testing.T) {
 		for path, words := range map[string]string{
 			outside.at("x"): "outside allowed directories", "link/x": "symlink target outside", ".": "EISDIR", "plain/x": "ENOTDIR", `C:\x`: "Windows-style",
 		} {
-			s.turnedAway("write_file", write(path, "x"), "403 precondition_failed", words)
-			s.turnedAway("edit_file", edit(path, "x", "y"), "403 precondition_failed", words)
+			s.wantRefused("write_file", write(path, "x"), "403 precondition_failed", words)
+			s.wantRefused("edit_file", edit(path, "x", "y"), "403 precondition_failed", words)
 		}
-		s.turnedAway("create_directory", object{"path": outside.at("x")}, "403 precondition_failed", "outside allowed directories")
-		s.turnedAway("move_file", move("plain", outside.at("x")), "403 precondition_failed", "outside allowed directories")
+		s.wantRefused("create_directory", object{"path": outside.at("x")}, "403 precondition_failed", "outside allowed directories")
+		s.wantRefused("move_file", move("plain", outside.at("x")), "403 precondition_failed", "outside allowed directories")
 		Want(s, "(missing)", outside.get("x"))
 	})
 	s.run("an error holds nothing up", func(s *site) {
-		s.ends(s.pending("write_file", write("p/q/c.txt", "c")), api.Failed, "ENOENT")
-		s.ends(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
-		s.ends(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
-		s.ends(s.pending("write_file", write("p/q/c.txt", "c")), api.Verified)
-		s.ends(s.pending("create_directory", object{"path": "p/q/c.txt"}), api.Failed, "EEXIST")
+		s.approveAndWant(s.pending("write_file", write("p/q/c.txt", "c")), api.Failed, "ENOENT")
+		s.approveAndWant(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
+		s.approveAndWant(s.pending("create_directory", object{"path": "p/q"}), api.Verified)
+		s.approveAndWant(s.pending("write_file", write("p/q/c.txt", "c")), api.Verified)
+		s.approveAndWant(s.pending("create_directory", object{"path": "p/q/c.txt"}), api.Failed, "EEXIST")
 		Want(s, "c", f.get("p/q/c.txt"))
 	})
 	s.run("a move", func(s *site) {
 		f.put("m1", "moved")
 		f.put("m2", "in the way")
-		s.turnedAway("move_file", move("m1", "m2"), "403 precondition_failed", "Destination already exists")
-		s.turnedAway("move_file", move("m0", "m3"), "403 precondition_failed", "ENOENT")
-		s.ends(s.pending("move_file", move("m1", "box/m1")), api.Failed, "ENOENT")
+		s.wantRefused("move_file", move("m1", "m2"), "403 precondition_failed", "Destination already exists")
+		s.wantRefused("move_file", move("m0", "m3"), "403 precondition_failed", "ENOENT")
+		s.approveAndWant(s.pending("move_file", move("m1", "box/m1")), api.Failed, "ENOENT")
 		Check(s, os.Mkdir(f.at("box"), 0o700))
-		s.ends(s.pending("move_file", move("m1", "box/m1")), api.Verified)
-		s.ends(s.pending("move_file", move("box", "box/inner")), api.Failed, "EINVAL")
-		s.ends(s.pending("move_file", move("box", "crate")), api.Verified)
+		s.approveAndWant(s.pending("move_file", move("m1", "box/m1")), api.Verified)
+		s.approveAndWant(s.pending("move_file", move("box", "box/inner")), api.Failed, "EINVAL")
+		s.approveAndWant(s.pending("move_file", move("box", "crate")), api.Verified)
 		Want(s, "(missing) in the way moved", f.get("m1"), f.get("m2"), f.get("crate/m1"))
 	})
 	s.run("a change after review stops it", func(s *site) {
@@ -148,7 +148,7 @@ func TestFilesystemReadsAndWrites(t *testing.T) {
 			f.put("s.txt", "old")
 			i := s.pending(tool, args)
 			f.put("s.txt", "old, and theirs")
-			s.ends(i, api.Stopped, "state_changed")
+			s.approveAndWant(i, api.Stopped, "state_changed")
 			Want(s, "old, and theirs (missing)", f.get("s.txt"), f.get("t.txt"))
 		}
 	})
@@ -180,9 +180,9 @@ func TestFilesystemEdits(t *testing.T) {
 		s.run(c.name, func(s *site) {
 			f.put(c.name, c.before)
 			i := s.pending("edit_file", edit(c.name, c.edits...))
-			s.mentions(s.diff(i), c.shown)
+			s.wantContains(s.diff(i), c.shown)
 			Want(s, fmt.Sprint(c.before, " ", strings.Contains(c.before, "\r\n")), f.get(c.name), strings.Contains(i.Summary, "CRLF"))
-			s.ends(i, api.Verified)
+			s.approveAndWant(i, api.Verified)
 			Want(s, c.after, f.get(c.name))
 		})
 	}
@@ -190,42 +190,42 @@ func TestFilesystemEdits(t *testing.T) {
 		f.put("dry", "a\r\n")
 		args := edit("dry", "a", "b")
 		args["dryRun"] = true
-		s.mentions(s.json(s.ends(s.pending("edit_file", args), api.Verified).Content), "+b")
+		s.wantContains(s.json(s.approveAndWant(s.pending("edit_file", args), api.Verified).Content), "+b")
 		Want(s, "a\r\n", f.get("dry"))
 	})
 	s.run("a dry run of a file that has changed since", func(s *site) {
 		f.put("stale", "a\n")
 		args := edit("stale", "a", "b")
 		args["dryRun"] = true
-		s.endsUnseen(s.pending("edit_file", args))
+		s.verifyUnseen(s.pending("edit_file", args))
 		f.put("stale", "other\n")
-		s.turnedAway("edit_file", args, "409 done_before", "no longer as it left it")
+		s.wantRefused("edit_file", args, "409 done_before", "no longer as it left it")
 	})
 	s.run("a name that looks like a diff", func(s *site) {
 		for _, name := range []string{"n\n@@ -1,1 +1,1 @@\n-a\n+b\n`", "n\n===\nIndex: é\n"} {
 			f.put(name, "a\nkeep\n")
 			i := s.pending("edit_file", edit(name, "a\nkeep", "gone"))
 			Want(s, "@@ -1,2 +1,1 @@\n-a\n-keep\n+gone\n", s.diff(i))
-			s.ends(i, api.Verified)
+			s.approveAndWant(i, api.Verified)
 			Want(s, "gone\n", f.get(name))
 		}
 	})
 	s.run("a link to a name that starts like its own", func(s *site) {
 		f.put("link\n===", "a\n")
 		Check(s, os.Symlink(f.at("link\n==="), f.at("link")))
-		s.turnedAway("edit_file", edit("link", "a", "b"), "403 precondition_failed", "use that path")
+		s.wantRefused("edit_file", edit("link", "a", "b"), "403 precondition_failed", "use that path")
 		Check(s, os.Mkdir(f.at("real"), 0o700))
 		Check(s, os.Symlink(f.at("real"), f.at("linked")))
-		s.turnedAway("write_file", write("linked/new\nname", "b"), "403 precondition_failed", "use that path")
+		s.wantRefused("write_file", write("linked/new\nname", "b"), "403 precondition_failed", "use that path")
 	})
 	s.run("a failing edit", func(s *site) {
 		f.put("fails", "a\n")
 		i := s.pending("edit_file", edit("fails", "a", "b", "nowhere", "c"))
-		s.mentions(i.Summary+string(i.Review.Notes), "which will fail", "Could not find exact match")
-		s.ends(i, api.Failed, "Could not find exact match for edit:\nnowhere")
-		s.ends(s.pending("edit_file", edit("none", "a", "b")), api.Failed, "ENOENT")
+		s.wantContains(i.Summary+string(i.Review.Notes), "which will fail", "Could not find exact match")
+		s.approveAndWant(i, api.Failed, "Could not find exact match for edit:\nnowhere")
+		s.approveAndWant(s.pending("edit_file", edit("none", "a", "b")), api.Failed, "ENOENT")
 		Want(s, "a\n (missing)", f.get("fails"), f.get("none"))
-		s.ends(s.pending("edit_file", edit("fails", "a", "b")), api.Verified)
+		s.approveAndWant(s.pending("edit_file", edit("fails", "a", "b")), api.Verified)
 	})
 	s.run("an edit that could not be read back", func(s *site) {
 		f.put("huge", strings.Repeat(long.String(), 8))
@@ -233,8 +233,8 @@ func TestFilesystemEdits(t *testing.T) {
 		for n := range 20 {
 			pairs = append(pairs, fmt.Sprintf("line %d00 ", n+1), "")
 		}
-		s.turnedAway("edit_file", edit("huge", pairs...), "403 precondition_failed", "make fewer edits")
-		s.ends(s.pending("edit_file", edit("huge", pairs[:24]...)), api.Verified)
+		s.wantRefused("edit_file", edit("huge", pairs...), "403 precondition_failed", "make fewer edits")
+		s.approveAndWant(s.pending("edit_file", edit("huge", pairs[:24]...)), api.Verified)
 	})
 }
 
@@ -251,17 +251,18 @@ func TestFilesystemInDoubt(t *testing.T) {
 	} {
 		s.run(tool, func(s *site) {
 			f.put(tool, "old")
-			s.spoil(tool, replyLost, nil)
-			i := s.ends(s.pending(tool, c.args(tool)), api.Verified)
+			s.injectFault(tool, replyLost, nil)
+			i := s.approveAndWant(s.pending(tool, c.args(tool)), api.Verified)
 			Want(s, c.after+" 1 in_doubt", f.get(tool), f.get(tool+"2"), len(i.Attempts), i.Attempts[0].Outcome)
 
 			name := tool + "-lost"
 			f.put(name, "old")
-			s.spoil(tool, requestLost, nil)
-			if i := s.pending(tool, c.args(name)); tool == "write_file" {
-				s.ends(i, api.Escalated, "evidence_disagrees")
+			s.injectFault(tool, requestLost, nil)
+			i = s.pending(tool, c.args(name))
+			if tool == "write_file" {
+				s.approveAndWant(i, api.Escalated, "evidence_disagrees")
 			} else {
-				s.doubted(i)
+				s.approveAndWantDoubt(i)
 			}
 			Want(s, "old (missing)", f.get(name), f.get(name+"2"))
 		})
@@ -269,11 +270,11 @@ func TestFilesystemInDoubt(t *testing.T) {
 	s.run("another's change is not taken for ours", func(s *site) {
 		for name, theirs := range map[string]string{"as long": "odd", "with ours in it": "new and more"} {
 			f.put(name, "old")
-			s.spoil("edit_file", requestLost, func() { f.put(name, theirs) })
-			s.ends(s.pending("edit_file", edit(name, "old", "new")), api.Escalated, "evidence_disagrees")
+			s.injectFault("edit_file", requestLost, func() { f.put(name, theirs) })
+			s.approveAndWant(s.pending("edit_file", edit(name, "old", "new")), api.Escalated, "evidence_disagrees")
 		}
-		s.spoil("write_file", requestLost, func() { f.put("raced", "theirs") })
-		s.ends(s.pending("write_file", write("raced", "ours")), api.Escalated, "evidence_disagrees")
+		s.injectFault("write_file", requestLost, func() { f.put("raced", "theirs") })
+		s.approveAndWant(s.pending("write_file", write("raced", "ours")), api.Escalated, "evidence_disagrees")
 	})
 }
 
@@ -283,25 +284,25 @@ func TestFilesystemDoesNotDamageOtherEncodings(t *testing.T) {
 	s.run("not UTF-8", func(s *site) {
 		for _, name := range []string{"menu.txt", "menu.svg"} {
 			f.put(name, latin)
-			s.turnedAway("edit_file", edit(name, "price=1", "price=2"), "403 precondition_failed", "not UTF-8")
-			s.turnedAway("write_file", write(name, "caf\ufffd\nprice=2\n"), "403 precondition_failed", "not UTF-8")
+			s.wantRefused("edit_file", edit(name, "price=1", "price=2"), "403 precondition_failed", "not UTF-8")
+			s.wantRefused("write_file", write(name, "caf\ufffd\nprice=2\n"), "403 precondition_failed", "not UTF-8")
 			Want(s, latin, f.get(name))
 		}
 		i := s.pending("write_file", write("menu.txt", "café\nprice=1\n"))
-		s.mentions(i.Summary+s.diff(i), "not UTF-8", "-caf\ufffd\n+café\n")
-		s.ends(i, api.Verified)
+		s.wantContains(i.Summary+s.diff(i), "not UTF-8", "-caf\ufffd\n+café\n")
+		s.approveAndWant(i, api.Verified)
 	})
 	s.run("only a byte that is not UTF-8 changes after review", func(s *site) {
 		f.put("price.txt", "\xa3 5\n")
 		i := s.pending("write_file", write("price.txt", "£ 6\n"))
 		f.put("price.txt", "\xa5 5\n")
 		_, err := s.admin.Approve(s.Context(), i.ID, api.Opinion{Digest: i.Digest})
-		s.mentions(fmt.Sprint(err, Must(s.agent.Intent(s.Context(), i.ID, Patience))(s).Reasons), "state_changed", "encoding.invalid")
+		s.wantContains(fmt.Sprint(err, Must(s.agent.Intent(s.Context(), i.ID, Patience))(s).Reasons), "state_changed", "encoding.invalid")
 		Want(s, "\xa5 5\n", f.get("price.txt"))
 	})
 	s.run("UTF-8 that has U+FFFD", func(s *site) {
 		f.put("own.txt", "\ufffd 1\n")
-		s.ends(s.pending("edit_file", edit("own.txt", "1", "2")), api.Verified)
+		s.approveAndWant(s.pending("edit_file", edit("own.txt", "1", "2")), api.Verified)
 		Want(s, "\ufffd 2\n", f.get("own.txt"))
 	})
 }
@@ -315,12 +316,12 @@ func TestFilesystemRefusesAChangeThroughALink(t *testing.T) {
 	Check(t, os.Symlink("dir", f.at("dir-link")))
 	s.run("it names the real path", func(s *site) {
 		const refused = "403 precondition_failed"
-		s.turnedAway("write_file", write("file-link", "new"), refused, "leads to "+f.at("dir/real"))
-		s.turnedAway("edit_file", edit("dir-link/real", "old", "new"), refused, "leads to "+f.at("dir/real"))
-		s.turnedAway("write_file", write("dir-link/new", "new"), refused, "leads to "+f.at("dir/new"))
-		s.turnedAway("move_file", move("file-link", "moved"), refused, "move "+f.at("dir/real")+" to")
-		s.turnedAway("move_file", move("dir-link", "moved"), refused, "move "+f.at("dir")+" to")
-		s.turnedAway("move_file", move("plain", "dir-link/moved"), refused, "to "+f.at("dir/moved"))
+		s.wantRefused("write_file", write("file-link", "new"), refused, "leads to "+f.at("dir/real"))
+		s.wantRefused("edit_file", edit("dir-link/real", "old", "new"), refused, "leads to "+f.at("dir/real"))
+		s.wantRefused("write_file", write("dir-link/new", "new"), refused, "leads to "+f.at("dir/new"))
+		s.wantRefused("move_file", move("file-link", "moved"), refused, "move "+f.at("dir/real")+" to")
+		s.wantRefused("move_file", move("dir-link", "moved"), refused, "move "+f.at("dir")+" to")
+		s.wantRefused("move_file", move("plain", "dir-link/moved"), refused, "to "+f.at("dir/moved"))
 		Want(s, "old", f.get("dir/real"))
 	})
 }
@@ -330,8 +331,8 @@ func TestFilesystemWhoseOwnFolderIsALink(t *testing.T) {
 	f, link := folder(t.TempDir()), filepath.Join(t.TempDir(), "link")
 	Check(t, os.Symlink(string(f), link))
 	serve(t, "filesystem", npm(t, "server-filesystem", nil, link), link).run("a write", func(s *site) {
-		s.ends(s.pending("write_file", write("a.txt", "a")), api.Verified)
-		s.ends(s.pending("move_file", move("a.txt", "b.txt")), api.Verified)
+		s.approveAndWant(s.pending("write_file", write("a.txt", "a")), api.Verified)
+		s.approveAndWant(s.pending("move_file", move("a.txt", "b.txt")), api.Verified)
 		Want(s, "a", f.get("b.txt"))
 	})
 }

@@ -10,7 +10,7 @@ import (
 //go:embed fixed.txt
 var fixed string
 
-// Fixed names the pack that has since corrected the contract with this digest, or is empty.
+// Fixed returns the ID of the pack whose contract with this digest has since had a safety fix, or "" if there is none.
 func Fixed(digest string) (id string) {
 	for line := range strings.Lines(fixed) {
 		if fields := strings.Fields(line); fields[2] == digest {

@@ -9,13 +9,13 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func github(t *testing.T, pins bool, edits ...string) (*site, *hub) {
+func github(t *testing.T, takesHeadSHA bool, edits ...string) (*site, *fakeGitHub) {
 	t.Parallel()
-	h := newHub()
-	return serve(t, "github", hubTools{h, pins}.upstream(t), "", edits...), h
+	h := newFakeGitHub()
+	return serve(t, "github", fakeGitHubMCP{h, takesHeadSHA}.upstream(t), "", edits...), h
 }
 
-// app is the arguments of a call about the repository, in a case that is not its own.
+// app returns the arguments of a call about octo/app. It changes the name's case, to test that the pack normalizes it.
 func app(pairs ...any) object {
 	args := object{"owner": "Octo", "repo": "App"}
 	for i := 0; i < len(pairs); i += 2 {
@@ -24,67 +24,68 @@ func app(pairs ...any) object {
 	return args
 }
 
-func (h *hub) branch(name string) string {
+func (h *fakeGitHub) branch(name string) string {
 	h.must("create branch", object{"branch": name})
 	return name
 }
 
-func (h *hub) commit(branch, path, content string) {
+func (h *fakeGitHub) commit(branch, path, content string) {
 	h.must("create/update file", object{"branch": branch, "path": path, "content": content, "message": "Theirs"})
 }
 
-func (h *hub) pull(branch string) any {
+func (h *fakeGitHub) pull(branch string) any {
 	return h.must("create pull request", object{"title": "Theirs", "head": h.branch(branch), "base": "main"})["number"]
 }
 
-func (h *hub) issue() any {
+func (h *fakeGitHub) issue() any {
 	return h.must("create issue", object{"title": "Theirs", "body": "old"})["number"]
 }
 
-func (h *hub) field(topic any, name string) string {
+func (h *fakeGitHub) field(topic any, name string) string {
 	return fmt.Sprint(h.must("get issue", object{"issue_number": topic})[name])
 }
 
-// A change is one kind of write, made on things of its own that go by name.
+// A change is one kind of write. Each test makes it on new objects, identified by a name.
 type change struct {
 	tool, step string
-	// prepare gives the arguments, the ledger's word on the effect, and what another may do after the review.
-	prepare       func(h *hub, name string) (args object, ledger func() string, meddle func())
+	// prepare returns the arguments, a function that reads the effect from the fake, and a function that changes the
+	// target as someone else might after the review.
+	prepare       func(h *fakeGitHub, name string) (args object, ledger func() string, interfere func())
 	before, after string
 }
 
-func onBranch(path string, more ...any) func(*hub, string) (object, func() string, func()) {
-	return func(h *hub, name string) (object, func() string, func()) {
+func onBranch(path string, more ...any) func(*fakeGitHub, string) (object, func() string, func()) {
+	return func(h *fakeGitHub, name string) (object, func() string, func()) {
 		args := app(append([]any{"branch", h.branch(name), "message", `Say "hello" & go`}, more...)...)
 		return args, func() string { return h.file(name, path) }, func() { h.commit(name, path, "theirs") }
 	}
 }
 
 var changes = map[string]change{
-	"merge": {"merge_pull_request", "merge pull request", func(h *hub, name string) (object, func() string, func()) {
+	"merge": {"merge_pull_request", "merge pull request", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		n := h.pull(name)
 		return app("pullNumber", n, "merge_method", "squash"), func() string { return h.field(n, "merged") }, func() { h.commit(name, "x", "unreviewed") }
 	}, "false", "true"},
-	"open a pull request": {"create_pull_request", "create pull request", func(h *hub, name string) (object, func() string, func()) {
+	"open a pull request": {"create_pull_request", "create pull request", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		args := app("title", "It's "+name, "head", h.branch(name), "base", "main")
 		return args, func() string { return fmt.Sprint(h.count("It's " + name)) }, func() { h.must("create pull request", object{"title": "", "head": name, "base": "main"}) }
 	}, "0", "1"},
-	"update a pull request": {"update_pull_request", "update pull request", func(h *hub, name string) (object, func() string, func()) {
+	"update a pull request": {"update_pull_request", "update pull request", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		n := h.pull(name)
 		return app("pullNumber", n, "title", "A & B"), func() string { return h.field(n, "title") },
 			func() { h.must("update pull request", object{"pullNumber": n, "body": "theirs"}) }
 	}, "Theirs", "A & B"},
-	"open an issue": {"issue_write", "create issue", func(h *hub, name string) (object, func() string, func()) {
+	"open an issue": {"issue_write", "create issue", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		h.must("create issue", object{"title": "It's " + name, "body": name}) // an earlier one, just like ours
 		return app("method", "create", "title", "It's "+name, "body", name), func() string { return fmt.Sprint(h.count(name)) },
 			func() { h.must("create issue", object{"title": "It's " + name}) }
 	}, "1", "2"},
-	"update an issue": {"issue_write", "update issue", func(h *hub, _ string) (object, func() string, func()) {
+	"update an issue": {"issue_write", "update issue", func(h *fakeGitHub, _ string) (object, func() string, func()) {
 		n := h.issue()
 		return app("method", "update", "issue_number", n, "body", "it's new", "labels", []string{"bug"}), func() string { return h.field(n, "body") },
 			func() { h.must("update issue", object{"issue_number": n, "title": "Renamed"}) }
 	}, "old", "it's new"},
-	"comment": {"add_issue_comment", "create comment", func(h *hub, name string) (object, func() string, func()) {
+	"comment": {"add_issue_comment", "create comment", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		args := app("issue_number", h.issue(), "body", `"Fine" by `+name)
 		for range 199 { // ours starts a page
 			h.must("create comment", object{"issue_number": args["issue_number"], "body": "+1"})
@@ -92,7 +93,7 @@ var changes = map[string]change{
 		h.must("create comment", args) // an earlier one, just like ours
 		return args, func() string { return fmt.Sprint(h.count(text(args["body"]))) }, func() { h.must("create comment", args) }
 	}, "1", "2"},
-	"branch": {"create_branch", "create branch", func(h *hub, name string) (object, func() string, func()) {
+	"branch": {"create_branch", "create branch", func(h *fakeGitHub, name string) (object, func() string, func()) {
 		return app("branch", name), func() string { return h.file(name, "README") }, func() { h.branch(name) }
 	}, "(no branch)", "hello\n@1"},
 	"create a file": {"create_or_update_file", "create/update file", onBranch("new.txt", "path", "/new.txt", "content", "<new>"), "(missing)@1", "<new>@2"},
@@ -105,15 +106,15 @@ func TestGitHubWrites(t *testing.T) {
 	s, h := github(t, false)
 	serial := 0
 	for title, c := range changes {
-		try := func(what string, test func(s *site, args object, meddle func()) (ledger string)) {
+		try := func(what string, test func(s *site, args object, interfere func()) (ledger string)) {
 			s.run(title+"/"+what, func(s *site) {
 				serial++
-				args, ledger, meddle := c.prepare(h, fmt.Sprint("work/", serial))
-				meddled := ""
-				if want := test(s, args, func() { meddle(); meddled = ledger() }); meddled == "" {
+				args, ledger, interfere := c.prepare(h, fmt.Sprint("work/", serial))
+				afterInterference := ""
+				if want := test(s, args, func() { interfere(); afterInterference = ledger() }); afterInterference == "" {
 					Want(s, want, ledger())
 				} else {
-					Want(s, meddled, ledger())
+					Want(s, afterInterference, ledger())
 				}
 			})
 		}
@@ -122,25 +123,25 @@ func TestGitHubWrites(t *testing.T) {
 				"403 Forbidden": {status: 403, message: "Forbidden"}, "Validation Failed": {status: 422, message: "Validation Failed"},
 			} {
 				h.fail(c.step, f)
-				s.ends(s.pending(c.tool, args), api.Failed, "target_refused", words)
+				s.approveAndWant(s.pending(c.tool, args), api.Failed, "target_refused", words)
 			}
-			s.ends(s.pending(c.tool, args), api.Verified)
+			s.approveAndWant(s.pending(c.tool, args), api.Verified)
 			return c.after
 		})
-		try("changed after review", func(s *site, args object, meddle func()) string {
+		try("changed after review", func(s *site, args object, interfere func()) string {
 			i := s.pending(c.tool, args)
-			meddle()
-			s.ends(i, api.Stopped, "state_changed")
+			interfere()
+			s.approveAndWant(i, api.Stopped, "state_changed")
 			return ""
 		})
 		try("a 502 after the effect", func(s *site, args object, _ func()) string {
 			h.fail(c.step, fault{status: 502, message: "Server Error: 404 ", late: true})
-			Want(s, "in_doubt", s.ends(s.pending(c.tool, args), api.Verified).Attempts[0].Outcome)
+			Want(s, "in_doubt", s.approveAndWant(s.pending(c.tool, args), api.Verified).Attempts[0].Outcome)
 			return c.after
 		})
 		try("a 502 instead of it", func(s *site, args object, _ func()) string {
 			h.fail(c.step, fault{status: 502, message: "Validation Failed"})
-			s.doubted(s.pending(c.tool, args))
+			s.approveAndWantDoubt(s.pending(c.tool, args))
 			return c.before
 		})
 	}
@@ -153,30 +154,30 @@ func TestGitHubMerges(t *testing.T) {
 		Want(s, "200 verified", Outcome(s.propose("create_branch", app("branch", "unasked"))))
 		n := h.pull("topic")
 		show := func(method string) int {
-			_, calls := s.look("pull_request_read", app("method", method, "pullNumber", n))
+			_, calls := s.callRead("pull_request_read", app("method", method, "pullNumber", n))
 			return calls
 		}
 		Want(s, "2", show("get_diff"))
 		h.commit("topic", "x", "unread")
 		Want(s, "1", show("get_reviews"))
-		s.turnedAway("merge_pull_request", app("pullNumber", n), "409 state_changed", "pull.head")
+		s.wantRefused("merge_pull_request", app("pullNumber", n), "409 state_changed", "pull.head")
 		Want(s, "1", show("get"))
 		i := s.pending("merge_pull_request", object{"owner": "OCTO", "repo": "app", "pullNumber": n})
 		Want(s, fmt.Sprint("github:octo/app/pull/", n, " false"), i.Resource, h.field(n, "merged"))
-		s.mentions(i.Summary, text(h.must("get commit", object{"sha": "topic"})["sha"]))
+		s.wantContains(i.Summary, text(h.must("get commit", object{"sha": "topic"})["sha"]))
 	})
 	s.run("what cannot be merged is refused at once", func(s *site) {
 		n := h.pull("done")
 		h.must("merge pull request", object{"pullNumber": n})
-		s.turnedAway("merge_pull_request", app("pullNumber", n), "403 precondition_failed", "is merged")
-		s.turnedAway("merge_pull_request", app("pullNumber", 999), "403 precondition_failed", "404 Not Found")
+		s.wantRefused("merge_pull_request", app("pullNumber", n), "403 precondition_failed", "is merged")
+		s.wantRefused("merge_pull_request", app("pullNumber", 999), "403 precondition_failed", "404 Not Found")
 		h.fail("get pull request", fault{status: 503})
-		s.turnedAway("merge_pull_request", app("pullNumber", n), "409 state_unavailable", "503")
+		s.wantRefused("merge_pull_request", app("pullNumber", n), "409 state_unavailable", "503")
 	})
 	s.run("a head that moves after the gate is noticed, and no more", func(s *site) {
 		n := h.pull("late")
-		s.spoil("merge_pull_request", 0, func() { h.commit("late", "x", "unreviewed") })
-		s.ends(s.pending("merge_pull_request", app("pullNumber", n)), api.Escalated, "evidence_disagrees")
+		s.injectFault("merge_pull_request", 0, func() { h.commit("late", "x", "unreviewed") })
+		s.approveAndWant(s.pending("merge_pull_request", app("pullNumber", n)), api.Escalated, "evidence_disagrees")
 		Want(s, "true", h.field(n, "merged"))
 	})
 }
@@ -185,9 +186,9 @@ func TestGitHubServerThatTakesTheHead(t *testing.T) {
 	s, h := github(t, true)
 	s.run("a head that moves after the gate is not merged", func(s *site) {
 		n := h.pull("late")
-		s.turnedAway("merge_pull_request", app("pullNumber", n, "expectedHeadSha", "abc"), "403 precondition_failed", "not expectedHeadSha")
-		s.spoil("merge_pull_request", 0, func() { h.commit("late", "x", "unreviewed") })
-		s.ends(s.pending("merge_pull_request", app("pullNumber", n)), api.Failed, "409 Head branch was modified")
+		s.wantRefused("merge_pull_request", app("pullNumber", n, "expectedHeadSha", "abc"), "403 precondition_failed", "not expectedHeadSha")
+		s.injectFault("merge_pull_request", 0, func() { h.commit("late", "x", "unreviewed") })
+		s.approveAndWant(s.pending("merge_pull_request", app("pullNumber", n)), api.Failed, "409 Head branch was modified")
 		Want(s, "false", h.field(n, "merged"))
 	})
 }
@@ -197,42 +198,42 @@ func TestGitHubReadbacks(t *testing.T) {
 	// This counts calls, so it comes before any intent is left polling.
 	s.run("a file is bound to its last read", func(s *site) {
 		where := app("path", "README", "ref", "refs/heads/"+h.branch("read"))
-		said, calls := s.look("get_file_contents", where)
-		s.mentions(fmt.Sprint(calls, " call: ", said), "1 call", `hello\n`)
+		said, calls := s.callRead("get_file_contents", where)
+		s.wantContains(fmt.Sprint(calls, " call: ", said), "1 call", `hello\n`)
 		h.commit("read", "README", "theirs\n")
 		args := app("branch", "read", "path", "README", "message", "Change")
-		s.turnedAway("delete_file", args, "409 state_changed", "file.sha")
-		s.look("get_file_contents", where)
+		s.wantRefused("delete_file", args, "409 state_changed", "file.sha")
+		s.callRead("get_file_contents", where)
 		args["content"] = "ours\n"
-		s.ends(s.pending("create_or_update_file", args), api.Failed, "File already exists")
+		s.approveAndWant(s.pending("create_or_update_file", args), api.Failed, "File already exists")
 		args["sha"] = blob("hello\n")
-		s.ends(s.pending("create_or_update_file", args), api.Failed, "SHA mismatch")
+		s.approveAndWant(s.pending("create_or_update_file", args), api.Failed, "SHA mismatch")
 		args["sha"] = blob("theirs\n")
 		i := s.pending("create_or_update_file", args)
-		s.mentions(s.diff(i), "-theirs\n+ours\n")
-		s.ends(i, api.Verified)
+		s.wantContains(s.diff(i), "-theirs\n+ours\n")
+		s.approveAndWant(i, api.Verified)
 		Want(s, "ours\n@3", h.file("read", "README"))
 	})
 	invalid := fault{status: 422, message: "Validation Failed"}
 	s.run("a pull request without its reviewers", func(s *site) {
 		h.fail("request reviewers", invalid)
-		s.ends(s.pending("create_pull_request", app("title", "Half", "head", h.branch("half"), "base", "main", "reviewers", []string{"nobody"})), api.Escalated)
+		s.approveAndWant(s.pending("create_pull_request", app("title", "Half", "head", h.branch("half"), "base", "main", "reviewers", []string{"nobody"})), api.Escalated)
 		Want(s, "1", h.count("Half"))
 	})
 	s.run("reviewers are asked in a call of their own", func(s *site) {
 		n := h.pull("review")
-		s.turnedAway("update_pull_request", app("pullNumber", n, "title", "New", "reviewers", []string{"ann"}), "403 precondition_failed", "of their own")
+		s.wantRefused("update_pull_request", app("pullNumber", n, "title", "New", "reviewers", []string{"ann"}), "403 precondition_failed", "of their own")
 		h.fail("request reviewers", fault{status: 422, message: "Reviews may only be requested from collaborators."})
-		s.ends(s.pending("update_pull_request", app("pullNumber", n, "reviewers", []string{"nobody"})), api.Failed, "collaborators")
-		s.ends(s.pending("update_pull_request", app("pullNumber", n, "reviewers", []string{"ann"})), api.Verified)
+		s.approveAndWant(s.pending("update_pull_request", app("pullNumber", n, "reviewers", []string{"nobody"})), api.Failed, "collaborators")
+		s.approveAndWant(s.pending("update_pull_request", app("pullNumber", n, "reviewers", []string{"ann"})), api.Verified)
 		Want(s, "Theirs [ann]", h.field(n, "title"), h.field(n, "requested_reviewers"))
 	})
 	s.run("a reaction without its comment", func(s *site) {
 		args := app("issue_number", h.issue(), "body", "Both", "reaction", "eyes")
-		s.turnedAway("add_issue_comment", args, "403 precondition_failed", "add_issue_comment_unverified")
-		s.ends(s.pending("add_issue_comment_unverified", args), api.Reported)
+		s.wantRefused("add_issue_comment", args, "403 precondition_failed", "add_issue_comment_unverified")
+		s.approveAndWant(s.pending("add_issue_comment_unverified", args), api.Reported)
 		h.fail("create comment", invalid)
-		s.ends(s.pending("add_issue_comment_unverified", args), api.Escalated)
+		s.approveAndWant(s.pending("add_issue_comment_unverified", args), api.Escalated)
 		Want(s, "1", h.count("Both"))
 	})
 	s.run("what no tool shows is never verified", func(s *site) {
@@ -240,12 +241,12 @@ func TestGitHubReadbacks(t *testing.T) {
 			"issue_write":         app("method", "update", "issue_number", h.issue(), "milestone", 3),
 			"update_pull_request": app("pullNumber", h.pull("team"), "reviewers", []string{"octo/core"}),
 		} {
-			s.turnedAway(tool, args, "403 precondition_failed", tool+"_unverified")
-			s.ends(s.pending(tool+"_unverified", args), api.Reported)
+			s.wantRefused(tool, args, "403 precondition_failed", tool+"_unverified")
+			s.approveAndWant(s.pending(tool+"_unverified", args), api.Reported)
 		}
 	})
 	s.run("an assignee that GitHub drops is not verified", func(s *site) {
-		s.ends(s.pending("issue_write", app("method", "create", "title", "Assigned", "assignees", []string{"ann"})), api.Escalated)
+		s.approveAndWant(s.pending("issue_write", app("method", "create", "title", "Assigned", "assignees", []string{"ann"})), api.Escalated)
 		Want(s, "1", h.count("Assigned"))
 	})
 	s.run("the same change by another account is not ours", func(s *site) {
@@ -262,64 +263,64 @@ func TestGitHubReadbacks(t *testing.T) {
 		} {
 			theirs := maps.Clone(c.args)
 			theirs["as"] = "bob"
-			s.spoil(c.tool, requestLost, func() { h.must(c.step, theirs) })
-			s.ends(s.pending(c.tool, c.args), api.Escalated, "evidence_disagrees")
+			s.injectFault(c.tool, requestLost, func() { h.must(c.step, theirs) })
+			s.approveAndWant(s.pending(c.tool, c.args), api.Escalated, "evidence_disagrees")
 		}
 	})
 	s.run("a text that is not UTF-8 is not written back damaged", func(s *site) {
 		h.commit(h.branch("latin"), "menu", "caf\xe9 1")
 		args := app("branch", "latin", "path", "menu", "message", "Raise", "content", "caf\ufffd 2", "sha", blob("caf\xe9 1"))
-		s.turnedAway("create_or_update_file", args, "403 precondition_failed", "UTF-8")
+		s.wantRefused("create_or_update_file", args, "403 precondition_failed", "UTF-8")
 	})
 	s.run("a new branch without its commit", func(s *site) {
 		files := []object{{"path": "a", "content": "new"}}
 		h.fail("update reference", fault{status: 422, message: "Repository rule violations found"})
-		s.ends(s.pending("push_files", app("branch", "bare", "message", "Start", "files", files)), api.Escalated)
-		s.spoil("push_files", replyLost, nil)
-		s.ends(s.pending("push_files", app("branch", "whole", "message", "Start", "files", files)), api.Verified)
+		s.approveAndWant(s.pending("push_files", app("branch", "bare", "message", "Start", "files", files)), api.Escalated)
+		s.injectFault("push_files", replyLost, nil)
+		s.approveAndWant(s.pending("push_files", app("branch", "whole", "message", "Start", "files", files)), api.Verified)
 		Want(s, "(missing)@1 new@2", h.file("bare", "a"), h.file("whole", "a"))
 	})
 	s.run("text that the server does not show as it is", func(s *site) {
 		const body = "<details>hidden</details>"
 		n := h.issue()
-		s.ends(s.pending("issue_write", app("method", "update", "issue_number", n, "body", body)), api.Verified)
-		s.ends(s.pending("add_issue_comment", app("issue_number", n, "body", body)), api.Verified)
-		s.spoil("add_issue_comment", replyLost, nil)
-		s.ends(s.pending("add_issue_comment", app("issue_number", n, "body", body)), api.Escalated)
+		s.approveAndWant(s.pending("issue_write", app("method", "update", "issue_number", n, "body", body)), api.Verified)
+		s.approveAndWant(s.pending("add_issue_comment", app("issue_number", n, "body", body)), api.Verified)
+		s.injectFault("add_issue_comment", replyLost, nil)
+		s.approveAndWant(s.pending("add_issue_comment", app("issue_number", n, "body", body)), api.Escalated)
 		Want(s, "3", h.count(body))
 	})
 	s.run("another's comment is not ours", func(s *site) {
 		n := h.issue()
-		s.spoil("add_issue_comment", requestLost, func() { h.must("create comment", object{"issue_number": n, "body": "Other"}) })
-		s.doubted(s.pending("add_issue_comment", app("issue_number", n, "body", "Ours")))
+		s.injectFault("add_issue_comment", requestLost, func() { h.must("create comment", object{"issue_number": n, "body": "Other"}) })
+		s.approveAndWantDoubt(s.pending("add_issue_comment", app("issue_number", n, "body", "Ours")))
 		Want(s, "0", h.count("Ours"))
 	})
 	s.run("what is not there", func(s *site) {
-		s.turnedAway("delete_file", app("branch", "main", "path", "new.txt", "message", "Drop"), "403 precondition_failed", "no file new.txt")
-		s.turnedAway("create_or_update_file", app("branch", "main", "path", "a", "content", "a", "message", "Add", "sha", blob("")), "403 precondition_failed", "leave out sha")
-		s.turnedAway("add_issue_comment", app("issue_number", 999, "body", "Hello"), "403 precondition_failed", "404 Not Found")
-		s.turnedAway("issue_write", app("method", "update", "issue_number", 999, "state", "closed"), "403 precondition_failed", "404 Not Found")
-		s.turnedAway("create_branch", app("branch", "b", "from_branch", "none"), "403 precondition_failed", "No commit found")
-		s.ends(s.pending("create_or_update_file", app("branch", "none", "path", "a", "content", "a", "message", "Add")), api.Failed, "404 Not Found")
+		s.wantRefused("delete_file", app("branch", "main", "path", "new.txt", "message", "Drop"), "403 precondition_failed", "no file new.txt")
+		s.wantRefused("create_or_update_file", app("branch", "main", "path", "a", "content", "a", "message", "Add", "sha", blob("")), "403 precondition_failed", "leave out sha")
+		s.wantRefused("add_issue_comment", app("issue_number", 999, "body", "Hello"), "403 precondition_failed", "404 Not Found")
+		s.wantRefused("issue_write", app("method", "update", "issue_number", 999, "state", "closed"), "403 precondition_failed", "404 Not Found")
+		s.wantRefused("create_branch", app("branch", "b", "from_branch", "none"), "403 precondition_failed", "No commit found")
+		s.approveAndWant(s.pending("create_or_update_file", app("branch", "none", "path", "a", "content", "a", "message", "Add")), api.Failed, "404 Not Found")
 	})
 	s.run("a file that could not be fetched is not deleted", func(s *site) {
 		h.fail("get contents", fault{status: 502})
-		s.turnedAway("delete_file", app("branch", "main", "path", "README", "message", "Drop"), "409 state_unavailable", "potential matches")
-		s.spoil("delete_file", requestLost, func() { h.fail("get contents", fault{status: 502}) })
-		s.doubted(s.pending("delete_file", app("branch", h.branch("flaky"), "path", "README", "message", "Drop")))
+		s.wantRefused("delete_file", app("branch", "main", "path", "README", "message", "Drop"), "409 state_unavailable", "potential matches")
+		s.injectFault("delete_file", requestLost, func() { h.fail("get contents", fault{status: 502}) })
+		s.approveAndWantDoubt(s.pending("delete_file", app("branch", h.branch("flaky"), "path", "README", "message", "Drop")))
 		Want(s, "hello\n@1", h.file("flaky", "README"))
 	})
 	s.run("a tool with no readback", func(s *site) {
 		args := app("issue_number", h.issue(), "content", "eyes")
 		h.fail("add reaction to issue", fault{status: 404, message: "Not Found"})
-		s.ends(s.pending("add_issue_reaction", args), api.Failed, "404 Not Found")
-		s.ends(s.pending("add_issue_reaction", args), api.Reported)
+		s.approveAndWant(s.pending("add_issue_reaction", args), api.Failed, "404 Not Found")
+		s.approveAndWant(s.pending("add_issue_reaction", args), api.Reported)
 		h.fail("add reaction to issue", fault{status: 500})
-		s.ends(s.pending("add_issue_reaction", args), api.Escalated)
+		s.approveAndWant(s.pending("add_issue_reaction", args), api.Escalated)
 	})
 	s.run("a rate limit", func(s *site) {
 		h.fail("create issue", fault{status: 429, message: "API rate limit exceeded"})
-		s.ends(s.pending("issue_write", app("method", "create", "title", "Limited")), api.Failed, "rate limit")
+		s.approveAndWant(s.pending("issue_write", app("method", "create", "title", "Limited")), api.Failed, "rate limit")
 		Want(s, "0", h.count("Limited"))
 	})
 }

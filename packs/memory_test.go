@@ -80,28 +80,28 @@ func TestMemoryWrites(t *testing.T) {
 		s.run(tool, func(s *site) {
 			g.set(ann + bob + knows)
 			i := s.pending(tool, c.args)
-			s.mentions(s.diff(i), c.shown)
+			s.wantContains(s.diff(i), c.shown)
 			g.set(c.theirs)
 			theirs := g.String()
-			s.ends(i, api.Stopped, "state_changed")
+			s.approveAndWant(i, api.Stopped, "state_changed")
 			Want(s, theirs, g)
 
 			g.set(ann + bob + knows)
 			for range 2 { // the second changes nothing
-				s.ends(s.pending(tool, c.args), api.Verified)
+				s.approveAndWant(s.pending(tool, c.args), api.Verified)
 				Want(s, c.after, g)
 			}
 		})
-		// Doubt holds up the whole graph, so each tool needs a server of its own.
+		// An intent in doubt blocks the whole graph, so each tool needs its own server.
 		t.Run(tool+" in doubt", func(t *testing.T) {
 			s, g := memory(t)
 			s.run("a lost request", func(s *site) {
 				g.set(ann + bob + knows)
-				s.spoil(tool, requestLost, nil)
+				s.injectFault(tool, requestLost, nil)
 				i := s.pending(tool, c.args)
-				s.doubted(i)
+				s.approveAndWantDoubt(i)
 				Want(s, known, g)
-				// It arrives late.
+				// Deliver the lost request late.
 				s.server([]byte(s.json(object{"jsonrpc": "2.0", "id": "late", "method": "tools/call", "params": object{"name": tool, "arguments": c.args}})))
 				Want(s, "verified "+c.after, Must(s.agent.Intent(s.Context(), i.ID, Patience))(s).State, g)
 			})
@@ -116,7 +116,7 @@ func TestMemory(t *testing.T) {
 		for _, word := range []string{"a", "b", "c"} {
 			rest = append(rest, s.pending("add_observations", observe("Ann", word)))
 		}
-		s.ends(first, api.Verified)
+		s.approveAndWant(first, api.Verified)
 		for _, i := range rest {
 			s.approve(i)
 		}
@@ -127,35 +127,35 @@ func TestMemory(t *testing.T) {
 	})
 	s.run("an entity that the server would skip is refused", func(s *site) {
 		g.set(ann)
-		s.turnedAway("create_entities", entities("Ann", "Cy"), "403 precondition_failed", "would skip Ann")
+		s.wantRefused("create_entities", entities("Ann", "Cy"), "403 precondition_failed", "would skip Ann")
 		Want(s, "Ann[tall]", g)
 	})
 	s.run("an error holds nothing up", func(s *site) {
 		g.set(ann)
-		s.ends(s.pending("add_observations", observe("Cy", "late")), api.Failed, "Entity with name Cy not found")
+		s.approveAndWant(s.pending("add_observations", observe("Cy", "late")), api.Failed, "Entity with name Cy not found")
 		Check(s, os.RemoveAll(string(g.folder)))
-		s.ends(s.pending("create_entities", entities("Cy")), api.Failed, "ENOENT")
+		s.approveAndWant(s.pending("create_entities", entities("Cy")), api.Failed, "ENOENT")
 		Check(s, os.Mkdir(string(g.folder), 0o700))
-		s.ends(s.pending("create_entities", entities("Cy")), api.Verified)
+		s.approveAndWant(s.pending("create_entities", entities("Cy")), api.Verified)
 		Want(s, "Cy[new]", g)
 	})
 	s.run("a deletion is bound to what was shown", func(s *site) {
 		g.set(ann + bob)
-		said, calls := s.look("open_nodes", object{"names": []string{"Ann"}})
-		s.mentions(said, "tall")
+		said, calls := s.callRead("open_nodes", object{"names": []string{"Ann"}})
+		s.wantContains(said, "tall")
 		g.set(ann + bob + knows)
-		s.turnedAway("delete_entities", object{"entityNames": []string{"Ann"}}, "409 state_changed", "nodes.relations")
+		s.wantRefused("delete_entities", object{"entityNames": []string{"Ann"}}, "409 state_changed", "nodes.relations")
 		Want(s, known+" 1", g, calls)
-		s.ends(s.pending("delete_entities", object{"entityNames": []string{"Bob"}}), api.Verified)
+		s.approveAndWant(s.pending("delete_entities", object{"entityNames": []string{"Bob"}}), api.Verified)
 	})
 	s.run("a relation between no entities", func(s *site) {
 		g.set("")
-		s.ends(s.pending("create_relations", relation("Ann", "Bob")), api.Verified)
+		s.approveAndWant(s.pending("create_relations", relation("Ann", "Bob")), api.Verified)
 		Want(s, "Ann-knows-Bob", g)
-		s.look("open_nodes", object{"names": []string{"Bob"}})
+		s.callRead("open_nodes", object{"names": []string{"Bob"}})
 		i := s.pending("delete_entities", object{"entityNames": []string{"Bob"}})
-		s.mentions(s.diff(i), "-Ann knows Bob\n")
-		s.ends(i, api.Verified)
+		s.wantContains(s.diff(i), "-Ann knows Bob\n")
+		s.approveAndWant(i, api.Verified)
 		Want(s, "", g)
 	})
 	s.run("a large batch", func(s *site) {
@@ -167,17 +167,17 @@ func TestMemory(t *testing.T) {
 			relations = append(relations, object{"from": names[n], "relationType": "knows", "to": names[0]})
 			observations = append(observations, object{"entityName": names[n], "contents": []string{"seen"}})
 		}
-		s.ends(s.pending("create_entities", entities(names...)), api.Verified)
-		s.ends(s.pending("create_relations", object{"relations": relations}), api.Verified)
-		s.ends(s.pending("add_observations", object{"observations": observations}), api.Verified)
+		s.approveAndWant(s.pending("create_entities", entities(names...)), api.Verified)
+		s.approveAndWant(s.pending("create_relations", object{"relations": relations}), api.Verified)
+		s.approveAndWant(s.pending("add_observations", object{"observations": observations}), api.Verified)
 		Want(s, "200 200", strings.Count(g.String(), "[new seen]"), strings.Count(g.String(), "-knows-"))
-		s.ends(s.pending("delete_entities", object{"entityNames": names}), api.Verified)
+		s.approveAndWant(s.pending("delete_entities", object{"entityNames": names}), api.Verified)
 		Want(s, "", g)
 	})
 	s.run("a lost reply", func(s *site) {
 		g.set(ann)
-		s.spoil("add_observations", replyLost, nil)
-		i := s.ends(s.pending("add_observations", observe("Ann", "kind")), api.Verified)
+		s.injectFault("add_observations", replyLost, nil)
+		i := s.approveAndWant(s.pending("add_observations", observe("Ann", "kind")), api.Verified)
 		Want(s, "Ann[tall kind] 1 in_doubt", g, len(i.Attempts), i.Attempts[0].Outcome)
 	})
 }

@@ -12,8 +12,8 @@ func TestGitHubWritesWithNoReadbackGoInAnyOrder(t *testing.T) {
 	s.run("comments", func(s *site) {
 		n := h.issue()
 		first := s.pending("add_issue_comment_unverified", app("issue_number", n, "body", "First"))
-		s.ends(s.pending("add_issue_comment_unverified", app("issue_number", n, "body", "Second")), api.Reported)
-		s.ends(first, api.Reported)
+		s.approveAndWant(s.pending("add_issue_comment_unverified", app("issue_number", n, "body", "Second")), api.Reported)
+		s.approveAndWant(first, api.Reported)
 		Want(s, "1 1", h.count("First"), h.count("Second"))
 	})
 }
@@ -22,8 +22,8 @@ func TestFilesystemWritesGoInAnyOrder(t *testing.T) {
 	s, f := filesystem(t)
 	s.run("two files", func(s *site) {
 		first := s.pending("write_file", write("a", "first"))
-		s.ends(s.pending("write_file", write("b", "second")), api.Verified)
-		s.ends(first, api.Verified)
+		s.approveAndWant(s.pending("write_file", write("b", "second")), api.Verified)
+		s.approveAndWant(first, api.Verified)
 		Want(s, "first second", f.get("a"), f.get("b"))
 	})
 }

@@ -1,4 +1,5 @@
-// Package packs holds contracts for well-known systems, as data.
+// Package packs embeds ready-made contracts for well-known systems. [All] lists the packs that a release can use, and
+// [MCP] holds those that are applied when an MCP server is imported.
 package packs
 
 import (
@@ -24,11 +25,12 @@ type Pack struct {
 	Name string `json:"-"`
 	// About is the comment on the file's first line.
 	About string `json:"about"`
-	// Text is a release with no policy. Its one connector has the pack's name, and so begins the name of each action.
+	// Text is a release with no policy. Its one connector has the pack's name, which is also the prefix of each
+	// action's name.
 	Text []byte `json:"-"`
 }
 
-// All lists them by name, and each name's oldest version first.
+// All returns every pack, sorted by name and then by version.
 func All() (all []Pack) {
 	files, _ := fs.Glob(versions, "*/v*.yaml")
 	for _, file := range files {

@@ -28,7 +28,7 @@ func read(t *testing.T, name string) (p pack) {
 	return p
 }
 
-// The importer passes over a pack that it cannot parse, in silence.
+// The importer silently skips a pack that it cannot parse.
 func TestEveryPackParses(t *testing.T) {
 	var names []string
 	taken := map[string]string{}

@@ -27,7 +27,7 @@ func parse(t *testing.T, text []byte) *release.Release {
 	return r
 }
 
-// eachReleased runs a test on each pack as each release of Doorsill had it, in testdata/TAG/PACK.yaml.
+// eachReleased runs a test on every released copy of a pack, in testdata/TAG/PACK.yaml, and its current copy.
 func eachReleased(t *testing.T, test func(t *testing.T, id string, was, is *release.Release)) {
 	today := map[string][]byte{}
 	for _, p := range packs.All() {

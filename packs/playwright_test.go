@@ -59,33 +59,33 @@ func TestPlaywright(t *testing.T) {
 	t.Cleanup(web.Close)
 	s := serve(t, "playwright", playwright(t, f), "")
 	open := func(s *site, page string) {
-		s.ends(s.pending("browser_navigate", object{"url": web.URL + page}), api.Reported)
+		s.approveAndWant(s.pending("browser_navigate", object{"url": web.URL + page}), api.Reported)
 	}
 	first := object{"target": "li:first-child button"}
 
 	s.run("a click does not land on another page", func(s *site) {
 		open(s, "/draft")
 		click := s.pending("browser_click", first)
-		s.mentions(click.Summary+string(click.Review.Notes), web.URL+"/draft", "Row a")
+		s.wantContains(click.Summary+string(click.Review.Notes), web.URL+"/draft", "Row a")
 		open(s, "/production")
-		s.ends(click, api.Stopped, "state_changed", "/production")
+		s.approveAndWant(click, api.Stopped, "state_changed", "/production")
 		Want(s, "[]", ledger)
 	})
 	s.run("nor on another row", func(s *site) {
-		snapshot, _ := s.look("browser_snapshot", object{})
+		snapshot, _ := s.callRead("browser_snapshot", object{})
 		ref := regexp.MustCompile(`Delete\\" \[ref=(\w+)`).FindStringSubmatch(snapshot)[1]
 		click := s.pending("browser_click", first)
-		s.ends(s.pending("browser_click", object{"target": ref}), api.Reported)
-		s.ends(click, api.Stopped, "state_changed", "Row b")
+		s.approveAndWant(s.pending("browser_click", object{"target": ref}), api.Reported)
+		s.approveAndWant(click, api.Stopped, "state_changed", "Row b")
 		Want(s, "[/production/a]", ledger)
 	})
 	s.run("an error that came before any input holds nothing up", func(s *site) {
-		s.ends(s.pending("browser_click", object{"target": "#none"}), api.Failed, "does not match")
-		s.ends(s.pending("browser_click", object{"target": "button"}), api.Failed, "strict mode")
-		s.ends(s.pending("browser_click", object{"target": "#off"}), api.Failed, "Timeout")
-		s.ends(s.pending("browser_click", object{"target": "#ask"}), api.Reported)
-		s.ends(s.pending("browser_click", first), api.Failed, "modal state")
-		s.ends(s.pending("browser_handle_dialog", object{"accept": false}), api.Reported)
+		s.approveAndWant(s.pending("browser_click", object{"target": "#none"}), api.Failed, "does not match")
+		s.approveAndWant(s.pending("browser_click", object{"target": "button"}), api.Failed, "strict mode")
+		s.approveAndWant(s.pending("browser_click", object{"target": "#off"}), api.Failed, "Timeout")
+		s.approveAndWant(s.pending("browser_click", object{"target": "#ask"}), api.Reported)
+		s.approveAndWant(s.pending("browser_click", first), api.Failed, "modal state")
+		s.approveAndWant(s.pending("browser_handle_dialog", object{"accept": false}), api.Reported)
 		Want(s, "[/production/a]", ledger)
 	})
 	s.run("a read writes no file without approval", func(s *site) {
@@ -93,18 +93,18 @@ func TestPlaywright(t *testing.T) {
 		f.put("notes.md", "mine")
 		args := object{"filename": f.at("notes.md")}
 		for _, tool := range []string{"browser_snapshot", "browser_take_screenshot", "browser_console_messages", "browser_network_requests"} {
-			s.turnedAway(tool, args, "403 precondition_failed", tool+"_to_file")
+			s.wantRefused(tool, args, "403 precondition_failed", tool+"_to_file")
 		}
 		s.pending("browser_pdf_save", args)
 		s.pending("browser_storage_state", args)
 		saving := s.pending("browser_snapshot_to_file", args)
 		Want(s, "mine", f.get("notes.md"))
-		s.ends(saving, api.Reported)
-		s.mentions(f.get("notes.md"), "Row a")
+		s.approveAndWant(saving, api.Reported)
+		s.wantContains(f.get("notes.md"), "Row a")
 	})
 	s.run("a site that is down", func(s *site) {
 		closed := httptest.NewServer(ledger)
 		closed.Close()
-		s.ends(s.pending("browser_navigate", object{"url": closed.URL}), api.Failed, "ERR_CONNECTION_REFUSED")
+		s.approveAndWant(s.pending("browser_navigate", object{"url": closed.URL}), api.Failed, "ERR_CONNECTION_REFUSED")
 	})
 }

@@ -27,33 +27,34 @@ type message struct {
 	}
 }
 
-// upstream answers one message of MCP. It gives nil for a notification.
+// upstream answers one MCP message. It returns nil for a notification.
 type upstream func(request []byte) (reply []byte)
 
-// mishap is what the line does to a call.
-type mishap int
+// networkFault says which part of a call the relay loses. Zero means neither.
+type networkFault int
 
 const (
-	requestLost mishap = iota + 1
+	requestLost networkFault = iota + 1
 	replyLost
 )
 
-// relay is the line between Doorsill and a server. It counts calls, and can lose one.
+// relay is a proxy between Doorsill and an MCP server. It counts calls, and can lose one.
 type relay struct {
 	server upstream
 
-	mu      sync.Mutex
-	calls   int
-	tool    string
-	mishap  mishap
-	between func()
+	mu           sync.Mutex
+	calls        int
+	tool         string
+	networkFault networkFault
+	between      func()
 }
 
-// spoil befalls the next real call of a tool. Between, if any, runs just before that call goes on.
-func (r *relay) spoil(tool string, m mishap, between func()) {
+// injectFault applies a fault to the next call of a tool that is not a dry run. If between is not nil, it runs just
+// before that call is forwarded.
+func (r *relay) injectFault(tool string, m networkFault, between func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tool, r.mishap, r.between = tool, m, between
+	r.tool, r.networkFault, r.between = tool, m, between
 }
 
 func (r *relay) count() int {
@@ -62,7 +63,7 @@ func (r *relay) count() int {
 	return r.calls
 }
 
-func (r *relay) fate(m message) mishap {
+func (r *relay) faultFor(m message) networkFault {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if m.Method != "tools/call" {
@@ -76,7 +77,7 @@ func (r *relay) fate(m message) mishap {
 	if r.between != nil {
 		r.between()
 	}
-	return r.mishap
+	return r.networkFault
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -87,11 +88,11 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	var reply []byte
-	fate := r.fate(m)
-	if fate != requestLost {
+	faultFor := r.faultFor(m)
+	if faultFor != requestLost {
 		reply = r.server(body)
 	}
-	if fate != 0 {
+	if faultFor != 0 {
 		panic(http.ErrAbortHandler)
 	}
 	w.Header().Set("Content-Type", "application/json")
@@ -117,7 +118,7 @@ func node(t *testing.T, name, script string, env []string, args ...string) upstr
 	return child(t, env, "node", append([]string{script}, args...)...)
 }
 
-// child starts a server that speaks over its standard streams, and asks it one thing at a time.
+// child starts an MCP server on stdio, and sends it one request at a time.
 func child(t *testing.T, env []string, program string, args ...string) upstream {
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, env...)
@@ -129,12 +130,14 @@ func child(t *testing.T, env []string, program string, args ...string) upstream 
 		mu.Lock()
 		defer mu.Unlock()
 		var asked message
-		if _, err := in.Write(append(request, '\n')); err != nil || json.Unmarshal(request, &asked) != nil || asked.ID == nil {
+		_, err := in.Write(append(request, '\n'))
+		if err != nil || json.Unmarshal(request, &asked) != nil || asked.ID == nil {
 			return nil
 		}
 		for {
 			var said message
-			if line, err := out.ReadBytes('\n'); err != nil || json.Unmarshal(line, &said) == nil && said.Method == "" {
+			line, err := out.ReadBytes('\n')
+			if err != nil || json.Unmarshal(line, &said) == nil && said.Method == "" {
 				return line
 			}
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/doorsill/doorsill/packs"
 )
 
-// A pack for an MCP server is no release until it has been imported, so its scenarios are played on what the importer writes.
+// A pack for an MCP server is not a release until it is imported, so its scenarios run on the importer's output.
 func TestImportsPassTheirScenarios(t *testing.T) {
 	for _, file := range Must(fs.Glob(packs.MCP, "mcp/*.yaml"))(t) {
 		pack := strings.TrimSuffix(path.Base(file), ".yaml")
@@ -25,13 +25,14 @@ func TestImportsPassTheirScenarios(t *testing.T) {
 			t.Parallel()
 			var up upstream
 			var gaps []string
-			switch home := t.TempDir(); pack {
+			home := t.TempDir()
+			switch pack {
 			case "filesystem":
 				up = npm(t, "server-filesystem", nil, home)
 			case "memory":
 				up = npm(t, "server-memory", []string{"MEMORY_FILE_PATH=" + filepath.Join(home, "graph")})
 			case "github":
-				up, gaps = hubTools{hub: newHub()}.upstream(t), unverified(t)
+				up, gaps = fakeGitHubMCP{fakeGitHub: newFakeGitHub()}.upstream(t), githubGaps(t)
 			case "playwright":
 				up = playwright(t, folder(home))
 			default:
@@ -48,8 +49,9 @@ func TestImportsPassTheirScenarios(t *testing.T) {
 	}
 }
 
-// unverified gives the gaps of GitHub's writes that have no readback. One of them stands for all in the scenarios.
-func unverified(t *testing.T) []string {
+// githubGaps returns the known gaps of GitHub's writes that have no readback. The scenarios cover one of them as a
+// representative.
+func githubGaps(t *testing.T) []string {
 	gaps := []string{"github.fork_repository:false-success"}
 	for tool := range read(t, "github").Variants {
 		gaps = append(gaps, "github."+tool+"_unverified:uncovered")
@@ -62,7 +64,8 @@ func unverified(t *testing.T) []string {
 	return gaps
 }
 
-// browserGaps gives the gaps of Playwright's changes, none of which has a readback. A click stands for all in the scenarios.
+// browserGaps returns the known gaps of Playwright's changes, none of which has a readback. The scenarios cover a click
+// as a representative.
 func browserGaps(t *testing.T, config string) []string {
 	var file struct {
 		Actions map[string]struct{ Effect string }

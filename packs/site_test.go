@@ -30,8 +30,8 @@ type site struct {
 	admin client.Operator
 }
 
-// imported is the release that the importer writes for the server at url, under a name. It fails
-// unless the pack is recognised, and every contract of the pack is taken.
+// imported imports the server at url under a name, and returns the path of the release. It fails unless the importer
+// recognises the pack and uses all its contracts.
 func imported(t *testing.T, pack, name, url, home string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name+".yaml")
@@ -75,7 +75,7 @@ func serve(t *testing.T, pack string, up upstream, home string, edits ...string)
 	return s
 }
 
-// run is a subtest with a grant of its own, so that it starts with nothing read.
+// run runs a subtest with a new grant, so that it is not bound by earlier reads.
 func (s *site) run(name string, test func(*site)) {
 	s.Run(name, func(t *testing.T) {
 		sub := *s
@@ -91,8 +91,8 @@ func (s *site) propose(tool string, args object) api.Decision {
 	return Must(s.agent.Propose(s.Context(), p, client.Options{Wait: Patience}))(s)
 }
 
-// look makes a read, and gives what the server said and how many calls that took.
-func (s *site) look(tool string, args object) (said string, calls int) {
+// callRead proposes a read, and returns the server's content and the number of calls that it took.
+func (s *site) callRead(tool string, args object) (said string, calls int) {
 	s.Helper()
 	before := s.count()
 	d := s.propose(tool, args)
@@ -102,15 +102,15 @@ func (s *site) look(tool string, args object) (said string, calls int) {
 	return s.json(d.Content), s.count() - before
 }
 
-// turnedAway wants a proposal to end at once, for this reason and in these words.
-func (s *site) turnedAway(tool string, args object, outcome, words string) {
+// wantRefused checks that a proposal is refused at once with this outcome, and a reason that contains words.
+func (s *site) wantRefused(tool string, args object, outcome, words string) {
 	s.Helper()
 	d := s.propose(tool, args)
 	Want(s, outcome, Outcome(d))
-	s.mentions(fmt.Sprint(d.Reasons), words)
+	s.wantContains(fmt.Sprint(d.Reasons), words)
 }
 
-// pending proposes a change, and gives it as its reviewer sees it.
+// pending proposes a change that must need approval, and returns the intent as its reviewer sees it.
 func (s *site) pending(tool string, args object) api.Intent {
 	s.Helper()
 	d := s.propose(tool, args)
@@ -125,20 +125,21 @@ func (s *site) approve(i api.Intent) {
 	Must(s.admin.Approve(s.Context(), i.ID, api.Opinion{Digest: i.Digest}))(s)
 }
 
-// ends approves an intent, and wants it to end in this state, with these words among its reasons.
-func (s *site) ends(i api.Intent, state api.State, words ...string) api.Intent {
+// approveAndWant approves an intent, and checks that it ends in this state with these words in its reasons.
+func (s *site) approveAndWant(i api.Intent, state api.State, words ...string) api.Intent {
 	s.Helper()
 	s.approve(i)
 	i = Must(s.agent.Intent(s.Context(), i.ID, Patience))(s)
 	if i.State != state {
 		s.Fatalf("%s is %s, want %s: %v; it was found %q", i.Summary, i.State, state, i.Reasons, s.finding(i))
 	}
-	s.mentions(fmt.Sprint(i.Reasons), words...)
+	s.wantContains(fmt.Sprint(i.Reasons), words...)
 	return i
 }
 
-// endsUnseen approves an intent, and wants it verified without its agent hearing of that.
-func (s *site) endsUnseen(i api.Intent) {
+// verifyUnseen approves an intent and waits until it is verified. It polls as the admin, so the agent is never told the
+// outcome.
+func (s *site) verifyUnseen(i api.Intent) {
 	s.Helper()
 	s.approve(i)
 	for limit := time.Now().Add(Patience); i.State.Open() && time.Now().Before(limit); time.Sleep(20 * time.Millisecond) {
@@ -147,8 +148,9 @@ func (s *site) endsUnseen(i api.Intent) {
 	Want(s, "verified", i.State)
 }
 
-// doubted approves an intent, and wants it in doubt with its effect found absent. It then fails once it has settled.
-func (s *site) doubted(i api.Intent) {
+// approveAndWantDoubt approves an intent, and checks that it is in doubt with its effect found absent. Such an intent
+// fails later, once its attempt has settled.
+func (s *site) approveAndWantDoubt(i api.Intent) {
 	s.Helper()
 	s.approve(i)
 	for limit := time.Now().Add(Patience); s.finding(i) != "absent" && time.Now().Before(limit); {
@@ -160,7 +162,7 @@ func (s *site) doubted(i api.Intent) {
 	Want(s, `unknown absent`, Must(s.admin.Intent(s.Context(), i.ID))(s).State, s.finding(i))
 }
 
-// finding is that of an intent's last readback, with its detail if nothing was learned.
+// finding returns the finding of an intent's last readback, with the detail if the target was unavailable.
 func (s *site) finding(i api.Intent) (finding string) {
 	s.Helper()
 	for _, event := range Must(s.admin.Timeline(s.Context(), i.ID, client.Page{}))(s).Events {
@@ -176,7 +178,7 @@ func (s *site) finding(i api.Intent) (finding string) {
 	return finding
 }
 
-func (s *site) mentions(text string, words ...string) {
+func (s *site) wantContains(text string, words ...string) {
 	s.Helper()
 	for _, word := range words {
 		if !strings.Contains(text, word) {
@@ -185,7 +187,7 @@ func (s *site) mentions(text string, words ...string) {
 	}
 }
 
-// diff is the one that an intent's reviewer is shown.
+// diff returns the diff that an intent's reviewer is shown.
 func (s *site) diff(i api.Intent) string {
 	var notes struct{ Diff string }
 	Check(s, json.Unmarshal(i.Review.Notes, &notes))

@@ -19,12 +19,13 @@ const (
 	bankToken = "token-of-the-bank"
 )
 
-// bank is the target. It does not dedupe, and treats an entry as its name says.
+// bank is the target. It does not deduplicate. An entry's name, such as "failed" or "unknown", selects how the bank
+// answers, so that the intent ends up in the state of that name.
 type bank struct {
 	*httptest.Server
-	mu     sync.Mutex
-	ledger []entry
-	mended bool
+	mu            sync.Mutex
+	ledger        []entry
+	faultsCleared bool
 }
 
 type entry struct {
@@ -82,9 +83,9 @@ func (b *bank) get(r *http.Request) (int, string) {
 		return http.StatusNotFound, ""
 	case b.ledger[n].Name == "escalated":
 		return http.StatusOK, "reversed"
-	case b.ledger[n].Name == "verifying" && !b.mended:
+	case b.ledger[n].Name == "verifying" && !b.faultsCleared:
 		return http.StatusOK, "reserved"
-	case b.ledger[n].Name == "unknown" && !b.mended:
+	case b.ledger[n].Name == "unknown" && !b.faultsCleared:
 		return http.StatusServiceUnavailable, ""
 	}
 	return http.StatusOK, "settled"
@@ -96,11 +97,11 @@ func (b *bank) enter(e entry) {
 	b.ledger = append(b.ledger, e)
 }
 
-// mend settles what was reserved, and shows what could not be looked up.
-func (b *bank) mend() {
+// clearFaults settles the reserved entries, and makes failing lookups succeed.
+func (b *bank) clearFaults() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.mended = true
+	b.faultsCleared = true
 }
 
 func (b *bank) entries() []entry {

@@ -13,17 +13,17 @@ import (
 	"github.com/doorsill/doorsill/internal/cli"
 )
 
-func keepCommands(t *testing.T, folder string) {
+func saveCommands(t *testing.T, folder string) {
 	write(t, filepath.Join(folder, "commands.txt"), []byte(usage(cli.Commands())))
 }
 
 func checkCommands(t *testing.T, folder string) {
-	unbroken(t, brokenCommands(string(read(t, folder, "commands.txt")), usage(cli.Commands())))
+	reportBreaks(t, brokenCommands(string(read(t, folder, "commands.txt")), usage(cli.Commands())))
 }
 
 const requires = ": requires "
 
-// usage has a line for each thing that a script may rely on.
+// usage returns one line for each property of the command line that a script may rely on.
 func usage(c *cobra.Command) string {
 	var lines strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintln(&lines, c.CommandPath()+fmt.Sprintf(format, args...)) }
@@ -57,15 +57,15 @@ func usage(c *cobra.Command) string {
 	return lines.String()
 }
 
-// brokenCommands lists what no longer holds, and what an old command newly requires.
-func brokenCommands(kept, now string) (breaks []string) {
-	for _, line := range missing(kept, now) {
+// brokenCommands lists the saved properties that no longer hold, and the flags that existing commands newly require.
+func brokenCommands(saved, now string) (breaks []string) {
+	for _, line := range missing(saved, now) {
 		if !strings.Contains(line, requires) {
 			breaks = append(breaks, "no longer true: "+line)
 		}
 	}
-	for _, line := range missing(now, kept) {
-		if command, _, is := strings.Cut(line, requires); is && missing(command, kept) == nil {
+	for _, line := range missing(now, saved) {
+		if command, _, is := strings.Cut(line, requires); is && missing(command, saved) == nil {
 			breaks = append(breaks, "new: "+line)
 		}
 	}
@@ -101,6 +101,6 @@ func TestCommandsMayOnlyGrow(t *testing.T) {
 		root := cli.Commands()
 		serve, _, _ := root.Find([]string{"serve"})
 		c.change(serve)
-		finds(t, brokenCommands(usage(cli.Commands()), usage(root)), c.want)
+		wantBreak(t, brokenCommands(usage(cli.Commands()), usage(root)), c.want)
 	}
 }

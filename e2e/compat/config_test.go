@@ -9,10 +9,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// configs is what init writes, and the release that has every field.
+// configs names the release that doorsill init writes, and a release that uses every field.
 var configs = []string{"doorsill.yaml", "everything.yaml"}
 
-func keepConfig(t *testing.T, folder string) {
+func saveConfig(t *testing.T, folder string) {
 	folder = filepath.Join(folder, "config")
 	doorsill(t, "init", folder)
 	Check(t, os.Remove(filepath.Join(folder, "doorsill.schema.json")))
@@ -20,10 +20,11 @@ func keepConfig(t *testing.T, folder string) {
 	write(t, filepath.Join(folder, "digests.json"), Must(json.MarshalIndent(digests(t, folder), "", "  "))(t))
 }
 
-// checkConfig wants the same digests, since another would stop the intents that wait during an upgrade.
+// checkConfig requires unchanged digests, because a different digest would stop intents that are waiting during an
+// upgrade.
 func checkConfig(t *testing.T, folder string) {
 	folder = filepath.Join(folder, "config")
-	unbroken(t, lost("the digest of config", decoded(t, read(t, folder, "digests.json")), digests(t, folder)))
+	reportBreaks(t, lostValues("the digest of config", decoded(t, read(t, folder, "digests.json")), digests(t, folder)))
 	doorsill(t, "test", "--config", filepath.Join(folder, "doorsill.yaml"))
 }
 

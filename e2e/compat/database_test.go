@@ -3,7 +3,6 @@ package compat
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -15,8 +14,8 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// database is the archive of one telling of the story. It has the release, the
-// data folder, any dump, the export with its key and a checkpoint, and the notes.
+// database names the archive of one populated deployment. It holds the release, the data folder, any PostgreSQL dump,
+// the export with its key and a checkpoint, and the notes.
 type database string
 
 const (
@@ -24,7 +23,7 @@ const (
 	postgres database = "postgres.zip"
 )
 
-// empty gives the URL of a new database, or none for SQLite.
+// empty returns the URL of a new database, or "" for SQLite.
 func (d database) empty(t *testing.T) string {
 	if d == sqlite {
 		return ""
@@ -32,19 +31,20 @@ func (d database) empty(t *testing.T) string {
 	return pgtest.Database(t)
 }
 
-func (d database) keep(t *testing.T, folder string) {
+func (d database) save(t *testing.T, folder string) {
 	work, url := t.TempDir(), d.empty(t)
 	write(t, filepath.Join(work, "doorsill.yaml"), read(t, "testdata/doorsill.yaml"))
 	s := start(t, work, url, notes{Tokens: map[string]string{}, Intents: map[string]string{}, Replies: map[string]json.RawMessage{}})
-	s.tell()
-	s.remember()
+	s.populate()
+	s.saveNotes()
 	s.stop()
 	if d == postgres {
 		run(t, "pg_dump", "--no-owner", "--no-privileges", "--file", s.path("dump.sql"), url)
 	}
 	var archive bytes.Buffer
 	w := zip.NewWriter(&archive)
-	Check(t, cmp.Or(w.AddFS(os.DirFS(work)), w.Close()))
+	Check(t, w.AddFS(os.DirFS(work)))
+	Check(t, w.Close())
 	write(t, filepath.Join(folder, string(d)), archive.Bytes())
 }
 
@@ -60,22 +60,22 @@ func (d database) check(t *testing.T, folder string) {
 		run(t, "psql", "--no-psqlrc", "--set", "ON_ERROR_STOP=1", "--file", filepath.Join(work, "dump.sql"), url)
 	}
 	s := start(t, work, url, n)
-	s.goOn()
+	s.checkUpgrade()
 	s.stop()
 }
 
-// run runs a program that the test needs, which must succeed, and gives what it prints.
+// run runs a prerequisite program that must succeed, and returns its output.
 func run(t *testing.T, program string, args ...string) []byte {
 	t.Helper()
 	if _, err := exec.LookPath(program); err != nil {
 		prerequisite.Missing(t, "this test needs %s; see docs/compatibility.md", program)
 	}
-	var aside bytes.Buffer
+	var stderr bytes.Buffer
 	command := exec.CommandContext(t.Context(), program, args...)
-	command.Stderr = &aside
+	command.Stderr = &stderr
 	out, err := command.Output()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", program, err, &aside)
+		t.Fatalf("%s: %v\n%s", program, err, &stderr)
 	}
 	return out
 }

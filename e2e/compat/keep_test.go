@@ -20,25 +20,26 @@ var keep = flag.String("keep", "", "write the fixtures and baselines of this new
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
 
-// parts is all that is kept of a version. Each writes its files in a folder, and holds this code to those in one.
+// parts lists the fixtures that are saved for each version. save writes a part's files to a folder, and check tests the
+// current code against the files in a folder.
 var parts = []struct {
 	name        string
-	keep, check func(t *testing.T, folder string)
+	save, check func(t *testing.T, folder string)
 }{
-	{"sqlite", sqlite.keep, sqlite.check},
-	{"postgres", postgres.keep, postgres.check},
-	{"migrations", keepMigrations, checkMigrations},
-	{"config", keepConfig, checkConfig},
-	{"schema", keepSchema, checkSchema},
-	{"routes", keepRoutes, checkRoutes},
-	{"commands", keepCommands, checkCommands},
-	{"packages", keepPackages, checkPackages},
+	{"sqlite", sqlite.save, sqlite.check},
+	{"postgres", postgres.save, postgres.check},
+	{"migrations", saveMigrations, checkMigrations},
+	{"config", saveConfig, checkConfig},
+	{"schema", saveSchema, checkSchema},
+	{"routes", saveRoutes, checkRoutes},
+	{"commands", saveCommands, checkCommands},
+	{"packages", savePackages, checkPackages},
 }
 
-func TestEveryReleasedVersionStillHolds(t *testing.T) {
+func TestCompatibleWithEveryReleasedVersion(t *testing.T) {
 	versions := Must(filepath.Glob("testdata/v*"))(t)
 	if len(versions) == 0 {
-		t.Fatal("no version is kept; write one with -run Keep -keep VERSION")
+		t.Fatal("testdata has no version; write one with -run Keep -keep VERSION")
 	}
 	for _, folder := range versions {
 		for _, part := range parts {
@@ -47,17 +48,17 @@ func TestEveryReleasedVersionStillHolds(t *testing.T) {
 	}
 }
 
-// TestKeep writes a version's folder, whole and checked or not at all.
+// TestKeep writes the fixtures of a new version. It writes nothing unless every part passes its check.
 func TestKeep(t *testing.T) {
 	if *keep == "" {
 		t.Skip("give -keep VERSION to write the fixtures of a new version")
 	}
-	folder, err := placeFor(*keep)
+	folder, err := newVersionFolder(*keep)
 	Check(t, err)
-	t.Setenv("CI", "true") // so that no part is skipped for the want of a program
+	t.Setenv("CI", "true") // so that no part is skipped because a program is missing
 	draft := t.TempDir()
 	for _, part := range parts {
-		part.keep(t, draft)
+		part.save(t, draft)
 		part.check(t, draft)
 	}
 	if !t.Failed() {
@@ -65,13 +66,13 @@ func TestKeep(t *testing.T) {
 	}
 }
 
-func placeFor(version string) (string, error) {
+func newVersionFolder(version string) (string, error) {
 	folder := filepath.Join("testdata", version)
 	if semver.Canonical(version) != version {
 		return "", fmt.Errorf("%q is not a version such as v0.1.0", version)
 	}
 	if _, err := os.Stat(folder); err == nil {
-		return "", fmt.Errorf("%s already exists, and what a version has kept is never written again", folder)
+		return "", fmt.Errorf("%s already exists, and a version's fixtures must never be rewritten", folder)
 	}
 	return folder, nil
 }
@@ -80,18 +81,19 @@ func TestKeepingOverwritesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "testdata/v1.0.0/commands.txt", nil)
 	for version, want := range map[string]string{"v1.0.0": "already exists", "1.1.0": "not a version", "v1.1": "not a version", "../v1.1.0": "not a version", "v1.1.0": "<nil>"} {
-		if _, err := placeFor(version); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := newVersionFolder(version); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v", version, err)
 		}
 	}
 }
 
-// doorsill runs a command, which must succeed, and gives what it prints.
+// doorsill runs a command that must succeed, and returns its output.
 func doorsill(t *testing.T, args ...string) []byte {
 	t.Helper()
-	var out, aside bytes.Buffer
-	if code := cli.Run(t.Context(), cli.Process{Args: args, Stdin: strings.NewReader(""), Stdout: &out, Stderr: &aside}); code != 0 {
-		t.Fatalf("doorsill %s exited %d:\n%.3000s%s", strings.Join(args, " "), code, &out, &aside)
+	var out, stderr bytes.Buffer
+	code := cli.Run(t.Context(), cli.Process{Args: args, Stdin: strings.NewReader(""), Stdout: &out, Stderr: &stderr})
+	if code != 0 {
+		t.Fatalf("doorsill %s exited %d:\n%.3000s%s", strings.Join(args, " "), code, &out, &stderr)
 	}
 	return out.Bytes()
 }
@@ -107,23 +109,23 @@ func write(t *testing.T, path string, content []byte) {
 	Check(t, os.WriteFile(path, content, 0o644))
 }
 
-// unbroken fails a test with each way in which this code breaks what was kept.
-func unbroken(t *testing.T, breaks []string) {
+// reportBreaks fails the test once for each breaking change.
+func reportBreaks(t *testing.T, breaks []string) {
 	t.Helper()
 	for _, b := range breaks {
 		t.Error(b)
 	}
 }
 
-// finds says that a check reports these words or, given none, nothing.
-func finds(t *testing.T, breaks []string, words string) {
+// wantBreak checks that some breaking change contains words, or that there is none if words is empty.
+func wantBreak(t *testing.T, breaks []string, words string) {
 	t.Helper()
 	if text := strings.Join(breaks, "\n"); !strings.Contains(text, words) || words == "" && text != "" {
 		t.Errorf("want %q, got %q", words, breaks)
 	}
 }
 
-// edited is text with one part replaced, which must be there.
+// edited returns text with the first occurrence of from replaced. It fails the test if there is none.
 func edited(t *testing.T, text []byte, from, to string) []byte {
 	t.Helper()
 	if !bytes.Contains(text, []byte(from)) {

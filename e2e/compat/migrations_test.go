@@ -16,12 +16,12 @@ import (
 
 var migrations = os.DirFS("../../internal/store/migrations")
 
-func keepMigrations(t *testing.T, folder string) {
+func saveMigrations(t *testing.T, folder string) {
 	write(t, filepath.Join(folder, "migrations.sha256"), []byte(sums(t, migrations)))
 }
 
 func checkMigrations(t *testing.T, folder string) {
-	unbroken(t, editedMigrations(string(read(t, folder, "migrations.sha256")), sums(t, migrations)))
+	reportBreaks(t, editedMigrations(string(read(t, folder, "migrations.sha256")), sums(t, migrations)))
 }
 
 func sums(t *testing.T, files fs.FS) string {
@@ -36,8 +36,8 @@ func sums(t *testing.T, files fs.FS) string {
 	return lines.String()
 }
 
-func editedMigrations(kept, now string) (breaks []string) {
-	for _, line := range missing(kept, now) {
+func editedMigrations(saved, now string) (breaks []string) {
+	for _, line := range missing(saved, now) {
 		breaks = append(breaks, "the released migration "+strings.Fields(line)[1]+" is changed or gone, and no database that has it will run it again; put the change in a new file")
 	}
 	return breaks
@@ -45,11 +45,11 @@ func editedMigrations(kept, now string) (breaks []string) {
 
 func TestAnEditedMigrationIsNoticed(t *testing.T) {
 	files := fstest.MapFS{"sqlite/001.sql": {Data: []byte("CREATE TABLE a (b);\n")}}
-	kept := sums(t, files)
+	saved := sums(t, files)
 	files["sqlite/002.sql"] = &fstest.MapFile{Data: []byte("ALTER TABLE a ADD c;\n")}
-	finds(t, editedMigrations(kept, sums(t, files)), "")
+	wantBreak(t, editedMigrations(saved, sums(t, files)), "")
 	files["sqlite/001.sql"].Data = []byte("CREATE TABLE a (b, c);\n")
-	finds(t, editedMigrations(kept, sums(t, files)), "sqlite/001.sql is changed or gone")
+	wantBreak(t, editedMigrations(saved, sums(t, files)), "sqlite/001.sql is changed or gone")
 	delete(files, "sqlite/001.sql")
-	finds(t, editedMigrations(kept, sums(t, files)), "sqlite/001.sql is changed or gone")
+	wantBreak(t, editedMigrations(saved, sums(t, files)), "sqlite/001.sql is changed or gone")
 }

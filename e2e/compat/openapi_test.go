@@ -14,7 +14,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// documents is what each door serves as its OpenAPI document, by the name under which it is kept.
+// documents returns each door's OpenAPI document, keyed by the name of its fixture.
 func documents(t *testing.T) map[string][]byte {
 	all, urls := map[string][]byte{}, Start(t, server.Config{}).URLs
 	for door, url := range map[string]string{"agent": urls.Agent, "worker": urls.Worker, "operator": urls.Operator} {
@@ -25,7 +25,7 @@ func documents(t *testing.T) map[string][]byte {
 	return all
 }
 
-func keepRoutes(t *testing.T, folder string) {
+func saveRoutes(t *testing.T, folder string) {
 	for name, document := range documents(t) {
 		write(t, filepath.Join(folder, name), document)
 	}
@@ -33,15 +33,15 @@ func keepRoutes(t *testing.T, folder string) {
 
 func checkRoutes(t *testing.T, folder string) {
 	for name, document := range documents(t) {
-		unbroken(t, brokenRoutes(t, read(t, folder, name), document))
+		reportBreaks(t, brokenRoutes(t, read(t, folder, name), document))
 	}
 }
 
-// brokenRoutes is what oasdiff calls a breaking change or warns of.
-func brokenRoutes(t *testing.T, kept, now []byte) (breaks []string) {
+// brokenRoutes returns the breaking changes and warnings that oasdiff reports.
+func brokenRoutes(t *testing.T, saved, now []byte) (breaks []string) {
 	t.Helper()
 	before, after := filepath.Join(t.TempDir(), "kept.json"), filepath.Join(t.TempDir(), "now.json")
-	write(t, before, kept)
+	write(t, before, saved)
 	write(t, after, now)
 	var changes []struct{ ID, Text, Operation, Path string }
 	Check(t, json.Unmarshal(run(t, "oasdiff", "breaking", before, after, "--format", "json", "--allow-external-refs=false", "--severity-levels", "testdata/severity.txt"), &changes))
@@ -51,16 +51,17 @@ func brokenRoutes(t *testing.T, kept, now []byte) (breaks []string) {
 	return breaks
 }
 
-func keepSchema(t *testing.T, folder string) {
+func saveSchema(t *testing.T, folder string) {
 	write(t, filepath.Join(folder, "doorsill.schema.json"), release.Schema)
 }
 
 func checkSchema(t *testing.T, folder string) {
-	unbroken(t, brokenSchema(t, read(t, folder, "doorsill.schema.json"), release.Schema))
+	reportBreaks(t, brokenSchema(t, read(t, folder, "doorsill.schema.json"), release.Schema))
 }
 
-// brokenSchema takes doorsill.yaml for the body of a request, since both must go on accepting all that they did.
-func brokenSchema(t *testing.T, kept, now []byte) []string {
+// brokenSchema compares two JSON Schemas of doorsill.yaml. It presents each to oasdiff as a request body, because a
+// request body too must keep accepting everything that it did.
+func brokenSchema(t *testing.T, saved, now []byte) []string {
 	t.Helper()
 	document := func(schema []byte) []byte {
 		root := decoded(t, bytes.ReplaceAll(schema, []byte("#/definitions/"), []byte("#/components/schemas/"))).(map[string]any)
@@ -70,10 +71,10 @@ func brokenSchema(t *testing.T, kept, now []byte) []string {
 		return fmt.Appendf(nil, `{"openapi": "3.1.0", "info": {"title": "", "version": ""}, "components": {"schemas": %s},
 			"paths": {"/doorsill.yaml": {"put": {"requestBody": {"content": {"application/json": {"schema": %s}}}}}}}`, definitions, Must(json.Marshal(root))(t))
 	}
-	return brokenRoutes(t, document(kept), document(now))
+	return brokenRoutes(t, document(saved), document(now))
 }
 
-// change is a value at a path of a JSON document, or with none its removal, and the words in which that is reported.
+// change sets a value at a path in a JSON document, or removes it if value is empty. want is the expected report.
 type change struct{ path, value, want string }
 
 func (c change) of(t *testing.T, document []byte) []byte {
@@ -92,7 +93,7 @@ func (c change) of(t *testing.T, document []byte) []byte {
 
 func TestRoutesMayOnlyGrow(t *testing.T) {
 	const proposal, decision = "components schemas Proposal ", "components schemas Decision "
-	kept := documents(t)["agent.openapi.json"]
+	saved := documents(t)["agent.openapi.json"]
 	for _, c := range []change{
 		{"paths /v0/new", `{"get": {}}`, ""},
 		{proposal + "properties new", `{"type": "string"}`, ""},
@@ -106,7 +107,7 @@ func TestRoutesMayOnlyGrow(t *testing.T) {
 		{decision + "properties duplicate type", `"string"`, "type-changed"},
 		{decision + "properties decision enum", `["admitted", "needs_approval", "conflict", "paused", "blocked", "maybe"]`, "enum-value-added"},
 	} {
-		finds(t, brokenRoutes(t, kept, c.of(t, kept)), c.want)
+		wantBreak(t, brokenRoutes(t, saved, c.of(t, saved)), c.want)
 	}
 }
 
@@ -123,6 +124,6 @@ func TestTheSchemaMayOnlyGrow(t *testing.T) {
 		{"definitions use properties as", "", "/as"},
 		{"definitions duration type", `"boolean"`, "type"},
 	} {
-		finds(t, brokenSchema(t, release.Schema, c.of(t, release.Schema)), c.want)
+		wantBreak(t, brokenSchema(t, release.Schema, c.of(t, release.Schema)), c.want)
 	}
 }

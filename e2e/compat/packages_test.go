@@ -23,10 +23,10 @@ import (
 
 const module = "github.com/doorsill/doorsill/"
 
-// surface is the public packages as they are now.
+// surface holds the current public packages.
 type surface struct {
 	public []*packages.Package
-	// known has them and all that they import.
+	// known holds the public packages and their imports.
 	known map[string]*types.Package
 }
 
@@ -53,7 +53,8 @@ func (s surface) Import(path string) (*types.Package, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// declarations is the source without comments and bodies. Unlike a compiler's export data, every later Go reads it.
+// declarations returns the public packages' source without comments and function bodies. Unlike compiler export data,
+// source can be read by every later version of Go.
 func (s surface) declarations(t *testing.T) []byte {
 	var archive txtar.Archive
 	for _, p := range s.public {
@@ -73,14 +74,15 @@ func (s surface) declarations(t *testing.T) []byte {
 	return txtar.Format(&archive)
 }
 
-// breaks lists what would keep a program for the kept declarations from compiling.
-func (s surface) breaks(t *testing.T, kept []byte) (breaks []string) {
+// breaks lists the changes that would stop a program written for the saved declarations from compiling.
+func (s surface) breaks(t *testing.T, saved []byte) (breaks []string) {
 	files, sources := token.NewFileSet(), map[string][]*ast.File{}
-	for _, f := range txtar.Parse(kept).Files {
+	for _, f := range txtar.Parse(saved).Files {
 		sources[path.Dir(f.Name)] = append(sources[path.Dir(f.Name)], Must(parser.ParseFile(files, f.Name, f.Data, parser.SkipObjectResolution))(t))
 	}
 	for name, source := range sources {
-		// What only the unexported part used may be gone. An exported type that cannot be read shows as a change.
+		// Errors are ignored because unexported declarations may refer to things that are gone. An exported type that
+		// cannot be resolved is still reported as a change.
 		old, _ := (&types.Config{Importer: s, IgnoreFuncBodies: true, Error: func(error) {}}).Check(module+name, files, source, nil)
 		for _, change := range apidiff.Changes(old, Must(s.Import(module+name))(t)).Changes {
 			if !change.Compatible {
@@ -91,15 +93,15 @@ func (s surface) breaks(t *testing.T, kept []byte) (breaks []string) {
 	return breaks
 }
 
-func keepPackages(t *testing.T, folder string) {
+func savePackages(t *testing.T, folder string) {
 	write(t, filepath.Join(folder, "packages.txtar"), loadSurface(t).declarations(t))
 }
 
 func checkPackages(t *testing.T, folder string) {
-	unbroken(t, loadSurface(t).breaks(t, read(t, folder, "packages.txtar")))
+	reportBreaks(t, loadSurface(t).breaks(t, read(t, folder, "packages.txtar")))
 }
 
-// Each edit is of the baseline, so today's code seems to have made the opposite one.
+// Each case edits the baseline, so the current code appears to have made the opposite edit.
 func TestPackagesMayOnlyGrow(t *testing.T) {
 	s := loadSurface(t)
 	for _, c := range []struct{ now, was, want string }{
@@ -111,6 +113,6 @@ func TestPackagesMayOnlyGrow(t *testing.T) {
 		{"type Envelope struct {", "type Envelope struct {\nGone bool", "evidence: Envelope.Gone: removed"},
 		{"type Worker struct {\n\tDoor", "type Worker struct {\nGone bool\n\tDoor", "worker: Worker.Gone: removed"},
 	} {
-		finds(t, s.breaks(t, edited(t, s.declarations(t), c.now, c.was)), c.want)
+		wantBreak(t, s.breaks(t, edited(t, s.declarations(t), c.now, c.was)), c.want)
 	}
 }

@@ -17,40 +17,40 @@ func decoded(t *testing.T, text []byte) (value any) {
 	return value
 }
 
-// lost lists what a kept reply had and today's has not. Today's may have more
-// fields, more events at the end of a timeline, and other words in the text of a run's account.
-func lost(path string, kept, now any) (losses []string) {
-	switch kept := kept.(type) {
+// lostValues lists the values of a saved reply that the current reply lacks or has changed. The current reply may have
+// more fields, more events at the end of a timeline, and different text in a run's account.
+func lostValues(path string, saved, now any) (losses []string) {
+	switch saved := saved.(type) {
 	case map[string]any:
 		if now, is := now.(map[string]any); is {
-			for key, value := range kept {
-				_, isRun := kept["candidates"]
+			for key, value := range saved {
+				_, isRun := saved["candidates"]
 				if events, is := now[key].([]any); is && key == "events" {
 					now[key] = events[:min(len(events), len(value.([]any)))]
 				}
 				if key != "text" || !isRun {
-					losses = append(losses, lost(path+"."+key, value, now[key])...)
+					losses = append(losses, lostValues(path+"."+key, value, now[key])...)
 				}
 			}
 			return losses
 		}
 	case []any:
-		if now, is := now.([]any); is && len(now) == len(kept) {
-			for n := range kept {
-				losses = append(losses, lost(fmt.Sprintf("%s[%d]", path, n), kept[n], now[n])...)
+		if now, is := now.([]any); is && len(now) == len(saved) {
+			for n := range saved {
+				losses = append(losses, lostValues(fmt.Sprintf("%s[%d]", path, n), saved[n], now[n])...)
 			}
 			return losses
 		}
 	default:
-		if kept == now {
+		if saved == now {
 			return nil
 		}
 	}
-	return []string{fmt.Sprintf("%s was %.300s, and is %.300s", path, fmt.Sprint(kept), fmt.Sprint(now))}
+	return []string{fmt.Sprintf("%s was %.300s, and is %.300s", path, fmt.Sprint(saved), fmt.Sprint(now))}
 }
 
 func TestAReplyMayOnlyGrow(t *testing.T) {
-	kept := []byte(`{"id": 9007199254740993, "roles": ["a"], "events": [{"type": "sent"}]}`)
+	saved := []byte(`{"id": 9007199254740993, "roles": ["a"], "events": [{"type": "sent"}]}`)
 	for _, c := range []struct{ from, to, want string }{
 		{`"id"`, `"new": 1, "id"`, ""},
 		{`}]`, `}, {"type": "verified"}]`, ""},
@@ -60,6 +60,6 @@ func TestAReplyMayOnlyGrow(t *testing.T) {
 		{`{"type": "sent"}`, ``, ".events was"},
 		{`"sent"`, `"verified"`, ".events[0].type was sent"},
 	} {
-		finds(t, lost("", decoded(t, kept), decoded(t, edited(t, kept, c.from, c.to))), c.want)
+		wantBreak(t, lostValues("", decoded(t, saved), decoded(t, edited(t, saved, c.from, c.to))), c.want)
 	}
 }

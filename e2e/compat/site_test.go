@@ -18,21 +18,21 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// notes is what the world outside the server remembers of the story.
+// notes holds the state outside the server that is saved with a database: what its clients and the bank know.
 type notes struct {
-	// Tokens and Intents are by their names in the story.
+	// Tokens and Intents are keyed by the names that populate gives them.
 	Tokens  map[string]string `json:"tokens"`
 	Intents map[string]string `json:"intents"`
 	Ledger  []entry           `json:"ledger"`
-	// Unreported is what the courier has yet to report.
+	// Unreported is an outcome that the worker has not yet reported.
 	Unreported api.Outcome `json:"unreported"`
-	// Replies is what the operator door said in the end, by path.
+	// Replies holds the operator door's final replies, by path.
 	Replies map[string]json.RawMessage `json:"replies"`
 	// Replayed is how many decisions of the export could be replayed.
 	Replayed int `json:"replayed"`
 }
 
-// site is a server on the files of a folder, with its bank.
+// site is a server that runs on the files in a folder, with its bank.
 type site struct {
 	*server.Server
 	notes
@@ -81,7 +81,7 @@ func (s *site) courier() client.Worker {
 	return client.Worker{URL: s.URLs.Worker, Token: s.Tokens["courier"]}
 }
 
-// pay is a payment, whose memo has what a careless encoding would spoil.
+// pay returns a payment whose memo has characters that a faulty encoding would corrupt.
 func pay(invoice, pounds string) api.Proposal {
 	return api.Proposal{Action: "pay", Args: fmt.Appendf(nil, `{"invoice": %q, "amount": "%s GBP", "memo": "Zoë's <\"🧾\">\n\\ %[1]s"}`, invoice, pounds)}
 }
@@ -107,14 +107,15 @@ func (s *site) intent(name string) api.Intent {
 	return Must(s.admin.Intent(s.t.Context(), s.Intents[name]))(s.t)
 }
 
-// reaches waits until an intent is in a state, and has the reason that is given, if any.
-func (s *site) reaches(name string, state api.State, why ...api.Code) {
+// awaitState waits until an intent is in a state, and has the given reason if there is one.
+func (s *site) awaitState(name string, state api.State, why ...api.Code) {
 	s.t.Helper()
 	for limit := time.Now().Add(Patience); ; time.Sleep(5 * time.Millisecond) {
 		i := s.intent(name)
 		if i.State == state && (why == nil || slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == why[0] })) {
 			return
-		} else if !i.State.Open() || time.Now().After(limit) {
+		}
+		if !i.State.Open() || time.Now().After(limit) {
 			s.t.Fatalf("the intent %q is %s %v, and not %s %v", name, i.State, i.Reasons, state, why)
 		}
 	}
@@ -125,7 +126,7 @@ func (s *site) approve(name, person string) {
 	Must(s.person(person).Approve(s.t.Context(), s.Intents[name], api.Opinion{Digest: s.intent(name).Digest, Note: "seen by " + person}))(s.t)
 }
 
-// get is a reply of the operator door as it comes, whatever the client's types make of it.
+// get returns a raw reply of the operator door, so that the client's types cannot hide a change.
 func (s *site) get(path string) json.RawMessage {
 	s.t.Helper()
 	request := Must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.URLs.Operator+path, nil))(s.t)

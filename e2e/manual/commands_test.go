@@ -15,10 +15,10 @@ import (
 // commonFrom is how many commands must share a flag for it to be explained once.
 const commonFrom = 8
 
-type option struct{ name, value, meaning, usual string }
+type option struct{ name, value, meaning, defaultValue string }
 
 func (o option) row() []string {
-	return []string{code(strings.TrimSpace(o.name + " " + o.value)), prose(o.meaning), o.usual}
+	return []string{code(strings.TrimSpace(o.name + " " + o.value)), prose(o.meaning), o.defaultValue}
 }
 
 func commands(_ *testing.T, p *page) {
@@ -37,7 +37,7 @@ func commands(_ *testing.T, p *page) {
 	}
 	p.table(index, "For", "Commands")
 
-	all, uses := beneath(tree), map[option]int{}
+	all, uses := subcommands(tree), map[option]int{}
 	var common [][]string
 	for _, c := range all {
 		for _, o := range options(c) {
@@ -81,17 +81,17 @@ func commands(_ *testing.T, p *page) {
 	}
 }
 
-func beneath(parent *cobra.Command) (all []*cobra.Command) {
+func subcommands(parent *cobra.Command) (all []*cobra.Command) {
 	for _, c := range parent.Commands() {
 		if !c.Hidden {
-			all = append(append(all, c), beneath(c)...)
+			all = append(append(all, c), subcommands(c)...)
 		}
 	}
 	return all
 }
 
 func options(c *cobra.Command) (all []option) {
-	c.InheritedFlags() // which adds them to its own
+	c.InheritedFlags() // this call merges the inherited flags into c.Flags()
 	c.Flags().VisitAll(func(f *pflag.Flag) {
 		o := option{name: "--" + f.Name}
 		o.value, o.meaning = pflag.UnquoteUsage(f)
@@ -99,9 +99,9 @@ func options(c *cobra.Command) (all []option) {
 			o.meaning += "; also -" + f.Shorthand
 		}
 		if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
-			o.usual = "Required"
+			o.defaultValue = "Required"
 		} else if !slices.Contains([]string{"false", "0", "0s", "[]"}, f.DefValue) {
-			o.usual = code(f.DefValue)
+			o.defaultValue = code(f.DefValue)
 		}
 		if !f.Hidden {
 			all = append(all, o)

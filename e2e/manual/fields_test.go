@@ -13,10 +13,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// aCall begins the path of a field that calls have wherever they stand.
-const aCall = "CALL."
+// callPrefix starts the path of a call's field. Calls appear in several places, and their fields are listed once.
+const callPrefix = "CALL."
 
-// A field goes in the last of these sections whose path begins its own.
+// A field goes in the last section whose path is a prefix of the field's path.
 var sections = []struct{ path, title, about string }{
 	{"", "The file", "See [contracts](../contracts.md#the-file)."},
 	{"use.", "Use", "An entry of `use` is a [pack](../packs.md) with its version, or has these."},
@@ -28,7 +28,7 @@ var sections = []struct{ path, title, about string }{
 	{"connectors.NAME.command.", "Command settings", "See [the `command` connector](../command.md)."},
 	{"actions.NAME.", "An action", "An entry of `actions`. See [contracts](../contracts.md#an-action)."},
 	{"actions.NAME.recovery.", "Recovery", "An action's `recovery`. See [doubt](../lifecycle.md#doubt)."},
-	{aCall, "A call", "`execute`, a state read, a readback, its `reads` and `resume` are [calls](../contracts.md#calls). Each takes the fields of its connector's kind."},
+	{callPrefix, "A call", "`execute`, a state read, a readback, its `reads` and `resume` are [calls](../contracts.md#calls). Each takes the fields of its connector's kind."},
 	{"policy.", "A rule", "An entry of `policy`. See [policy](../policy.md#rules)."},
 	{"budgets.", "A budget", "An entry of `budgets`. See [budgets](../policy.md#budgets)."},
 	{"cases.", "Cases", "Under `cases`. See [cases and claims](../cases.md)."},
@@ -54,7 +54,7 @@ type fieldWalk struct {
 	*testing.T
 	root *schema
 	rows map[string][][]string
-	// listed has the path at which each $ref was spelled out.
+	// listed holds the path at which each $ref's fields were listed.
 	listed map[string]string
 	seen   map[string]bool
 }
@@ -62,7 +62,7 @@ type fieldWalk struct {
 func fields(t *testing.T, p *page) {
 	w := fieldWalk{T: t, rows: map[string][][]string{}, listed: map[string]string{"#/definitions/kinds/properties/http": "http"}, seen: map[string]bool{}}
 	Check(t, yaml.Unmarshal(release.Schema, &w.root))
-	w.beneath("", w.root)
+	w.walk("", w.root)
 	p.text("# The fields of doorsill.yaml")
 	p.text("From the JSON Schema that `doorsill schema` prints. `NAME` is a name of your choosing, and *texts* is one text or a list of\nthem. A field under a list belongs to each of its items.")
 	for _, s := range sections {
@@ -74,23 +74,23 @@ func fields(t *testing.T, p *page) {
 	}
 }
 
-// beneath lists the fields that a schema has, at any depth.
-func (w fieldWalk) beneath(path string, s *schema) {
+// walk adds a row for each field of a schema, at any depth.
+func (w fieldWalk) walk(path string, s *schema) {
 	for _, form := range w.forms(s) {
 		if form.Ref != "" && w.listed[form.Ref] == "" {
 			w.listed[form.Ref] = path
 		}
 		if form.Items != nil {
-			w.beneath(path, form.Items)
+			w.walk(path, form.Items)
 		}
 		if form.Each.Kind == yaml.MappingNode {
-			w.beneath(path+"NAME.", w.read(&form.Each))
+			w.walk(path+"NAME.", w.read(&form.Each))
 		}
 		connector := w.member(form.Properties, "connector")
 		for pair := range slices.Chunk(form.Properties.Content, 2) {
 			name, field, at := pair[0].Value, w.read(pair[1]), path
 			if connector != nil && connector.Ref != "" && field.Ref != "" {
-				at = aCall
+				at = callPrefix
 			}
 			w.field(at+name, field, slices.Contains(form.Required, name))
 		}
@@ -102,11 +102,11 @@ func (w fieldWalk) field(path string, s *schema, required bool) {
 		return
 	}
 	w.seen[path] = true
-	var meaning, usual, like string
+	var meaning, defaultValue, like string
 	for _, form := range w.forms(s) {
 		meaning = cmp.Or(meaning, prose(form.Description))
 		if form.Default != nil {
-			usual = code(fmt.Sprint(form.Default))
+			defaultValue = code(fmt.Sprint(form.Default))
 		}
 		if form.Ref != "" && w.target(form.Ref).Properties.Content != nil {
 			like = cmp.Or(like, w.listed[form.Ref])
@@ -116,13 +116,13 @@ func (w fieldWalk) field(path string, s *schema, required bool) {
 		w.Errorf("%s needs a description in doorsill.schema.json", path)
 	}
 	if words, otherwise, has := strings.Cut(meaning, " Default: "); has {
-		meaning, usual = words, strings.ToUpper(otherwise[:1])+strings.TrimSuffix(otherwise[1:], ".")
+		meaning, defaultValue = words, strings.ToUpper(otherwise[:1])+strings.TrimSuffix(otherwise[1:], ".")
 	}
 	if required {
-		usual = "Required"
+		defaultValue = "Required"
 	}
 	if like != "" {
-		meaning += " Its fields are those of " + code(strings.TrimSuffix(strings.TrimPrefix(like, aCall), ".")) + "."
+		meaning += " Its fields are those of " + code(strings.TrimSuffix(strings.TrimPrefix(like, callPrefix), ".")) + "."
 	}
 	section := ""
 	for _, candidate := range sections {
@@ -130,19 +130,19 @@ func (w fieldWalk) field(path string, s *schema, required bool) {
 			section = candidate.path
 		}
 	}
-	w.rows[section] = append(w.rows[section], []string{code(strings.TrimPrefix(path, section)), cmp.Or(strings.Join(w.types(s), " or "), "any"), meaning, usual})
+	w.rows[section] = append(w.rows[section], []string{code(strings.TrimPrefix(path, section)), cmp.Or(strings.Join(w.types(s), " or "), "any"), meaning, defaultValue})
 	if like == "" {
-		w.beneath(path+".", s)
+		w.walk(path+".", s)
 	}
 }
 
-// typeWords has the words for a JSON type, and for each definition that is a type of its own.
+// typeWords holds the page's name for each JSON type, and for each definition that it shows as a type.
 var typeWords = map[string]string{
 	"string": "text", "integer": "number", "number": "number", "boolean": "bool", "array": "list", "object": "map",
 	"texts": "texts", "expression": "expression", "duration": "duration",
 }
 
-// types says what may be written for a field.
+// types returns the types or values that a field accepts.
 func (w fieldWalk) types(s *schema) (all []string) {
 	switch name := strings.TrimPrefix(s.Ref, "#/definitions/"); {
 	case typeWords[name] != "":
@@ -163,7 +163,7 @@ func (w fieldWalk) types(s *schema) (all []string) {
 	return slices.DeleteFunc(all, func(word string) bool { return word == "" })
 }
 
-// forms is a schema with all that it refers to or chooses between.
+// forms returns a schema with every schema that it includes through $ref, allOf or anyOf.
 func (w fieldWalk) forms(s *schema) []*schema {
 	all := []*schema{s}
 	if s.Ref != "" {

@@ -16,16 +16,16 @@ import (
 var (
 	project = os.DirFS(root)
 
-	block   = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
-	span    = regexp.MustCompile("`([^`]+)`")
-	link    = regexp.MustCompile(`\]\(([^):]+)\)`) // not a URL
-	heading = regexp.MustCompile(`(?m)^#+ (.*)`)
-	unspelt = regexp.MustCompile(`[^\w -]`) // what an anchor leaves out of its heading
-	call    = regexp.MustCompile(`(?m)(?:^|[ (])doorsill ([a-z][^|&;)#\n]*)`)
-	quoted  = regexp.MustCompile(`'[^']*'|"[^"]*"| -- .*`)
+	block       = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
+	span        = regexp.MustCompile("`([^`]+)`")
+	link        = regexp.MustCompile(`\]\(([^):]+)\)`) // not a URL
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor = regexp.MustCompile(`[^\w -]`) // what an anchor leaves out of its heading
+	call        = regexp.MustCompile(`(?m)(?:^|[ (])doorsill ([a-z][^|&;)#\n]*)`)
+	quoted      = regexp.MustCompile(`'[^']*'|"[^"]*"| -- .*`)
 )
 
-// pages has the text of every Markdown file, by its path in the project.
+// pages returns the text of every Markdown file, keyed by its path in the project.
 func pages(t *testing.T) map[string]string {
 	all := map[string]string{}
 	Check(t, fs.WalkDir(project, ".", func(name string, entry fs.DirEntry, err error) error {
@@ -40,7 +40,7 @@ func pages(t *testing.T) map[string]string {
 	return all
 }
 
-func TestEveryLinkLeadsSomewhere(t *testing.T) {
+func TestLinksResolve(t *testing.T) {
 	t.Parallel() // so after any -update
 	all, listed := pages(t), map[string]bool{}
 	for name, text := range all {
@@ -65,17 +65,17 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 
 func anchors(text string) (all []string) {
 	for _, match := range heading.FindAllStringSubmatch(block.ReplaceAllString(text, ""), -1) {
-		all = append(all, strings.ReplaceAll(unspelt.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+		all = append(all, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
 	}
 	return all
 }
 
-func TestEveryCommandAndFlagThatAPageShowsExists(t *testing.T) {
+func TestDocumentedCommandsAndFlagsExist(t *testing.T) {
 	t.Parallel()
 	tree, checked := cli.Commands(), 0
 	tree.InitDefaultCompletionCmd()
 	for name, text := range pages(t) {
-		for _, match := range call.FindAllStringSubmatch(typed(text), -1) {
+		for _, match := range call.FindAllStringSubmatch(shellLines(text), -1) {
 			checked++
 			c, rest, _ := tree.Find(strings.Fields(quoted.ReplaceAllString(match[1], "value")))
 			if c.HasSubCommands() && len(rest) > 0 && !strings.HasPrefix(rest[0], "-") {
@@ -95,8 +95,8 @@ func TestEveryCommandAndFlagThatAPageShowsExists(t *testing.T) {
 	}
 }
 
-// typed is what a page has for a shell, one command a line.
-func typed(text string) string {
+// shellLines returns the contents of a page's sh blocks and code spans, one command per line.
+func shellLines(text string) string {
 	var lines []string
 	for _, match := range block.FindAllStringSubmatch(text, -1) {
 		if match[1] == "sh" {

@@ -37,7 +37,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 	}
 }
 
-// page is Markdown in the making.
+// page builds a Markdown page.
 type page struct{ strings.Builder }
 
 func (p *page) text(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }
@@ -58,7 +58,7 @@ func (p *page) table(rows [][]string, heads ...string) {
 
 var markup = strings.NewReplacer("*", `\*`, "<", `\<`, "$", `\$`, "[", `\[`)
 
-// prose keeps plain words from being read as Markdown, except for their code spans.
+// prose escapes Markdown syntax in text, except inside code spans.
 func prose(text string) string {
 	parts := strings.Split(text, "`")
 	for n := 0; n < len(parts); n += 2 {

@@ -63,7 +63,7 @@ func members(content openapi3.Content) string {
 	return code(names...)
 }
 
-// named gives the name of a body's schema, or else its media types.
+// named returns the name of a body's schema, or else its media types.
 func named(content openapi3.Content) string {
 	if json := content.Get("application/json"); json != nil && json.Schema != nil && json.Schema.Ref != "" {
 		return strings.TrimPrefix(json.Schema.Ref, "#/components/schemas/")

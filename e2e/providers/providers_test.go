@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/server"
-	script "github.com/doorsill/doorsill/internal/testkit/providertest"
+	"github.com/doorsill/doorsill/internal/testkit/providertest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
@@ -28,10 +28,11 @@ type turn struct {
 	streamed bool
 }
 
-// sdk asks a model, with the turn's JSON read into the SDK's own types. It gives the reply as the SDK has it.
+// sdk describes one provider's SDK. ask decodes a turn into the SDK's types, calls the model, and returns the reply as
+// the SDK parsed it.
 type sdk struct {
 	ask func(*testing.T, turn) []byte
-	// history is where a request has its conversation, and opening is the user's first message.
+	// history names the request field that holds the conversation. opening is the user's first message.
 	history, opening string
 }
 
@@ -48,7 +49,7 @@ func as[T any](t *testing.T, text json.RawMessage) (value T) {
 	return value
 }
 
-// tap keeps the latest reply as it came.
+// tap is a transport that keeps the latest raw response body.
 type tap struct{ reply []byte }
 
 func (p *tap) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -62,28 +63,28 @@ func (p *tap) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// said is a JSON value without what an SDK may leave out: nulls, Gemini's empty arguments,
-// and the field in which Google signs a call in OpenAI's format, for which OpenAI's types have no place.
-func said(value any) any {
+// normalize removes what an SDK may drop from a JSON value: nulls, Gemini's empty arguments, and the field in which
+// Google signs a call in OpenAI's format, which OpenAI's types do not have.
+func normalize(value any) any {
 	switch value := value.(type) {
 	case canon.Object:
 		for key, member := range value {
-			if said(member) == nil || key == "args" && canon.Text(member) == "{}" || key == "extra_content" {
+			if normalize(member) == nil || key == "args" && canon.Text(member) == "{}" || key == "extra_content" {
 				delete(value, key)
 			}
 		}
 	case []any:
 		for _, item := range value {
-			said(item)
+			normalize(item)
 		}
 	}
 	return value
 }
 
-// same fails unless an SDK has sent all that it was given, and nothing else.
-func same(t *testing.T, sent, given any) {
+// wantSame fails unless an SDK sent everything that it was given, and nothing else.
+func wantSame(t *testing.T, sent, given any) {
 	t.Helper()
-	if got, want := canon.Text(said(canon.Value(sent))), canon.Text(said(canon.Value(given))); got != want {
+	if got, want := canon.Text(normalize(canon.Value(sent))), canon.Text(normalize(canon.Value(given))); got != want {
 		t.Fatalf("the SDK sent\n%s\nand was given\n%s", got, want)
 	}
 }
@@ -97,14 +98,14 @@ func TestEachSDKCarriesAConversation(t *testing.T) {
 }
 
 func converse(t *testing.T, f api.Format, sdk sdk, way string) {
-	pay := func(invoice string, pounds int) script.Call {
-		return script.Call{Tool: "pay", Args: string(Pay(invoice, invoice, pounds).Args)}
+	pay := func(invoice string, pounds int) providertest.Call {
+		return providertest.Call{Tool: "pay", Args: string(Pay(invoice, invoice, pounds).Args)}
 	}
-	model := script.Serve(t,
-		script.Reply{Calls: []script.Call{pay("cut", 1)}, Cut: true},
-		script.Reply{Text: "Paying both.", Calls: []script.Call{{Tool: "look", Args: `{"data":"x"}`}, pay("small", 5), pay("large", 600)}},
-		script.Reply{Calls: []script.Call{{Tool: "doorsill_unresolved", Args: `{}`}}},
-		script.Reply{Text: "One is paid, and one waits."},
+	model := providertest.Serve(t,
+		providertest.Reply{Calls: []providertest.Call{pay("cut", 1)}, Cut: true},
+		providertest.Reply{Text: "Paying both.", Calls: []providertest.Call{{Tool: "look", Args: `{"data":"x"}`}, pay("small", 5), pay("large", 600)}},
+		providertest.Reply{Calls: []providertest.Call{{Tool: "doorsill_unresolved", Args: `{}`}}},
+		providertest.Reply{Text: "One is paid, and one waits."},
 	)
 	site, wire := Start(t, server.Config{}), new(tap)
 	history := []json.RawMessage{json.RawMessage(sdk.opening)}
@@ -113,8 +114,8 @@ func converse(t *testing.T, f api.Format, sdk sdk, way string) {
 		offer := Must(site.Agent.OpenTurnIn(t.Context(), f, "r", api.NewTurn{}))(t)
 		reply := sdk.ask(t, turn{model.URL, &http.Client{Transport: wire}, offer.Tools, canon.Encode(history), way != "whole"})
 		sent := as[map[string]json.RawMessage](t, model.Requests()[n])
-		same(t, sent["tools"], offer.Tools)
-		same(t, sent[sdk.history], history)
+		wantSame(t, sent["tools"], offer.Tools)
+		wantSame(t, sent[sdk.history], history)
 		if strings.HasSuffix(way, "tapped") {
 			reply = wire.reply
 		}
@@ -128,5 +129,5 @@ func converse(t *testing.T, f api.Format, sdk sdk, way string) {
 		}
 	}
 	Want(t, "[truncated answered verified awaiting_approval answered] [small]", outcomes, site.Target.Effects())
-	Want(t, fmt.Sprint(f != api.OpenAIChat), bytes.Contains(model.Requests()[3], []byte(script.Signature)))
+	Want(t, fmt.Sprint(f != api.OpenAIChat), bytes.Contains(model.Requests()[3], []byte(providertest.Signature)))
 }

@@ -18,8 +18,8 @@ func openAI(at turn) *openai.Client {
 	return new(openai.NewClient(option.WithBaseURL(at.url), option.WithAPIKey("none"), option.WithHTTPClient(at.http)))
 }
 
-// listed is the events that an SDK has read, as a JSON list.
-func listed[E interface{ RawJSON() string }](t *testing.T, stream interface {
+// collectEvents reads an SDK's stream, and returns its events as a JSON list.
+func collectEvents[E interface{ RawJSON() string }](t *testing.T, stream interface {
 	Next() bool
 	Current() E
 	Err() error
@@ -38,7 +38,7 @@ func askChat(t *testing.T, at turn) []byte {
 		Model: "m", Tools: as[[]openai.ChatCompletionToolUnionParam](t, at.tools), Messages: as[[]openai.ChatCompletionMessageParamUnion](t, at.history),
 	}
 	if at.streamed {
-		return listed(t, openAI(at).Chat.Completions.NewStreaming(t.Context(), request))
+		return collectEvents(t, openAI(at).Chat.Completions.NewStreaming(t.Context(), request))
 	}
 	return []byte(Must(openAI(at).Chat.Completions.New(t.Context(), request))(t).RawJSON())
 }
@@ -47,13 +47,13 @@ func askResponses(t *testing.T, at turn) []byte {
 	request := responses.ResponseNewParams{Model: "m", Tools: as[[]responses.ToolUnionParam](t, at.tools)}
 	request.Input.OfInputItemList = as[responses.ResponseInputParam](t, at.history)
 	for n, item := range as[[]json.RawMessage](t, at.history) {
-		// Three of the SDK's types are called message, and it picks one that has no id.
+		// Three of the SDK's types have the type "message", and its decoder picks one that drops the id.
 		if as[struct{ Role string }](t, item).Role == "assistant" {
 			request.Input.OfInputItemList[n] = responses.ResponseInputItemUnionParam{OfOutputMessage: new(as[responses.ResponseOutputMessageParam](t, item))}
 		}
 	}
 	if at.streamed {
-		return listed(t, openAI(at).Responses.NewStreaming(t.Context(), request))
+		return collectEvents(t, openAI(at).Responses.NewStreaming(t.Context(), request))
 	}
 	return []byte(Must(openAI(at).Responses.New(t.Context(), request))(t).RawJSON())
 }
@@ -64,7 +64,7 @@ func askAnthropic(t *testing.T, at turn) []byte {
 		Model: "m", MaxTokens: 100, Tools: as[[]anthropic.ToolUnionParam](t, at.tools), Messages: as[[]anthropic.MessageParam](t, at.history),
 	}
 	if at.streamed {
-		return listed(t, c.Messages.NewStreaming(t.Context(), request))
+		return collectEvents(t, c.Messages.NewStreaming(t.Context(), request))
 	}
 	return []byte(Must(c.Messages.New(t.Context(), request))(t).RawJSON())
 }

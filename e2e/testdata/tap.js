@@ -1,6 +1,6 @@
 // Usage: tap.js LEDGER COMMAND...
-// Stands between wrap and a server, and adds the content of each write_file to LEDGER.
-// When the content is "lost", it lets the server write, keeps the reply back and exits.
+// A proxy between wrap and an MCP server. It appends the content of each write_file to LEDGER.
+// When the content is "lost", it lets the server write, drops the reply and exits.
 import { spawn } from "node:child_process";
 import { appendFileSync } from "node:fs";
 import { createInterface } from "node:readline";

@@ -12,7 +12,7 @@ import (
 	"github.com/doorsill/doorsill/evidence"
 )
 
-// audit holds the final record, and all that the clients were ever told, against the ledger.
+// audit checks the final record, and every reply that the clients received, against the bank's ledger.
 func audit(t *testing.T, record map[string]api.Intent, c *clients, lost losses) {
 	c.bank.mu.Lock()
 	defer c.bank.mu.Unlock()
@@ -73,15 +73,16 @@ func tally(record map[string]api.Intent) (states map[api.State]int, attempts, or
 	return states, attempts, orphans
 }
 
-// exportsAttempts allows for those that stand for a forgotten send, of which the export can have no request.
+// exportsAttempts reports whether an export has the right number of attempts. It may omit attempts that represent a
+// send from lost history, because their requests are not known.
 func exportsAttempts(exported int, i api.Intent) bool {
 	recorded := slices.DeleteFunc(slices.Clone(i.Attempts), func(a api.Attempt) bool { return strings.Contains(a.Detail, "lost history") })
 	return len(recorded) <= exported && exported <= len(i.Attempts)
 }
 
-// auditExport verifies the export, and holds what that alone says against the ledger. It gives the number of events.
+// auditExport verifies the export, and checks what it alone says against the ledger. It returns the number of events.
 func auditExport(ctx context.Context, o client.Operator, kept string, record map[string]api.Intent, c *clients, lost losses) int64 {
-	t, stories := c.t, map[string][]evidence.Entry{}
+	t, entries := c.t, map[string][]evidence.Entry{}
 	keys, err := o.VerifierKeys(ctx)
 	must(t, err)
 	key, err := evidence.ParseKey(keys.Keys[0])
@@ -91,7 +92,7 @@ func auditExport(ctx context.Context, o client.Operator, kept string, record map
 	defer export.Close()
 	report, err := evidence.Verifier{Keys: []evidence.Key{key}, Kept: kept, Visit: func(entry evidence.Entry) error {
 		e, err := evidence.ParseEvent(entry.Event)
-		stories[e.Subject] = append(stories[e.Subject], entry)
+		entries[e.Subject] = append(entries[e.Subject], entry)
 		return err
 	}}.Verify(export)
 	if err != nil || !report.Complete {
@@ -101,9 +102,9 @@ func auditExport(ctx context.Context, o client.Operator, kept string, record map
 	defer c.bank.mu.Unlock()
 	told := map[string]*evidence.Envelope{}
 	for id, i := range record {
-		told[id], err = evidence.NewEnvelope(id, stories[id])
+		told[id], err = evidence.NewEnvelope(id, entries[id])
 		must(t, err)
-		// One that is escalated is still polled, and may have moved on.
+		// An escalated intent is still polled, so its state may have changed.
 		if e := told[id]; !exportsAttempts(len(e.Evidence.Attempts), i) || e.State.State != i.State && i.State != api.Escalated || e.State.State.Done() && !c.bank.paid[id] && !c.isResolved(i) {
 			t.Errorf("false evidence: %s is %s after %d attempts, and the export says %s after %d", id, i.State, len(i.Attempts), e.State.State, len(e.Evidence.Attempts))
 		}

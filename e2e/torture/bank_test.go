@@ -27,32 +27,32 @@ type entry struct {
 	arrived, committed                  time.Time
 }
 
-// bank pays whatever reaches it, as often as it does.
+// bank is a target that injects random faults and does not deduplicate.
 type bank struct {
 	url string
-	// caught offers each request to a killer that is waiting for one.
-	caught chan catch
+	// caught passes each request to the test, if it is waiting to cause a fault during a send.
+	caught chan heldRequest
 
 	mu     sync.Mutex
-	dice   *rand.Rand
+	rng    *rand.Rand
 	faulty bool
-	// accepting has it refuse nothing and lose one request of an invoice at most, so that no intent fails.
-	accepting     bool
-	lost          map[string]bool // by invoice
-	keys          map[string]bool // that have been paid
-	ledger        []entry
-	paid          map[string]bool // by intent
-	beat, stalled time.Time
+	// accepting makes the bank refuse nothing and lose at most one request per invoice, so that no intent fails.
+	accepting          bool
+	lost               map[string]bool // by invoice
+	keys               map[string]bool // that have been paid
+	ledger             []entry
+	paid               map[string]bool // by intent
+	heartbeat, stalled time.Time
 }
 
-// catch is a request that the bank holds, so that its sender can be killed.
-type catch struct {
+// heldRequest is a request that the bank holds, so that its sender can be killed.
+type heldRequest struct {
 	replica  int
 	released chan struct{}
 }
 
-func startBank(t *testing.T, dice *rand.Rand) *bank {
-	b := &bank{caught: make(chan catch), dice: dice, faulty: true, paid: map[string]bool{}, lost: map[string]bool{}, keys: map[string]bool{}, beat: time.Now()}
+func startBank(t *testing.T, rng *rand.Rand) *bank {
+	b := &bank{caught: make(chan heldRequest), rng: rng, faulty: true, paid: map[string]bool{}, lost: map[string]bool{}, keys: map[string]bool{}, heartbeat: time.Now()}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /payments", b.pay)
 	mux.HandleFunc("GET /accounts/{id}", func(w http.ResponseWriter, _ *http.Request) {
@@ -68,37 +68,38 @@ func startBank(t *testing.T, dice *rand.Rand) *bank {
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	go b.pulse(t.Context())
+	go b.detectStalls(t.Context())
 	b.url = server.URL
 	return b
 }
 
-// pulse notices when a busy machine keeps this process from running.
-func (b *bank) pulse(ctx context.Context) {
+// detectStalls keeps a heartbeat, to notice when a busy machine pauses this process.
+func (b *bank) detectStalls(ctx context.Context) {
 	for pause(ctx, maxStall/10) {
 		b.mu.Lock()
 		b.steady()
-		b.beat = time.Now()
+		b.heartbeat = time.Now()
 		b.mu.Unlock()
 	}
 }
 
-// steady is false after a stall, when a request may have lain in its socket for any time.
+// steady returns false for a while after a stall, because a request may have waited in its socket for any length of
+// time. The caller must hold mu.
 func (b *bank) steady() bool {
-	if time.Since(b.beat) > maxStall {
+	if time.Since(b.heartbeat) > maxStall {
 		b.stalled = time.Now()
 	}
 	return time.Since(b.stalled) > maxDelay+maxStall
 }
 
-// fault is a percentile, or 100 once the faults have stopped.
+// fault returns a random number below 100 that selects a fault, or 100 once faults have stopped.
 func (b *bank) fault() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.faulty {
 		return 100
 	}
-	return b.dice.IntN(100)
+	return b.rng.IntN(100)
 }
 
 // payFault is the fault for a request to pay an invoice.
@@ -116,7 +117,7 @@ func (b *bank) payFault(invoice string) int {
 	return fault
 }
 
-func (b *bank) mend() {
+func (b *bank) stopFaults() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.faulty = false
@@ -134,7 +135,7 @@ func (b *bank) hasKey(key string) bool {
 	return b.keys[key]
 }
 
-// since is the payments whose requests arrived after some time.
+// since returns the payments whose requests arrived after a time.
 func (b *bank) since(at time.Time) []entry {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -147,13 +148,14 @@ func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler) // its sender died halfway
 	}
 	replica, _ := strconv.Atoi(r.Header.Get("Replica"))
-	c := catch{replica, make(chan struct{})}
+	c := heldRequest{replica, make(chan struct{})}
 	select {
 	case b.caught <- c:
 		<-c.released
 	default:
 	}
-	switch fault := b.payFault(e.Invoice); {
+	fault := b.payFault(e.Invoice)
+	switch {
 	case fault < 3:
 		w.WriteHeader(http.StatusTooManyRequests)
 	case fault < 6:
@@ -163,15 +165,19 @@ func (b *bank) pay(w http.ResponseWriter, r *http.Request) {
 	case fault < 18: // it takes effect after the sender has given up
 		time.AfterFunc(maxDelay*time.Duration(fault-11)/6, func() { b.commit(e) })
 		panic(http.ErrAbortHandler)
-	case !b.commit(e), fault < 24: // the reply is lost
-		panic(http.ErrAbortHandler)
-	case fault < 30:
-		w.WriteHeader(http.StatusInternalServerError)
+	default:
+		committed := b.commit(e)
+		if !committed || fault < 24 { // the reply is lost
+			panic(http.ErrAbortHandler)
+		}
+		if fault < 30 {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
 	}
 }
 
-// commit loses a request that may be too old. Losing one is within the
-// contract; applying one late is not, and Doorsill would get the blame.
+// commit applies a payment, unless the request may be too old. The contract allows the bank to lose a request, but not
+// to apply one late, which the audit would blame on Doorsill.
 func (b *bank) commit(e entry) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

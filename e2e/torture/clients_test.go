@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 )
 
-// These two are as testdata/doorsill.yaml has them.
+// These must match testdata/doorsill.yaml.
 const (
 	approvalAbove = 80
 	teamBudget    = 400
@@ -34,9 +34,9 @@ type invoice struct {
 	refused        bool // by the approver
 }
 
-func newInvoice(number int, dice *rand.Rand) invoice {
-	v := invoice{number, 1 + dice.IntN(100), fmt.Sprint("own-", number), dice.IntN(5) == 0}
-	if dice.IntN(3) == 0 {
+func newInvoice(number int, rng *rand.Rand) invoice {
+	v := invoice{number, 1 + rng.IntN(100), fmt.Sprint("own-", number), rng.IntN(5) == 0}
+	if rng.IntN(3) == 0 {
 		v.account = fmt.Sprint("shared-", number/teamSize)
 	}
 	return v
@@ -50,17 +50,17 @@ func (v invoice) proposal() api.Proposal {
 		v.name(), v.account, v.number/teamSize, v.pounds)}
 }
 
-// clients propose, approve, and remember all that they were told.
+// clients propose and approve payments, and record every reply.
 type clients struct {
 	t            *testing.T
 	bank         *bank
 	replicas     []*replica
 	agent, admin string // tokens
-	places       chan struct{}
+	slots        chan struct{}
 	over         atomic.Bool // the faults have stopped
-	// forgetful says that what the database commits now may be lost.
-	forgetful atomic.Bool
-	running   sync.WaitGroup
+	// mayLoseCommits is true while the database may lose what it commits.
+	mayLoseCommits atomic.Bool
+	running        sync.WaitGroup
 
 	mu       sync.Mutex
 	told     map[string][]api.State // by intent
@@ -70,13 +70,13 @@ type clients struct {
 	replies, refusals int
 }
 
-// send has two clients race to pay an invoice, unless too many are at it already.
+// send starts two clients that race to pay an invoice, unless maxClients are already running.
 func (c *clients) send(ctx context.Context, v invoice, after time.Duration) {
 	for range 2 {
 		select {
-		case c.places <- struct{}{}:
+		case c.slots <- struct{}{}:
 			c.running.Go(func() {
-				defer func() { <-c.places }()
+				defer func() { <-c.slots }()
 				pause(ctx, after)
 				c.pay(ctx, v)
 			})
@@ -85,7 +85,7 @@ func (c *clients) send(ctx context.Context, v invoice, after time.Duration) {
 	}
 }
 
-// pay proposes again after any error, and mostly until the payment is done or blocked.
+// pay proposes an invoice, and retries after any error. It usually continues until the payment is done or blocked.
 func (c *clients) pay(ctx context.Context, v invoice) {
 	for void := 0; void < maxIntents && ctx.Err() == nil; {
 		doors := c.replicas[rand.N(len(c.replicas))].doors.Load()
@@ -109,7 +109,7 @@ func (c *clients) pay(ctx context.Context, v invoice) {
 			if c.review(ctx, client.Operator{URL: doors.Operator, Token: c.admin}, v, d.Intent) == api.Stopped {
 				return
 			}
-		case c.over.Load(), rand.N(4) == 0: // what it leaves behind must close without it
+		case c.over.Load(), rand.N(4) == 0: // the intent must close even though its client has left
 			return
 		default:
 			pause(ctx, rand.N(time.Second))
@@ -145,13 +145,13 @@ func (c *clients) blocked(d api.Decision) {
 }
 
 func (c *clients) note(i *api.Intent, err error) {
-	// A conflict is the other client's review having come first.
+	// A conflict means that the other client's review came first.
 	expected := []int{http.StatusServiceUnavailable, http.StatusConflict}
-	if c.forgetful.Load() {
+	if c.mayLoseCommits.Load() {
 		expected = append(expected, http.StatusNotFound)
 	}
 	if p, is := errors.AsType[*api.Problem](err); is && !slices.Contains(expected, p.Status) {
-		c.t.Errorf("a sound request got %d: %v", p.Status, p)
+		c.t.Errorf("a valid request got %d: %v", p.Status, p)
 	}
 	if err != nil || i == nil {
 		return
@@ -163,7 +163,7 @@ func (c *clients) note(i *api.Intent, err error) {
 		c.t.Errorf("false state: a reply called %s %s before the ledger had it", i.ID, i.State)
 	}
 	c.replies++
-	if !c.forgetful.Load() && !slices.Contains(c.told[i.ID], i.State) {
+	if !c.mayLoseCommits.Load() && !slices.Contains(c.told[i.ID], i.State) {
 		c.told[i.ID] = append(c.told[i.ID], i.State)
 	}
 }

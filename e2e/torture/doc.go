@@ -1,7 +1,7 @@
-// Package torture holds one test and no code. While clients propose payments, the
+// Package torture is a fault-injection test. While clients propose payments, the
 // test kills the real binary and its database, cuts the network between them,
-// and fails the database over. It then judges every reply and the final record
-// by the ledger of the bank that was paid.
+// and fails the database over. It then checks every reply and the final record
+// against the ledger of the bank that was paid.
 //
 // A long run:
 //

@@ -15,11 +15,11 @@ import (
 const (
 	// sendsEnd is how long after a gate its request may still reach the bank: the connector's timeout, and a stall.
 	sendsEnd = time.Second + 2*maxStall
-	// forgottenPayments is how many a standby lags behind, at least.
+	// forgottenPayments is the least number of payments by which a standby lags.
 	forgottenPayments = 8
 )
 
-// loss is one stretch of history that the database has forgotten.
+// loss is one period of history that the database lost.
 type loss struct{ began, crashed, failedOver time.Time }
 
 type losses []loss
@@ -39,7 +39,7 @@ func (all losses) lastBefore(e entry) (at time.Time) {
 	return at
 }
 
-// failOver loses the primary and no commit, so no operator comes.
+// failOver promotes a synchronous standby. No commit is lost, so sending must continue without an operator.
 func (r *run) failOver(ctx context.Context) {
 	standby := r.cluster.SynchronousStandby(r.t, r.cluster.Addr())
 	r.awaitPayment(ctx, r.replicas[0])
@@ -57,7 +57,7 @@ func (r *run) failOverLosing(ctx context.Context) {
 	feed := pgtest.NewProxy(r.t, r.cluster.Addr())
 	standby := r.cluster.Standby(r.t, feed.Addr())
 	r.awaitPayment(ctx, r.replicas[0])
-	r.forgetful.Store(true)
+	r.mayLoseCommits.Store(true)
 	l := loss{began: time.Now()}
 	standby.CatchUp(r.t, r.cluster)
 	feed.Close()
@@ -84,13 +84,14 @@ func (r *run) failOverLosing(ctx context.Context) {
 	for _, replica := range r.replicas {
 		r.awaitPayment(ctx, replica)
 	}
-	r.forgetful.Store(false)
+	r.mayLoseCommits.Store(false)
 	r.awaitFound(ctx, l)
 }
 
-// crashPrimary ends it during a send. Half the time its host is gone too, so nobody is told.
+// crashPrimary crashes the primary during a send. Half the time its connections go silent instead of closing, as if its
+// host had disappeared.
 func (r *run) crashPrimary(ctx context.Context) (at time.Time) {
-	silently := r.dice.IntN(2) == 0
+	silently := r.rng.IntN(2) == 0
 	r.duringSend(ctx, func(*replica) {
 		for _, replica := range r.replicas {
 			if silently {
@@ -103,7 +104,7 @@ func (r *run) crashPrimary(ctx context.Context) (at time.Time) {
 }
 
 func (r *run) promote(standby *pgtest.Cluster) {
-	for _, replica := range r.replicas { // which may so meet it while it is still read-only
+	for _, replica := range r.replicas { // so replicas may connect while it is still read-only
 		replica.link.Redirect(standby.Addr())
 	}
 	standby.Promote(r.t)
@@ -123,7 +124,7 @@ func (r *run) awaitHalt(ctx context.Context) {
 	}
 }
 
-// paidDuring is the load's invoices that were paid since a loss began.
+// paidDuring returns the load's invoices that were paid during a loss.
 func (r *run) paidDuring(l loss) (all []invoice) {
 	paid := r.bank.since(l.began)
 	r.mu.Lock()
@@ -136,14 +137,14 @@ func (r *run) paidDuring(l loss) (all []invoice) {
 	return all
 }
 
-// proposeAgain has clients ask for what has been paid, as they would after a lost reply.
+// proposeAgain makes clients propose the paid invoices again, as they would after a lost reply.
 func (r *run) proposeAgain(ctx context.Context, l loss) {
 	for _, v := range r.paidDuring(l) {
 		r.running.Go(func() { r.pay(ctx, v) })
 	}
 }
 
-// awaitFound proposes each such invoice until Doorsill knows that it is paid, or refuses it.
+// awaitFound proposes each invoice that was paid during a loss until Doorsill reports it paid or blocks it.
 func (r *run) awaitFound(ctx context.Context, l loss) {
 	agent := client.Agent{URL: r.replicas[0].doors.Load().Agent, Token: r.agent}
 	open, before := r.paidDuring(l), len(r.resolved)
@@ -155,7 +156,7 @@ func (r *run) awaitFound(ctx context.Context, l loss) {
 		return err == nil && (d.Status() == http.StatusOK || d.Decision == api.Blocked)
 	}
 	r.eventually(ctx, "every forgotten payment is found", func(ctx context.Context) error {
-		r.attend(ctx)
+		r.actAsOperator(ctx)
 		open = slices.DeleteFunc(open, known)
 		if len(open) > 0 {
 			return fmt.Errorf("%d are not, such as %s: %s", len(open), open[0].name(), answers[open[0].name()])
@@ -168,8 +169,9 @@ func (r *run) awaitFound(ctx context.Context, l loss) {
 	}
 }
 
-// attend is the operator after a loss, who answers what is asked again, and resolves what the ledger shows paid.
-func (r *run) attend(ctx context.Context) {
+// actAsOperator does an operator's work after a loss: it reviews the intents that need approval again, and resolves the
+// escalated ones that the ledger shows as paid.
+func (r *run) actAsOperator(ctx context.Context) {
 	ledger := r.bank.since(time.Time{})
 	r.mu.Lock()
 	invoices := slices.Clone(r.invoices)

@@ -15,15 +15,16 @@ import (
 )
 
 const (
-	// recovery bounds the wait for work to go on after a fault. It is far more than the store's deadlines add up to.
-	recovery = 90 * time.Second
+	// recoveryTimeout limits the wait for work to continue after a fault. It is far longer than the store's timeouts
+	// together.
+	recoveryTimeout = 90 * time.Second
 	// loadEvery is the time between two new invoices.
 	loadEvery = 150 * time.Millisecond
-	// firstProbe numbers the test's own payments apart from the load's.
+	// firstProbe is the first invoice number of the test's own payments, which keeps them apart from the load's.
 	firstProbe = 1_000_000
 )
 
-// underLoad causes a fault again and again while invoices keep coming. After each, every replica must pay.
+// underLoad causes a fault repeatedly while invoices keep coming. After each fault, every replica must be able to pay.
 func (r *run) underLoad(ctx context.Context, fault func(*run, context.Context)) {
 	head, err := r.operator().Checkpoint(ctx)
 	must(r.t, err)
@@ -32,12 +33,12 @@ func (r *run) underLoad(ctx context.Context, fault func(*run, context.Context)) 
 	var load sync.WaitGroup
 	defer load.Wait()
 	defer stop()
-	dice := rand.New(rand.NewPCG(r.dice.Uint64(), 3))
+	rng := rand.New(rand.NewPCG(r.rng.Uint64(), 3))
 	load.Go(func() {
 		for pause(loading, loadEvery) {
 			r.mu.Lock()
-			v := newInvoice(len(r.invoices), dice)
-			if len(r.places) < maxClients {
+			v := newInvoice(len(r.invoices), rng)
+			if len(r.slots) < maxClients {
 				r.invoices = append(r.invoices, v)
 				r.send(ctx, v, 0)
 			}
@@ -57,15 +58,16 @@ func (r *run) underLoad(ctx context.Context, fault func(*run, context.Context)) 
 	r.t.Logf("%d faults, of which the longest took %s until every replica paid again", *faults, longest.Round(time.Second))
 }
 
-// silence leaves a replica's open connections without an answer, and then another's in the middle of a write.
+// silence makes one replica's database connections stop answering during a send, and then silences a connection in the
+// middle of a write.
 func (r *run) silence(ctx context.Context) {
 	r.duringSend(ctx, func(sender *replica) { sender.link.Silence() })
-	victim := r.replicas[r.dice.IntN(len(r.replicas))]
-	keep := r.dice.IntN(1500)
+	victim := r.replicas[r.rng.IntN(len(r.replicas))]
+	keep := r.rng.IntN(1500)
 	silenced := victim.link.SilenceNext(keep, func(data []byte) bool { return len(data) > keep && bytes.Contains(data, []byte("inv-")) })
 	select {
 	case <-silenced:
-	case <-time.After(recovery):
+	case <-time.After(recoveryTimeout):
 		r.t.Fatal("the replica wrote nothing that could be cut short")
 	}
 }
@@ -95,7 +97,7 @@ func (r *run) duringSend(ctx context.Context, fault func(sender *replica)) {
 	case c := <-r.bank.caught:
 		defer close(c.released)
 		fault(r.replicas[c.replica])
-	case <-time.After(recovery):
+	case <-time.After(recoveryTimeout):
 		r.t.Fatal("no request reached the bank")
 	case <-ctx.Done():
 		r.t.Fatal(ctx.Err())
@@ -133,10 +135,10 @@ func (r *run) awaitReadiness(ctx context.Context, at *replica, want int) {
 	})
 }
 
-// eventually tries something until it works, for as long as a recovery may take.
+// eventually retries until try succeeds, and fails the test after recoveryTimeout.
 func (r *run) eventually(ctx context.Context, what string, try func(context.Context) error) {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(ctx, recovery)
+	ctx, cancel := context.WithTimeout(ctx, recoveryTimeout)
 	defer cancel()
 	var before error
 	for {
@@ -145,7 +147,7 @@ func (r *run) eventually(ctx context.Context, what string, try func(context.Cont
 			return
 		}
 		if !pause(ctx, 200*time.Millisecond) {
-			r.t.Fatalf("after %s it is not true that %s: %v", recovery, what, errors.Join(before, err))
+			r.t.Fatalf("after %s it is not true that %s: %v", recoveryTimeout, what, errors.Join(before, err))
 		}
 		before = err
 	}

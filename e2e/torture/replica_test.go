@@ -16,7 +16,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-// replica is one doorsill serve, through all its lives.
+// replica is one doorsill serve process, across its restarts.
 type replica struct {
 	t       *testing.T
 	command func() *exec.Cmd
@@ -25,7 +25,7 @@ type replica struct {
 	stdout  io.Reader
 	// doors is nil while it is down, so that nothing is sent to whatever takes its ports.
 	doors atomic.Pointer[server.Doors]
-	// link is its way to the database, if the test is to break that.
+	// link is the replica's proxy to the database, in tests that break the network.
 	link *pgtest.Proxy
 }
 
@@ -62,7 +62,7 @@ func (r *replica) launch() {
 	r.process, r.stdout = c, stdout
 }
 
-// start returns once the doors are open.
+// start launches the replica, and returns once it is listening.
 func (r *replica) start() {
 	r.launch()
 	var doors server.Doors

@@ -27,10 +27,10 @@ var (
 const (
 	invoicesPerKill = 4
 	killsPerCrash   = 10
-	// spread is how far apart in time a round's payments start, and how far off a kill may be.
+	// spread is the range of the random delays before a payment starts and before a kill.
 	spread = 80 * time.Millisecond
-	// patience bounds the wait for all to close. It outlasts escalate_after.
-	patience = 3 * time.Minute
+	// settleTimeout limits the wait for all intents to close. It is longer than the contract's escalate_after.
+	settleTimeout = 3 * time.Minute
 )
 
 func TestKills(t *testing.T) {
@@ -56,10 +56,10 @@ func TestKills(t *testing.T) {
 	}
 }
 
-// run is the torture of one database.
+// run is one test run against one database.
 type run struct {
 	*clients
-	dice                            *rand.Rand
+	rng                             *rand.Rand
 	cluster                         *pgtest.Cluster
 	killed, caught, crashes, probes int
 	invoices                        []invoice
@@ -67,22 +67,22 @@ type run struct {
 	kept                            string // a checkpoint
 }
 
-func torture(t *testing.T, binary string, cluster *pgtest.Cluster, proxied bool, harm func(*run, context.Context)) {
+func torture(t *testing.T, binary string, cluster *pgtest.Cluster, proxied bool, injectFaults func(*run, context.Context)) {
 	// A test that times out runs no cleanup, and would leave its servers behind.
 	deadline, _ := t.Deadline()
 	ctx, cancel := context.WithDeadline(t.Context(), cmp.Or(deadline, time.Now().Add(24*time.Hour)).Add(-10*time.Second))
 	seed := cmp.Or(*seed, uint64(rand.Uint32()))
 	t.Logf("-seed %d", seed)
-	r := &run{dice: rand.New(rand.NewPCG(seed, 1)), cluster: cluster, clients: &clients{
+	r := &run{rng: rand.New(rand.NewPCG(seed, 1)), cluster: cluster, clients: &clients{
 		t: t, bank: startBank(t, rand.New(rand.NewPCG(seed, 2))),
-		places: make(chan struct{}, maxClients), told: map[string][]api.State{}, approved: map[string][]time.Time{}, resolved: map[string]bool{},
+		slots: make(chan struct{}, maxClients), told: map[string][]api.State{}, approved: map[string][]time.Time{}, resolved: map[string]bool{},
 	}}
 	defer r.running.Wait()
 	defer cancel()
 	defer r.showLogs()
 	r.setUp(ctx, binary, proxied)
-	harm(r, ctx)
-	r.bank.mend()
+	injectFaults(r, ctx)
+	r.bank.stopFaults()
 	record := r.settle(ctx)
 	audit(t, record, r.clients, r.losses)
 	events := auditExport(ctx, r.operator(), r.kept, record, r.clients, r.losses)
@@ -157,11 +157,11 @@ func (r *run) operatorAt(replica *replica) client.Operator {
 
 // round starts some payments, and kills a server while they are under way.
 func (r *run) round(ctx context.Context) {
-	victim, aimed, early := r.replicas[r.dice.IntN(len(r.replicas))], r.dice.IntN(2) == 0, r.dice.IntN(10) == 0
-	moment := time.Duration(r.dice.Int64N(int64(spread)))
+	victim, aimed, early := r.replicas[r.rng.IntN(len(r.replicas))], r.rng.IntN(2) == 0, r.rng.IntN(10) == 0
+	moment := time.Duration(r.rng.Int64N(int64(spread)))
 	r.invoice(ctx)
 	// Counting requests, not time, keeps a slow machine from killing servers that have done nothing yet.
-	c, caught := r.await(1 + r.dice.IntN(invoicesPerKill))
+	c, caught := r.holdNthRequest(1 + r.rng.IntN(invoicesPerKill))
 	// Chance alone seldom hits the few milliseconds of a send, so half the kills are aimed at one.
 	if caught && (aimed || r.caught < 2) {
 		victim = r.replicas[c.replica]
@@ -191,14 +191,14 @@ func (r *run) round(ctx context.Context) {
 
 func (r *run) invoice(ctx context.Context) {
 	for range invoicesPerKill {
-		v := newInvoice(len(r.invoices), r.dice)
+		v := newInvoice(len(r.invoices), r.rng)
 		r.invoices = append(r.invoices, v)
-		r.send(ctx, v, time.Duration(r.dice.Int64N(int64(spread))))
+		r.send(ctx, v, time.Duration(r.rng.Int64N(int64(spread))))
 	}
 }
 
-// await holds the nth request from now at the bank, if that comes soon.
-func (r *run) await(n int) (c catch, caught bool) {
+// holdNthRequest holds the nth request that reaches the bank after the call, if that happens soon.
+func (r *run) holdNthRequest(n int) (c heldRequest, caught bool) {
 	soon := time.Second / 2
 	if r.caught < 2 { // without any, the run would fail
 		n, soon = 1, 10*time.Second
@@ -211,24 +211,24 @@ func (r *run) await(n int) (c catch, caught bool) {
 				return c, true
 			}
 		case <-over:
-			return catch{released: make(chan struct{})}, false
+			return heldRequest{released: make(chan struct{})}, false
 		}
 	}
 }
 
-// settle waits until the clients have left and every intent is closed or escalated, and gives them all.
+// settle waits until the clients have finished and every intent is closed or escalated, and returns all intents.
 func (r *run) settle(ctx context.Context) map[string]api.Intent {
 	r.over.Store(true)
 	moving := func(i api.Intent) bool { return i.State != api.Escalated }
-	for limit := time.Now().Add(patience); len(r.places) > 0 || slices.ContainsFunc(r.list(ctx, "open"), moving); {
+	for limit := time.Now().Add(settleTimeout); len(r.slots) > 0 || slices.ContainsFunc(r.list(ctx, "open"), moving); {
 		if r.losses != nil {
-			r.attend(ctx)
+			r.actAsOperator(ctx)
 		}
 		if !pause(ctx, 200*time.Millisecond) || time.Now().After(limit) {
-			r.t.Fatalf("%d clients still wait, and these are still open: %+v", len(r.places), r.list(ctx, "open"))
+			r.t.Fatalf("%d clients still wait, and these are still open: %+v", len(r.slots), r.list(ctx, "open"))
 		}
 	}
-	r.running.Wait() // an empty channel orders nothing that its users wrote
+	r.running.Wait() // seeing the channel empty does not synchronize with the clients' writes
 	record := map[string]api.Intent{}
 	for _, i := range r.list(ctx, "") {
 		record[i.ID] = i
@@ -236,7 +236,8 @@ func (r *run) settle(ctx context.Context) map[string]api.Intent {
 	return record
 }
 
-// list asks again after an outage, since a connection that was broken earlier may only now be used.
+// list returns the intents in a state. It retries, because the server may pick a connection that an earlier fault
+// broke.
 func (r *run) list(ctx context.Context, state string) (all []api.Intent) {
 	for page := (client.Page{Limit: 500}); ; {
 		var got api.IntentPage

@@ -55,7 +55,8 @@ func TestWorkerPaysOnceAndReadsBack(t *testing.T) {
 	t.Cleanup(func() { _ = worker.Wait() })
 	payment := api.Proposal{Action: "payment.release", Args: []byte(`{"invoice": "INV-1001", "amount": "500 GBP", "beneficiary": "acme"}`)}
 	for range 2 {
-		if d := servertest.Must(agent.Propose(ctx, payment, client.Options{Wait: time.Minute}))(t); d.Intent == nil || d.Intent.State != api.Verified {
+		d := servertest.Must(agent.Propose(ctx, payment, client.Options{Wait: time.Minute}))(t)
+		if d.Intent == nil || d.Intent.State != api.Verified {
 			t.Fatalf("%s", canon.Bytes(d))
 		}
 	}

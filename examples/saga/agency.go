@@ -56,7 +56,10 @@ func (a *agency) record(kind string) http.HandlerFunc {
 		a.mu.Lock()
 		a.ledger = append(a.ledger, e)
 		a.mu.Unlock()
-		if e.Part == "hotel" && send(r.Context(), a.holding) == nil {
+		if e.Part != "hotel" {
+			return
+		}
+		if err := send(r.Context(), a.holding); err == nil {
 			_ = receive(r.Context(), a.release)
 		}
 	}

@@ -17,7 +17,7 @@ type object = forgetest.Object
 
 func TestMain(m *testing.M) { giteatest.Main(m) }
 
-// forge is a real Gitea. The connector's account is no admin, and its token has the scopes that the manual names.
+// forge returns a real Gitea. The connector's account is not an admin, and its token has the documented scopes.
 func forge(t *testing.T) forgetest.Forge {
 	owner := giteatest.Shared(t)
 	account := owner.User(t, "write:issue", "write:repository", "read:user")
@@ -42,7 +42,7 @@ func forge(t *testing.T) forgetest.Forge {
 
 func TestPack(t *testing.T) { forgetest.Run(t, forge(t)) }
 
-func TestDescribed(t *testing.T) {
+func TestPackMatchesAPISpec(t *testing.T) {
 	answer, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
 	Check(t, err)
 	defer answer.Body.Close()
@@ -87,7 +87,7 @@ func TestWhatCannotBeMerged(t *testing.T) {
 	Want(t, main, r.Head(t, r.Name, "main"))
 }
 
-// Gitea numbers what happens to an issue as it does comments, and deletes a review's comments by the same route.
+// Gitea gives timeline events ids from the same sequence as comments, and deletes review comments by the same route.
 func TestOnlyACommentIsDeleted(t *testing.T) {
 	r := start(t)
 	n := r.Issue()

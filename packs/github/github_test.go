@@ -12,10 +12,10 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestPack(t *testing.T) { forgetest.Run(t, startHub(t).forge("account-token")) }
+func TestPack(t *testing.T) { forgetest.Run(t, startFakeGitHub(t).forge("account-token")) }
 
-// GitHub's description is too large to keep here. It is api.github.com.json in github/rest-api-description.
-func TestDescribed(t *testing.T) {
+// GitHub's OpenAPI document is too large to keep here. It is api.github.com.json in github/rest-api-description.
+func TestPackMatchesAPISpec(t *testing.T) {
 	file := os.Getenv("GITHUB_OPENAPI")
 	if file == "" {
 		t.Skip("set GITHUB_OPENAPI to the file of GitHub's description")
@@ -23,13 +23,13 @@ func TestDescribed(t *testing.T) {
 	forgetest.CheckAgainstSpec(t, "v1.yaml", Must(os.ReadFile(file))(t))
 }
 
-func start(t *testing.T, token string) (*hub, forgetest.Repo) {
+func start(t *testing.T, token string) (*fakeGitHub, forgetest.Repo) {
 	t.Parallel()
-	h := startHub(t)
+	h := startFakeGitHub(t)
 	return h, forgetest.Serve(t, h.forge(token)).Repo(t)
 }
 
-func TestAnAppFindsItsOwnWords(t *testing.T) {
+func TestAppFindsItsOwnComments(t *testing.T) {
 	_, r := start(t, "app-token")
 	n := r.Issue()
 	thread := fmt.Sprint("/issues/", n, "/comments")
@@ -78,7 +78,7 @@ func TestThousandsOfIssuesAndComments(t *testing.T) {
 	h.with(r.Name, func(repo *repository) {
 		for range 5000 {
 			h.serial++
-			old := request{repository: repo, hub: h, user: accounts["account-token"], sent: object{"title": "Old", "body": "Old"}, Request: &http.Request{}}
+			old := request{repository: repo, github: h, user: accounts["account-token"], sent: object{"title": "Old", "body": "Old"}, Request: &http.Request{}}
 			old.open()
 			thread(old, repo.topics[0])
 		}

@@ -44,11 +44,11 @@ type refund struct {
 	form url.Values
 }
 
-// fake is the part of Stripe that the pack calls, as its description and manual have it.
+// fake implements the part of Stripe's API that the pack calls, as Stripe documents it.
 type fake struct {
-	// Each of these takes one POST that has passed the check of its key, and stands in for the refund's making.
+	// Each fault handles one POST that has passed the idempotency check. It can call create to make the refund.
 	faults chan func(w http.ResponseWriter, create func(http.ResponseWriter))
-	// hangUp ends every connection. The requests on them go on.
+	// hangUp closes every connection. Requests that are being handled keep running.
 	hangUp func()
 
 	mu      sync.Mutex
@@ -56,12 +56,12 @@ type fake struct {
 	refunds []*refund // the ledger, oldest first
 	status  string    // of new refunds
 	limited int       // how many more POSTs the rate limiter turns away
-	keys    map[string]*keyed
+	keys    map[string]*keyedRequest
 	answers []string // to each POST
 }
 
-// keyed is what is kept of the first request with an idempotency key. It has no answer while that is in flight.
-type keyed struct {
+// keyedRequest is the first request with an idempotency key. Its answer is nil while it is in flight.
+type keyedRequest struct {
 	form   string
 	answer *httptest.ResponseRecorder
 }
@@ -119,7 +119,7 @@ func (f *fake) handler() http.Handler {
 	return mux
 }
 
-// list gives one page, newest first.
+// list writes one page, newest first.
 func list[T any](w http.ResponseWriter, r *http.Request, all []T, describe func(T) (id string, wanted bool)) {
 	limit, _ := strconv.Atoi(cmp.Or(r.Form.Get("limit"), "10"))
 	if limit < 1 || limit > 100 || r.Form.Has("starting_after") && r.Form.Get("starting_after") == "" {
@@ -147,7 +147,7 @@ func (f *fake) post(w http.ResponseWriter, r *http.Request) {
 	case len(key) > 255:
 		invalid(answer, http.StatusBadRequest, "")
 	case key == "" || first == nil:
-		first = &keyed{form: r.Form.Encode()}
+		first = &keyedRequest{form: r.Form.Encode()}
 		f.keys[key] = first
 		f.execute(answer, r.Form)
 		first.answer = answer
@@ -163,7 +163,7 @@ func (f *fake) post(w http.ResponseWriter, r *http.Request) {
 	reply(w, answer.Code, json.RawMessage(answer.Body.Bytes()))
 }
 
-// execute lets go of the lock, so that other requests can overtake this one.
+// execute releases the lock while it runs, so that other requests can overtake this one.
 func (f *fake) execute(w http.ResponseWriter, form url.Values) {
 	f.mu.Unlock()
 	defer f.mu.Lock()
@@ -221,7 +221,7 @@ func (f *fake) dashboard(amount int) {
 	})
 }
 
-// settle moves the refund at a place in the ledger on. One that comes to nothing gives its amount back.
+// settle sets the status of the nth refund. A failed or canceled refund returns its amount to the charge.
 func (f *fake) settle(n int, status string) {
 	f.with(func() {
 		r := f.refunds[n]
@@ -233,7 +233,7 @@ func (f *fake) settle(n int, status string) {
 	})
 }
 
-// ledger gives each refund's reference, amount and status.
+// ledger returns each refund's reference, amount and status.
 func (f *fake) ledger() (lines []string) {
 	f.with(func() {
 		for _, r := range f.refunds {
@@ -243,7 +243,7 @@ func (f *fake) ledger() (lines []string) {
 	return lines
 }
 
-// answered gives the status of each answer to a POST, in the order in which they were given.
+// answered returns the status of each response to a POST, in order.
 func (f *fake) answered() (all []string) {
 	f.with(func() { all = slices.Clone(f.answers) })
 	return all

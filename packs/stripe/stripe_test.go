@@ -16,7 +16,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// site is Doorsill under the manual's release, before a Stripe whose first charge is ch_1, of 500 USD.
+// site serves the documented release in front of a fake Stripe, whose first charge is ch_1 for 500 USD.
 type site struct {
 	*Site
 	*fake
@@ -27,16 +27,16 @@ type site struct {
 func start(t *testing.T) *site {
 	t.Helper()
 	f := &fake{
-		faults: make(chan func(http.ResponseWriter, func(http.ResponseWriter)), 5), status: "succeeded", keys: map[string]*keyed{},
+		faults: make(chan func(http.ResponseWriter, func(http.ResponseWriter)), 5), status: "succeeded", keys: map[string]*keyedRequest{},
 		charges: []*charge{{ID: "ch_1", Amount: 50000, AmountCaptured: 50000, Currency: "usd", Status: "succeeded", PaymentIntent: "pi_1"}},
 	}
 	stripe := httptest.NewServer(f.handler())
 	t.Cleanup(stripe.Close)
 	f.hangUp = stripe.CloseClientConnections
-	return govern(t, f, connectortest.Relay(t, stripe.Listener.Addr().String()))
+	return serve(t, f, connectortest.Relay(t, stripe.Listener.Addr().String()))
 }
 
-func govern(t *testing.T, f *fake, wire *connectortest.Wire, oldnew ...string) *site {
+func serve(t *testing.T, f *fake, wire *connectortest.Wire, oldnew ...string) *site {
 	t.Helper()
 	s := &site{Start(t, server.Config{}), f, t, wire}
 	s.Serve(Documented(t, "../../docs/packs/stripe.md"), append(oldnew, "https://api.stripe.com", "http://"+wire.Addr, "env.STRIPE_API_KEY", "env.SECRET")...)
@@ -58,20 +58,22 @@ func (s *site) refund(amount, reference string) api.Decision {
 	return s.Propose(refundOf(amount, reference), Patience)
 }
 
-// until reads an intent back until it holds, and gives its state and what came of each attempt.
+// until runs readbacks until holds is true of the intent, and returns its state and the outcome of each attempt.
 func (s *site) until(d api.Decision, holds func(api.Intent) bool) string {
 	s.t.Helper()
 	for limit := time.Now().Add(Patience); ; {
 		Must(s.Agent.Reconcile(s.t.Context(), d.Intent.ID))(s.t)
-		if i := Must(s.Agent.Intent(s.t.Context(), d.Intent.ID, 50*time.Millisecond))(s.t); holds(i) {
-			return story(&i)
-		} else if time.Now().After(limit) {
-			s.t.Fatalf("it is still %s: %v", story(&i), i.Reasons)
+		i := Must(s.Agent.Intent(s.t.Context(), d.Intent.ID, 50*time.Millisecond))(s.t)
+		if holds(i) {
+			return summarize(&i)
+		}
+		if time.Now().After(limit) {
+			s.t.Fatalf("it is still %s: %v", summarize(&i), i.Reasons)
 		}
 	}
 }
 
-func because(code api.Code) func(api.Intent) bool {
+func hasReason(code api.Code) func(api.Intent) bool {
 	return func(i api.Intent) bool {
 		return slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == code })
 	}
@@ -79,7 +81,7 @@ func because(code api.Code) func(api.Intent) bool {
 
 func closed(i api.Intent) bool { return !i.State.Open() }
 
-func story(i *api.Intent) string {
+func summarize(i *api.Intent) string {
 	words := string(i.State)
 	for _, attempt := range i.Attempts {
 		words += " " + attempt.Outcome
@@ -99,7 +101,7 @@ func TestEqualRefundsAreKeptApartAndARepeatIsJoined(t *testing.T) {
 	Want(t, "403 already_done 422 invalid_arguments", Outcome(s.refund("21 USD", "return-1")), Outcome(s.refund("20 USD", "return-1 ")))
 
 	// A server that has never heard of the refund learns of it from Stripe.
-	Want(t, "[{precondition_failed the charge already has a refund for this reference}]", govern(t, s.fake, s.wire).refund("20 USD", "return-1").Reasons)
+	Want(t, "[{precondition_failed the charge already has a refund for this reference}]", serve(t, s.fake, s.wire).refund("20 USD", "return-1").Reasons)
 	Want(t, "[return-1:2000:succeeded return-2:2000:succeeded] [200 200]", s.ledger(), s.answered())
 }
 
@@ -113,7 +115,7 @@ func TestProposalsThatCrossAtStripeAreEachRefundedOnce(t *testing.T) {
 	again, second := s.Propose(refundOf("20 USD", "return-1"), 0), s.Propose(refundOf("20 USD", "return-2"), 0)
 	Want(t, "true 202 queued", again.Intent.ID == first.Intent.ID, Outcome(second))
 	release <- true
-	Want(t, "verified ok [return-1:2000:succeeded return-2:2000:succeeded]", story(s.refund("20 USD", "return-2").Intent), s.ledger())
+	Want(t, "verified ok [return-1:2000:succeeded return-2:2000:succeeded]", summarize(s.refund("20 USD", "return-2").Intent), s.ledger())
 }
 
 func TestARefundIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
@@ -129,7 +131,7 @@ func TestARefundIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 	}
 	s.wire.CutAfter("POST ")
 	d := s.refund("20 USD", "return-1")
-	Want(t, `verified in_doubt {"refund":"re_2"} 1 [200] 103`, story(d.Intent), string(d.Intent.Result), s.wire.Cuts(), s.answered(), len(s.ledger()))
+	Want(t, `verified in_doubt {"refund":"re_2"} 1 [200] 103`, summarize(d.Intent), string(d.Intent.Result), s.wire.Cuts(), s.answered(), len(s.ledger()))
 }
 
 func TestARefundIsStoppedIfItsChargeMovesAfterReview(t *testing.T) {
@@ -154,12 +156,12 @@ func TestARefundIsStoppedIfItsChargeMovesAfterReview(t *testing.T) {
 func TestStripeRefusesWhatIsNoLongerLeft(t *testing.T) {
 	s := start(t)
 	s.faults <- func(w http.ResponseWriter, create func(http.ResponseWriter)) { s.dashboard(49000); create(w) }
-	Want(t, "failed refused [:49000:succeeded]", story(s.refund("20 USD", "return-1").Intent), s.ledger())
+	Want(t, "failed refused [:49000:succeeded]", summarize(s.refund("20 USD", "return-1").Intent), s.ledger())
 }
 
 func TestAmountsAreInStripesUnits(t *testing.T) {
 	s := start(t)
-	s = govern(t, s.fake, s.wire, "then: approve", "then: allow")
+	s = serve(t, s.fake, s.wire, "then: approve", "then: allow")
 	// Each charge is 700000 to Stripe.
 	for n, c := range []struct{ amount, sent, charged string }{
 		{"5.25 USD", "525", "7000.00"}, {"5 JPY", "5", "700000"}, {"5.12 KWD", "5120", "700.000"}, {"5.25 HUF", "525", "7000.00"}, {"5.25 TWD", "525", "7000.00"},
@@ -207,7 +209,7 @@ func TestARefundThatIsPendingHoldsNoOtherBack(t *testing.T) {
 	for n, status := range []string{"pending", "requires_action", "pending"} {
 		s.with(func() { s.status = status })
 		all = append(all, s.Propose(refundOf("20 USD", fmt.Sprint("return-", n)), 0))
-		Want(t, "verifying ok", s.until(all[n], because(api.EffectPending)))
+		Want(t, "verifying ok", s.until(all[n], hasReason(api.EffectPending)))
 	}
 	for n, status := range []string{"succeeded", "canceled", "failed"} {
 		s.settle(n, status)
@@ -223,7 +225,7 @@ func TestARefundThatTheBankSendsBackIsEscalated(t *testing.T) {
 	d := s.refund("20 USD", "return-1")
 	Want(t, "200 verified", Outcome(d))
 	s.settle(0, "failed")
-	Want(t, "escalated ok", s.until(d, because(api.EvidenceDisagrees)))
+	Want(t, "escalated ok", s.until(d, hasReason(api.EvidenceDisagrees)))
 	Want(t, "409 prior_unknown [200]", Outcome(s.refund("20 USD", "return-2")), s.answered())
 }
 
@@ -232,7 +234,7 @@ func TestAnEarlierRefundThatBouncesIsEscalatedUntilItSucceeds(t *testing.T) {
 	first := s.refund("20 USD", "return-1")
 	Want(t, "200 verified 200 verified", Outcome(first), Outcome(s.refund("20 USD", "return-2")))
 	s.settle(0, "requires_action")
-	Want(t, "escalated ok", s.until(first, because(api.EvidenceDisagrees)))
+	Want(t, "escalated ok", s.until(first, hasReason(api.EvidenceDisagrees)))
 	s.settle(0, "succeeded")
 	Want(t, "verified ok [200 200]", s.until(first, closed), s.answered())
 }
@@ -243,7 +245,7 @@ func TestARefundOfAnotherAmountIsNotVerified(t *testing.T) {
 		create(w)
 		s.with(func() { s.refunds[0].Amount, s.refunds[0].Metadata = 20, nil })
 	}
-	Want(t, "escalated ok", story(s.refund("20 USD", "return-1").Intent))
+	Want(t, "escalated ok", summarize(s.refund("20 USD", "return-1").Intent))
 }
 
 func TestAnErrorMayHideARefund(t *testing.T) {
@@ -258,7 +260,7 @@ func TestAnErrorMayHideARefund(t *testing.T) {
 				create(httptest.NewRecorder())
 				answer(w)
 			}
-			Want(t, "verified in_doubt [return-1:2000:succeeded]", story(s.refund("20 USD", "return-1").Intent), s.ledger())
+			Want(t, "verified in_doubt [return-1:2000:succeeded]", summarize(s.refund("20 USD", "return-1").Intent), s.ledger())
 		})
 	}
 }
@@ -289,7 +291,7 @@ func TestAKeyInFlightIsNoRefusal(t *testing.T) {
 func TestARateLimitIsWaitedOut(t *testing.T) {
 	s := start(t)
 	s.with(func() { s.limited = 1 })
-	Want(t, "verified busy ok [429 200] [return-1:2000:succeeded]", story(s.refund("20 USD", "return-1").Intent), s.answered(), s.ledger())
+	Want(t, "verified busy ok [429 200] [return-1:2000:succeeded]", summarize(s.refund("20 USD", "return-1").Intent), s.answered(), s.ledger())
 }
 
 func TestOptionsReachStripe(t *testing.T) {

@@ -42,13 +42,13 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// site is Doorsill under the manual's release, with one workflow id of its own in a real Temporal.
+// site serves the documented release in front of a real Temporal. Each site uses its own workflow id.
 type site struct {
 	*Site
 	t    *testing.T
 	id   string
 	wire *connectortest.Wire
-	// Each of these takes one POST on its way from Doorsill to Temporal.
+	// Each fault handles one POST on its way from Doorsill to Temporal.
 	faults       chan fault
 	posts, pages atomic.Int64
 }
@@ -84,17 +84,17 @@ func start(t *testing.T, oldnew ...string) *site {
 	return s
 }
 
-// before has something happen after the gate, just before the request arrives.
+// before returns a fault that calls happen after the gate, just before the request arrives.
 func before(happen func()) fault {
 	return func(w http.ResponseWriter, forward func(http.ResponseWriter)) { happen(); forward(w) }
 }
 
-// dropped loses the request, and has something happen before Doorsill can tell.
+// dropped returns a fault that loses the request, and calls happen before Doorsill notices.
 func dropped(happen func()) fault {
 	return func(http.ResponseWriter, func(http.ResponseWriter)) { happen(); panic(http.ErrAbortHandler) }
 }
 
-// unanswered loses the reply, likewise.
+// unanswered returns a fault that loses the reply, and calls happen before Doorsill notices.
 func unanswered(happen func()) fault {
 	return func(w http.ResponseWriter, forward func(http.ResponseWriter)) {
 		forward(httptest.NewRecorder())
@@ -109,8 +109,9 @@ func (s *site) do(verb string, members ...string) api.Decision {
 	return s.Propose(api.Proposal{Action: "temporal.workflow." + verb, Args: args}, Patience)
 }
 
-// end follows a decision's intent until it is closed or escalated, and gives its state and what came of each attempt.
-func (s *site) end(d api.Decision) string {
+// outcome waits until a decision's intent is closed or escalated, and returns its state and the outcome of each
+// attempt.
+func (s *site) outcome(d api.Decision) string {
 	s.t.Helper()
 	if d.Intent == nil {
 		s.t.Fatalf("no intent: %v", d.Reasons)
@@ -124,7 +125,7 @@ func (s *site) end(d api.Decision) string {
 	return words
 }
 
-// ask calls Temporal about the site's workflow, behind Doorsill's back. Any goroutine may call it.
+// ask calls Temporal directly about the site's workflow. Any goroutine may call it.
 func (s *site) ask(method, path, body string) []byte {
 	address := "http://" + running.HTTP + temporaldev.Namespace + "/workflows/" + url.PathEscape(s.id) + path
 	request, _ := http.NewRequestWithContext(s.t.Context(), method, address, strings.NewReader(body))
@@ -141,8 +142,8 @@ func (s *site) ask(method, path, body string) []byte {
 	return text
 }
 
-// theirs starts the workflow as someone else, and gives its run.
-func (s *site) theirs(queue string) string {
+// startAsOther starts the workflow as someone else, and returns its run id.
+func (s *site) startAsOther(queue string) string {
 	var started struct{ RunID string }
 	_ = json.Unmarshal(s.ask("POST", "", `{"workflowType":{"name":"Order"},"taskQueue":{"name":"`+queue+`"},"identity":"them"}`), &started)
 	return started.RunID
@@ -150,7 +151,8 @@ func (s *site) theirs(queue string) string {
 
 func (s *site) terminate() { s.ask("POST", "/terminate", "{}") }
 
-// history gives the starts and signals in Temporal's own history of a run, by default the latest: who, what and the payloads.
+// history returns the starts and signals in Temporal's history of a run, each with its sender, name and payloads. An
+// empty run means the latest.
 func (s *site) history(run string) (lines []string) {
 	type attributes struct {
 		Identity, SignalName, WorkflowExecutionTimeout string

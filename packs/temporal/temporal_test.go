@@ -32,9 +32,9 @@ func TestEachEffectIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 	s := start(t)
 	s.wire.CutAfter("POST ")
 	started := s.do("start", order, `"input":[{"items":2}]`)
-	Want(t, "verified in_doubt", s.end(started))
+	Want(t, "verified in_doubt", s.outcome(started))
 	s.wire.CutAfter("POST ")
-	Want(t, "verified in_doubt", s.end(s.do("signal", paid, `"input":["card"]`)))
+	Want(t, "verified in_doubt", s.outcome(s.do("signal", paid, `"input":["card"]`)))
 
 	again, signalled := s.do("start", `"input":[{"items":2}]`, order), s.do("signal", `"input":["card"]`, paid)
 	Want(t, "true true true", again.Intent.ID == started.Intent.ID, again.Duplicate, signalled.Duplicate)
@@ -57,7 +57,7 @@ func TestARequestThatArrivesJustBeforeItsResendCountsOnce(t *testing.T) {
 			(<-first)(late)
 			Want(t, "200", late.Code)
 		})
-		Want(t, "verified in_doubt ok", s.end(s.do(args[0], args[1])))
+		Want(t, "verified in_doubt ok", s.outcome(s.do(args[0], args[1])))
 	}
 	Want(t, "[doorsill:start() doorsill:paid()]", s.history(""))
 }
@@ -66,7 +66,7 @@ func TestAStartIsStoppedIfItsIdIsTakenAfterReview(t *testing.T) {
 	s := start(t)
 	d := s.do("start", payout)
 	Want(t, "202 awaiting_approval", Outcome(d))
-	s.theirs("payouts")
+	s.startAsOther("payouts")
 	i := s.Approve(d.Intent)
 	Want(t, "stopped state_changed 0 [them:start()]", i.State, i.Reasons[0].Code, s.posts.Load(), s.history(""))
 	Want(t, "[{precondition_failed the id is taken by a workflow whose status is running}]", s.do("start", order).Reasons)
@@ -74,15 +74,15 @@ func TestAStartIsStoppedIfItsIdIsTakenAfterReview(t *testing.T) {
 
 func TestASignalIsStoppedIfItsRunIsReplacedAfterReview(t *testing.T) {
 	s := start(t)
-	reviewed := s.theirs("payouts")
+	reviewed := s.startAsOther("payouts")
 	d := s.do("signal", paid)
 	s.terminate()
-	current := s.theirs("payouts")
+	current := s.startAsOther("payouts")
 	i := s.Approve(d.Intent)
 	Want(t, "stopped state_changed 0", i.State, i.Reasons[0].Code, s.posts.Load())
 	Want(t, "{precondition_failed that run is not the current one}", s.do("signal", paid, `"run_id":"`+reviewed+`"`).Reasons[0])
 
-	// A history that only grows voids no approval.
+	// New events in the same run do not invalidate an approval.
 	d = s.do("signal", paid, `"run_id":"`+current+`"`)
 	s.ask("POST", "/signal/note", `{"identity":"them"}`)
 	Want(t, "verified", s.Approve(d.Intent).State)
@@ -91,27 +91,27 @@ func TestASignalIsStoppedIfItsRunIsReplacedAfterReview(t *testing.T) {
 
 func TestTemporalRefusesWhatMovesAfterTheGate(t *testing.T) {
 	for name, move := range map[string]func(*site){
-		"running": func(s *site) { s.theirs("orders") },
-		"closed":  func(s *site) { s.theirs("orders"); s.terminate() },
+		"running": func(s *site) { s.startAsOther("orders") },
+		"closed":  func(s *site) { s.startAsOther("orders"); s.terminate() },
 	} {
 		t.Run("an id that is taken and "+name, func(t *testing.T) {
 			s := start(t)
 			s.faults <- before(func() { move(s) })
-			Want(t, "failed refused [them:start()]", s.end(s.do("start", order)), s.history(""))
+			Want(t, "failed refused [them:start()]", s.outcome(s.do("start", order)), s.history(""))
 		})
 	}
 	t.Run("another run", func(t *testing.T) {
 		s := start(t)
-		reviewed := s.theirs("orders")
-		s.faults <- before(func() { s.terminate(); s.theirs("orders") })
-		Want(t, "failed refused [them:start()] [them:start()]", s.end(s.do("signal", paid)), s.history(reviewed), s.history(""))
+		reviewed := s.startAsOther("orders")
+		s.faults <- before(func() { s.terminate(); s.startAsOther("orders") })
+		Want(t, "failed refused [them:start()] [them:start()]", s.outcome(s.do("signal", paid)), s.history(reviewed), s.history(""))
 	})
 }
 
 func TestTheWorkflowOfSomeoneElseIsNotTakenForOurs(t *testing.T) {
 	s := start(t)
-	s.faults <- dropped(func() { s.theirs("orders") })
-	Want(t, "escalated in_doubt [them:start()]", s.end(s.do("start", order)), s.history(""))
+	s.faults <- dropped(func() { s.startAsOther("orders") })
+	Want(t, "escalated in_doubt [them:start()]", s.outcome(s.do("start", order)), s.history(""))
 }
 
 func TestAStartIsFoundBehindLaterRuns(t *testing.T) {
@@ -121,7 +121,7 @@ func TestAStartIsFoundBehindLaterRuns(t *testing.T) {
 			s.ask("POST", "/signal/note", "{}")
 			s.ask("POST", "/reset", `{"workflowTaskFinishEventId":3,"requestId":"reset"}`)
 		})
-		Want(t, "verified in_doubt", s.end(s.do("start", order)))
+		Want(t, "verified in_doubt", s.outcome(s.do("start", order)))
 		ours := field(t, s.do("start", order).Intent.Result, "run_id").(string)
 		Want(t, "false doorsill:start()", ours == field(t, s.do("describe").Result, "run_id"), s.history(ours)[0])
 	})
@@ -131,24 +131,24 @@ func TestAStartIsFoundBehindLaterRuns(t *testing.T) {
 			answer := httptest.NewRecorder()
 			forward(answer)
 			s.terminate()
-			s.theirs("orders")
+			s.startAsOther("orders")
 			_, _ = answer.Body.WriteTo(w)
 		}
 		d := s.do("start", order)
-		Want(t, "verified ok [doorsill:start()]", s.end(d), s.history(field(t, d.Intent.Result, "run_id").(string)))
+		Want(t, "verified ok [doorsill:start()]", s.outcome(d), s.history(field(t, d.Intent.Result, "run_id").(string)))
 	})
 }
 
 func TestALostSignalFailsOnceItsRunHasClosed(t *testing.T) {
 	s := start(t)
-	reviewed := s.theirs("orders")
-	s.faults <- dropped(func() { s.terminate(); s.theirs("orders") })
-	Want(t, "failed in_doubt [them:start()] [them:start()]", s.end(s.do("signal", paid)), s.history(reviewed), s.history(""))
+	reviewed := s.startAsOther("orders")
+	s.faults <- dropped(func() { s.terminate(); s.startAsOther("orders") })
+	Want(t, "failed in_doubt [them:start()] [them:start()]", s.outcome(s.do("signal", paid)), s.history(reviewed), s.history(""))
 }
 
 func TestASignalIsFoundInALongHistory(t *testing.T) {
 	s := start(t)
-	s.theirs("orders")
+	s.startAsOther("orders")
 	// This claims to be JSON and is not, so Temporal's shorthand cannot show it.
 	const broken = `{"identity":"them","input":[{"metadata":{"encoding":"anNvbi9wbGFpbg=="},"data":"eA=="}]}`
 	others := func() {
@@ -158,19 +158,19 @@ func TestASignalIsFoundInALongHistory(t *testing.T) {
 	}
 	others()
 	s.faults <- unanswered(func() { others(); s.terminate() })
-	Want(t, "verified in_doubt", s.end(s.do("signal", paid)))
+	Want(t, "verified in_doubt", s.outcome(s.do("signal", paid)))
 	// The two oldest of the five pages were there before the send.
 	Want(t, "1 3", strings.Count(fmt.Sprint(s.history("")), "doorsill:"), s.pages.Load())
 }
 
 func TestASignalIsRepeatedOnlyOnPurpose(t *testing.T) {
 	s := start(t)
-	s.theirs("orders")
+	s.startAsOther("orders")
 	first := s.do("signal", paid)
 	Want(t, "true", s.do("signal", paid, `"input":[]`).Duplicate)
 	args := fmt.Appendf(nil, `{"workflow_id":%q,%s}`, s.id, paid)
 	second := s.Propose(api.Proposal{Action: "temporal.workflow.signal", Args: args, RepeatOf: first.Intent.ID}, Patience)
-	Want(t, "verified ok [them:start() doorsill:paid() doorsill:paid()]", s.end(second), s.history(""))
+	Want(t, "verified ok [them:start() doorsill:paid() doorsill:paid()]", s.outcome(second), s.history(""))
 }
 
 func TestArgumentsArriveAsTheyWereReviewed(t *testing.T) {
@@ -179,8 +179,8 @@ func TestArgumentsArriveAsTheyWereReviewed(t *testing.T) {
 	// Temporal's shorthand would change each of these.
 	const input = `{"items":[]} 0.10000000000000000001 18446744073709551616 null {"_protoMessageType":"x"} {"data":"eA==","metadata":{"encoding":"eA=="}}`
 	list := `"input":[` + strings.ReplaceAll(input, " ", ",") + "]"
-	Want(t, "verified ok", s.end(s.do("start", order, list, `"execution_timeout_seconds":3600`)))
-	Want(t, "verified ok", s.end(s.do("signal", `"signal_name":"a b?"`, list)))
+	Want(t, "verified ok", s.outcome(s.do("start", order, list, `"execution_timeout_seconds":3600`)))
+	Want(t, "verified ok", s.outcome(s.do("signal", `"signal_name":"a b?"`, list)))
 	Want(t, "[doorsill:start("+input+")3600s doorsill:a b?("+input+")]", s.history(""))
 
 	Want(t, "422 invalid_arguments", Outcome(s.do("signal", `"signal_name":"a/b"`)))
@@ -204,7 +204,7 @@ func TestOnlyTheNamespacesLimitProvesThatNothingHappened(t *testing.T) {
 			forward(httptest.NewRecorder())
 			exhausted(w, "PERSISTENCE_LIMIT")
 		}
-		Want(t, "verified busy in_doubt", s.end(s.do(args[0], args[1])))
+		Want(t, "verified busy in_doubt", s.outcome(s.do(args[0], args[1])))
 	}
 	Want(t, "[doorsill:start() doorsill:paid()]", s.history(""))
 }
@@ -213,7 +213,7 @@ func TestDescribe(t *testing.T) {
 	s := start(t)
 	Want(t, `{"history_length":0,"run_id":"","status":"not_found","task_queue":"","workflow_type":""}`, string(s.do("describe").Result))
 	Want(t, "[{precondition_failed the workflow's status is not_found}]", s.do("signal", paid).Reasons)
-	run := s.theirs("orders")
+	run := s.startAsOther("orders")
 	s.terminate()
 	result := s.do("describe").Result
 	Want(t, run+" terminated Order orders 3 true", field(t, result, "run_id"), field(t, result, "status"), field(t, result, "workflow_type"),
@@ -231,16 +231,16 @@ func TestAWrongURLIsNotTakenForAMissingWorkflow(t *testing.T) {
 func TestAForgottenSignalIsFoundBehindLaterEvents(t *testing.T) {
 	s := start(t)
 	s.LoseHistory(func() {
-		Want(t, "verified ok", s.end(s.do("start", order)))
-		Want(t, "verified ok", s.end(s.do("signal", paid)))
+		Want(t, "verified ok", s.outcome(s.do("start", order)))
+		Want(t, "verified ok", s.outcome(s.do("signal", paid)))
 	})
 	for range 25 {
 		s.ask("POST", "/signal/note", `{"identity":"them"}`)
 	}
 	Want(t, "403 precondition_failed", Outcome(s.do("start", order)))
-	Want(t, "escalated in_doubt 2", s.end(s.do("signal", paid)), s.posts.Load())
+	Want(t, "escalated in_doubt 2", s.outcome(s.do("signal", paid)), s.posts.Load())
 
 	s.id += "-new"
-	Want(t, "verified ok", s.end(s.do("start", order)))
-	Want(t, "verified ok [doorsill:start() doorsill:paid()]", s.end(s.do("signal", paid)), s.history(""))
+	Want(t, "verified ok", s.outcome(s.do("start", order)))
+	Want(t, "verified ok [doorsill:start() doorsill:paid()]", s.outcome(s.do("signal", paid)), s.history(""))
 }

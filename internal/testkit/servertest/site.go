@@ -1,11 +1,11 @@
-// Package servertest runs real servers on loopback for tests, in front of a
-// target that keeps its own count. Its release is doorsill.yaml, beside this file.
+// Package servertest runs real servers on loopback for tests, in front of a fake [Target] that records every effect.
+// Start at [Start]. The default release is doorsill.yaml in this folder, and assert.go has the assertion helpers.
 package servertest
 
 import (
 	"cmp"
 	"database/sql"
-	_ "embed" // the release
+	_ "embed" // for Release
 	"fmt"
 	"log/slog"
 	"os"
@@ -15,23 +15,25 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/jackc/pgx/v5/stdlib" // for [Site.SQL]
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
 )
 
-// Release is what every site starts with.
+// Release is the text of the release that every site starts with.
 //
 //go:embed doorsill.yaml
 var Release string
 
-// Patience bounds a wait for something that is bound to happen.
+// Patience is the timeout for anything that a test expects to happen.
 const Patience = time.Minute
 
 // Site is one server, with an admin and an agent that may do anything.
 type Site struct {
 	*server.Server
-	// Config has the log in the data folder.
+	// Config is the server's configuration. It logs to the file "log" in the data folder.
 	Config server.Config
 	Target *Target
 	Admin  client.Operator
@@ -40,7 +42,8 @@ type Site struct {
 	t testing.TB
 }
 
-// Start starts a server that ends with the test. Of config, it takes what a test may want to choose.
+// Start starts a server that stops when the test ends. It overwrites the release, addresses, signing key, environment
+// and log in config, and keeps the other fields.
 func Start(t testing.TB, config server.Config) *Site {
 	t.Helper()
 	s := &Site{Config: config, Target: startTarget(t), t: t}
@@ -62,7 +65,7 @@ func (s *Site) Replica() *Site {
 	return s.From(s.Config.Data)
 }
 
-// From starts a server like this one on a data folder.
+// From starts a server with this one's configuration on the given data folder, or on a new one if data is empty.
 func (s *Site) From(data string) *Site {
 	s.t.Helper()
 	other := *s
@@ -82,7 +85,9 @@ func (s *Site) start() {
 	s.Server = Must(server.Start(s.t.Context(), *c))(s.t)
 	s.Admin.URL, s.Agent.URL = s.URLs.Operator, s.URLs.Agent
 	s.t.Cleanup(func() {
-		Check(s.t, cmp.Or(s.Stop(s.t.Context()), log.Close())) // the context has ended, so it waits for nothing
+		stopErr := s.Stop(s.t.Context()) // the context is already cancelled, so Stop does not wait
+		closeErr := log.Close()
+		Check(s.t, cmp.Or(stopErr, closeErr))
 		if text, _ := os.ReadFile(log.Name()); s.t.Failed() && len(text) > 0 {
 			s.t.Logf("the server's log:\n%.3000s", text)
 		}
@@ -99,12 +104,12 @@ func (s *Site) Restore() {
 	s.Admin.URL, s.Agent.URL = s.URLs.Operator, s.URLs.Agent
 }
 
-// Rewrite replaces the file of the release.
+// Rewrite replaces the release file, without reloading it.
 func (s *Site) Rewrite(release string) {
 	Check(s.t, os.WriteFile(s.Config.Release, []byte(release), 0o600))
 }
 
-// Serve has the server govern by another release, in which each old text is replaced by the new one after it.
+// Serve writes a new release and reloads the server. oldnew holds pairs of old and new text to replace in it first.
 func (s *Site) Serve(release string, oldnew ...string) {
 	s.t.Helper()
 	s.Rewrite(strings.NewReplacer(oldnew...).Replace(release))
@@ -118,7 +123,7 @@ func (s *Site) Approve(i *api.Intent) api.Intent {
 	return Must(s.Agent.Intent(s.t.Context(), i.ID, Patience))(s.t)
 }
 
-// Documented is the first block of YAML in a page of the manual.
+// Documented returns the first YAML block in a Markdown file.
 func Documented(t testing.TB, page string) string {
 	t.Helper()
 	_, rest, found := strings.Cut(string(Must(os.ReadFile(page))(t)), "```yaml\n")
@@ -129,7 +134,7 @@ func Documented(t testing.TB, page string) string {
 	return block
 }
 
-// Grant issues a grant, with any terms that it needs filled in.
+// Grant issues a grant from person:clerk to agent:payer. If terms names no actions, the grant allows all.
 func (s *Site) Grant(terms api.Terms) api.Credential {
 	s.t.Helper()
 	terms.Requestor, terms.Agent = "person:clerk", "agent:payer"
@@ -157,7 +162,7 @@ func (s *Site) Propose(p api.Proposal, wait time.Duration) api.Decision {
 	return d
 }
 
-// SQL opens the site's database behind its back.
+// SQL opens the site's database directly, bypassing the server.
 func (s *Site) SQL() *sql.DB {
 	driver, where := "pgx", s.Config.Database
 	if where == "" {
@@ -168,7 +173,8 @@ func (s *Site) SQL() *sql.DB {
 	return db
 }
 
-// Dump is every row of every table, as text. It first brings the log up to date, which would otherwise move by itself.
+// Dump returns every row of every table as text. It takes a checkpoint first, because the server would otherwise extend
+// the log in the background between two dumps.
 func (s *Site) Dump() (text []byte) {
 	Must(s.Admin.Checkpoint(s.t.Context()))(s.t)
 	db, tables := s.SQL(), `SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY 1`
@@ -193,11 +199,11 @@ func (s *Site) rows(db *sql.DB, query string) (all [][]any) {
 	Check(s.t, err)
 	defer func() { _ = rows.Close() }()
 	for width := len(Must(rows.Columns())(s.t)); rows.Next(); {
-		values, places := make([]any, width), make([]any, width)
+		values, pointers := make([]any, width), make([]any, width)
 		for n := range values {
-			places[n] = &values[n]
+			pointers[n] = &values[n]
 		}
-		Check(s.t, rows.Scan(places...))
+		Check(s.t, rows.Scan(pointers...))
 		all = append(all, values)
 	}
 	Check(s.t, rows.Err())

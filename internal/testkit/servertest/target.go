@@ -10,13 +10,13 @@ import (
 	"testing"
 )
 
-// Secret is the credential of the connector bank, which the target puts in every answer.
+// Secret is the credential of the connector bank. The target echoes it in every response, to test redaction.
 const Secret = "s3cret-of-the-bank"
 
-// Doubtful names an effect that the target fails with a 500, and does not keep.
+// Doubtful is the name of an effect that the target answers with a 500 and does not apply.
 const Doubtful = "doubtful"
 
-// Target is the outside system behind every HTTP connector. It does not dedupe.
+// Target is the fake system behind every HTTP connector. It does not deduplicate.
 type Target struct {
 	// Arrived receives the name of each effect, before any hold.
 	Arrived chan string
@@ -26,14 +26,14 @@ type Target struct {
 	effects []effect
 	traces  []string
 	holds   map[string]chan struct{}
-	// These count by connector until the answer, and by fence until the readback.
-	underWay, peak map[string]int
+	// These count the effects in flight: by connector until the response, and by fence until the readback.
+	inFlight, peak map[string]int
 }
 
 type effect struct{ Key, Name, Fence string }
 
 func startTarget(t testing.TB) *Target {
-	target := &Target{Arrived: make(chan string, 1000), holds: map[string]chan struct{}{}, underWay: map[string]int{}, peak: map[string]int{}}
+	target := &Target{Arrived: make(chan string, 1000), holds: map[string]chan struct{}{}, inFlight: map[string]int{}, peak: map[string]int{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /{connector}/effects", target.apply)
 	mux.HandleFunc("GET /{connector}/effects/{key}", target.readBack)
@@ -59,10 +59,10 @@ func answer(w http.ResponseWriter, r *http.Request, status int, body json.RawMes
 	_ = json.NewEncoder(w).Encode(map[string]any{"body": body, "authorization": r.Header.Get("Authorization")})
 }
 
-// count needs the lock.
+// count adjusts the number of effects in flight for a name, and its peak. The caller must hold mu.
 func (t *Target) count(name string, by int) {
-	t.underWay[name] += by
-	t.peak[name] = max(t.peak[name], t.underWay[name])
+	t.inFlight[name] += by
+	t.peak[name] = max(t.peak[name], t.inFlight[name])
 }
 
 func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
@@ -78,7 +78,7 @@ func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
 	case t.Arrived <- e.Name:
 	default:
 	}
-	t.pass(r, connector)
+	t.awaitRelease(r, connector)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.count(connector, -1)
@@ -90,8 +90,8 @@ func (t *Target) apply(w http.ResponseWriter, r *http.Request) {
 	answer(w, r, http.StatusOK, nil)
 }
 
-// pass waits while something is held.
-func (t *Target) pass(r *http.Request, name string) {
+// awaitRelease blocks while [Target.Hold] is in force for name.
+func (t *Target) awaitRelease(r *http.Request, name string) {
 	t.mu.Lock()
 	held := t.holds[name]
 	t.mu.Unlock()
@@ -103,11 +103,11 @@ func (t *Target) pass(r *http.Request, name string) {
 	}
 }
 
-// Readbacks is the name under which they are held.
+// Readbacks is the name to pass to [Target.Hold] to block readbacks.
 const Readbacks = "readbacks"
 
 func (t *Target) readBack(w http.ResponseWriter, r *http.Request) {
-	t.pass(r, Readbacks)
+	t.awaitRelease(r, Readbacks)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n := slices.IndexFunc(t.effects, func(e effect) bool { return e.Key == r.PathValue("key") })
@@ -120,7 +120,7 @@ func (t *Target) readBack(w http.ResponseWriter, r *http.Request) {
 	answer(w, r, http.StatusOK, nil)
 }
 
-// Hold keeps a connector's effects waiting until they are released, or their sender leaves.
+// Hold blocks a connector's effects until release is called or their sender disconnects.
 func (t *Target) Hold(connector string) (release func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -140,14 +140,14 @@ func (t *Target) Effects() (names []string) {
 	return names
 }
 
-// Peak is the most effects that were ever under way for one connector, or for one account.
+// Peak returns the largest number of effects that were in flight at once for a connector or an account.
 func (t *Target) Peak(name string) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.peak[name]
 }
 
-// Traces gives the traceparent and tracestate of each request since it was last asked.
+// Traces returns the traceparent and tracestate of each request since the last call.
 func (t *Target) Traces() (all []string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -24,7 +24,7 @@ import (
 
 // Authority signs the SVIDs of example.org.
 type Authority struct {
-	// Root is its certificate, and Bundle has that and its JWT key.
+	// Root is the authority's certificate. Bundle holds that certificate and the JWT key.
 	Root   *x509.Certificate
 	Bundle *spiffebundle.Bundle
 
@@ -32,7 +32,7 @@ type Authority struct {
 	key *ecdsa.PrivateKey
 }
 
-// New makes one that nobody trusts yet.
+// New creates an authority with a new key.
 func New(t testing.TB) *Authority {
 	a := &Authority{t: t, Root: &x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().Add(time.Hour)}}
 	a.Root.Subject.CommonName, a.key = rand.Text(), a.newKey()
@@ -50,7 +50,7 @@ func (a *Authority) issue(template *x509.Certificate, key *ecdsa.PrivateKey) []b
 	return servertest.Must(x509.CreateCertificate(rand.Reader, template, a.Root, key.Public(), a.key))(a.t)
 }
 
-// X509 writes an SVID and its key into a folder, and gives their paths. It is good for a server on loopback too.
+// X509 writes an SVID and its key into a folder, and returns their paths. It is also valid for a server on loopback.
 func (a *Authority) X509(folder, id string, lasts time.Duration) (certificate, key string) {
 	private := a.newKey()
 	leaf := &x509.Certificate{
@@ -65,7 +65,7 @@ func (a *Authority) X509(folder, id string, lasts time.Duration) (certificate, k
 	return write("svid.pem", "CERTIFICATE", a.issue(leaf, private)), write("svid.key", "PRIVATE KEY", servertest.Must(x509.MarshalPKCS8PrivateKey(private))(a.t))
 }
 
-// JWT is a JWT SVID. If it lasts for zero, it has no expiry.
+// JWT returns a JWT SVID. If lasts is zero, it has no expiry.
 func (a *Authority) JWT(id string, lasts time.Duration, audience ...string) string {
 	claims := jwt.Claims{Subject: id, Audience: audience}
 	if lasts != 0 {

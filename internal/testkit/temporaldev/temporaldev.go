@@ -14,7 +14,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/scratch"
 )
 
-// Program is Temporal's command line, which has the server in it.
+// Program is Temporal's command-line tool, which includes a development server.
 const Program = "temporal"
 
 // Namespace is the path of the one namespace in the HTTP API.
@@ -28,7 +28,8 @@ type Server struct {
 	ended   chan struct{}
 }
 
-// Start returns once the server answers for its namespace. The context bounds only that wait.
+// Start starts a server, and returns once its namespace is ready. The context limits only that wait, so the caller must
+// call [Server.Stop].
 func Start(ctx context.Context) (*Server, error) {
 	grpcPort, err := scratch.Port()
 	httpPort := grpcPort
@@ -41,7 +42,7 @@ func Start(ctx context.Context) (*Server, error) {
 	var output bytes.Buffer
 	command := exec.Command(Program, "server", "start-dev", "--headless", "--log-level", "error",
 		"--ip", "127.0.0.1", "--port", strconv.Itoa(grpcPort), "--http-port", strconv.Itoa(httpPort))
-	// It would otherwise ask its makers for news of a release.
+	// Temporal would otherwise check online for a newer version.
 	command.Env, command.Stdout, command.Stderr = append(os.Environ(), "TEMPORAL_VERSION_CHECK_DISABLED=1"), &output, &output
 	if err := command.Start(); err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func Start(ctx context.Context) (*Server, error) {
 	return s, nil
 }
 
-// ready asks for a workflow that is not there, which takes every part of the server to answer.
+// ready looks up a workflow that does not exist. Answering "not found" needs every part of the server.
 func (s *Server) ready(ctx context.Context) bool {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.HTTP+Namespace+"/workflows/none", nil)
 	reply, err := http.DefaultClient.Do(request)
@@ -74,7 +75,7 @@ func (s *Server) ready(ctx context.Context) bool {
 	return bytes.Contains(body.Bytes(), []byte(".NotFoundFailure"))
 }
 
-// Stop returns once the server has ended.
+// Stop kills the server and waits for it to exit.
 func (s *Server) Stop() {
 	_ = s.process.Kill()
 	<-s.ended

@@ -20,8 +20,8 @@ import (
 
 type object = forgetest.Object
 
-// hub stands for GitHub's REST API of 2022-11-28, as GitHub describes it. It dedupes nothing that GitHub does not.
-type hub struct {
+// fakeGitHub implements GitHub's REST API of 2022-11-28 as documented. It deduplicates only where GitHub does.
+type fakeGitHub struct {
 	URL string
 
 	mu           sync.Mutex
@@ -29,7 +29,7 @@ type hub struct {
 	repositories map[string]*repository
 }
 
-// accounts are known by their tokens.
+// accounts holds the users, keyed by token.
 var accounts = map[string]object{
 	"owner-token":     {"id": 1, "login": "octo", "type": "User"},
 	"account-token":   {"id": 2, "login": "machine", "type": "User"},
@@ -41,7 +41,7 @@ var accounts = map[string]object{
 type request struct {
 	*http.Request
 	*repository
-	hub    *hub
+	github *fakeGitHub
 	user   object
 	sent   object
 	header http.Header
@@ -58,15 +58,15 @@ var notFound = refusal{http.StatusNotFound, "Not Found"}
 // created is an answer with the status 201.
 type created object
 
-func startHub(t *testing.T) *hub {
-	h, mux := &hub{repositories: map[string]*repository{}}, http.NewServeMux()
+func startFakeGitHub(t *testing.T) *fakeGitHub {
+	h, mux := &fakeGitHub{repositories: map[string]*repository{}}, http.NewServeMux()
 	mux.HandleFunc("GET /user", h.serve(func(r request) any {
 		if r.user["type"] == "Bot" {
 			return refusal{http.StatusForbidden, "Resource not accessible by integration"}
 		}
 		return r.user
 	}))
-	for _, routes := range []map[string]func(request) any{gitRoutes, talkRoutes} {
+	for _, routes := range []map[string]func(request) any{gitRoutes, issueRoutes} {
 		for route, answer := range routes {
 			method, path, _ := strings.Cut(route, " ")
 			mux.HandleFunc(method+" /repos/{owner}/{repo}"+path, h.serve(answer))
@@ -78,12 +78,12 @@ func startHub(t *testing.T) *hub {
 	return h
 }
 
-func (h *hub) serve(route func(request) any) http.HandlerFunc {
+func (h *fakeGitHub) serve(route func(request) any) http.HandlerFunc {
 	return func(w http.ResponseWriter, call *http.Request) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		h.serial++
-		r := request{Request: call, hub: h, header: w.Header(), user: accounts[strings.TrimPrefix(call.Header.Get("Authorization"), "Bearer ")]}
+		r := request{Request: call, github: h, header: w.Header(), user: accounts[strings.TrimPrefix(call.Header.Get("Authorization"), "Bearer ")]}
 		r.repository = h.repositories[strings.ToLower(call.PathValue("owner")+"/"+call.PathValue("repo"))]
 		_ = json.NewDecoder(call.Body).Decode(&r.sent)
 		var answer any
@@ -118,8 +118,8 @@ func reply(w http.ResponseWriter, status int, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
-// now is a clock that each request moves on by a second.
-func (h *hub) now() string {
+// now returns the fake time, which each request advances by a second.
+func (h *fakeGitHub) now() string {
 	return time.Date(2026, 1, 1, 0, 0, h.serial, 0, time.UTC).Format(time.RFC3339)
 }
 
@@ -127,7 +127,7 @@ func (r request) text(field string) string { text, _ := r.sent[field].(string); 
 
 func number(text string) int { n, _ := strconv.Atoi(text); return n }
 
-// page gives one page of a listing, and links to the next.
+// page returns one page of a listing, and sets the Link header to the next.
 func (r request) page(all []object) []object {
 	query := r.URL.Query()
 	size, page := min(cmp.Or(number(query.Get("per_page")), 30), 100), cmp.Or(number(query.Get("page")), 1)
@@ -146,7 +146,7 @@ func merge(objects ...object) object {
 	return all
 }
 
-func (h *hub) as(token string) forgetest.Call {
+func (h *fakeGitHub) as(token string) forgetest.Call {
 	return func(t testing.TB, method, path string, body, into any) {
 		t.Helper()
 		call := Must(http.NewRequestWithContext(t.Context(), method, h.URL+path, bytes.NewReader(Must(json.Marshal(body))(t))))(t)
@@ -162,7 +162,7 @@ func (h *hub) as(token string) forgetest.Call {
 	}
 }
 
-func (h *hub) forge(token string) forgetest.Forge {
+func (h *fakeGitHub) forge(token string) forgetest.Forge {
 	return forgetest.Forge{
 		Pack: "github", URL: h.URL, Token: token, Own: h.as(token), Other: h.as("owner-token"),
 		Page: 30, Methods: []string{"merge", "squash", "rebase"},
@@ -187,8 +187,8 @@ func (h *hub) forge(token string) forgetest.Forge {
 	}
 }
 
-// with reaches a repository behind the API's back.
-func (h *hub) with(name string, do func(*repository)) {
+// with gives a test direct access to a repository, under the lock.
+func (h *fakeGitHub) with(name string, do func(*repository)) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	do(h.repositories[name])

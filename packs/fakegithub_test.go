@@ -10,8 +10,8 @@ import (
 	"sync"
 )
 
-// hub stands for GitHub, with the one repository octo/app. It keeps the ledger by which the tests judge.
-type hub struct {
+// fakeGitHub is an in-memory GitHub with one repository, octo/app. The tests check outcomes against its state.
+type fakeGitHub struct {
 	mu       sync.Mutex
 	serial   int
 	branches map[string]*commit
@@ -28,7 +28,7 @@ type commit struct {
 	files        map[string]string
 }
 
-// fault is an answer of GitHub's other than success. A late one comes after the effect.
+// fault is an error response from GitHub. If late is set, the effect is applied first.
 type fault struct {
 	status  int
 	message string
@@ -37,8 +37,8 @@ type fault struct {
 
 var notFound = &fault{status: 404, message: "Not Found"}
 
-func newHub() *hub {
-	h := &hub{branches: map[string]*commit{}, commits: map[string]*commit{}, topics: map[int]object{}, comments: map[int][]object{}, faults: map[string]fault{}}
+func newFakeGitHub() *fakeGitHub {
+	h := &fakeGitHub{branches: map[string]*commit{}, commits: map[string]*commit{}, topics: map[int]object{}, comments: map[int][]object{}, faults: map[string]fault{}}
 	h.branches["main"] = &commit{files: map[string]string{}}
 	h.push("main", "Start", object{"README": "hello\n", "docs/new.txt": "a namesake\n"})
 	return h
@@ -52,8 +52,8 @@ func blob(content string) string {
 	return fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(content), content)))
 }
 
-// push commits files, of which a nil one is deleted.
-func (h *hub) push(branch, message string, files object) string {
+// push commits files to a branch. A file whose content is nil is deleted.
+func (h *fakeGitHub) push(branch, message string, files object) string {
 	parent := h.branches[branch]
 	c := &commit{sha: blob(fmt.Sprint("commit ", len(h.commits))), message: message, parent: parent, files: maps.Clone(parent.files)}
 	for path, content := range files {
@@ -66,19 +66,19 @@ func (h *hub) push(branch, message string, files object) string {
 	return c.sha
 }
 
-func (h *hub) resolve(ref string) *commit {
+func (h *fakeGitHub) resolve(ref string) *commit {
 	return cmp.Or(h.commits[ref], h.branches[strings.NewReplacer("refs/heads/", "", "heads/", "", "HEAD", "main").Replace(cmp.Or(ref, "main"))])
 }
 
 // fail makes the next request of a step fail.
-func (h *hub) fail(step string, f fault) {
+func (h *fakeGitHub) fail(step string, f fault) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.faults[step] = f
 }
 
 // do is one request of the API.
-func (h *hub) do(step string, args object) (any, *fault) {
+func (h *fakeGitHub) do(step string, args object) (any, *fault) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	f, fails := h.faults[step]
@@ -88,7 +88,7 @@ func (h *hub) do(step string, args object) (any, *fault) {
 	}
 	answer, refusal := h.git(step, args)
 	if answer == nil && refusal == nil {
-		answer, refusal = h.talk(step, args)
+		answer, refusal = h.issues(step, args)
 	}
 	if fails {
 		return nil, &f
@@ -96,8 +96,8 @@ func (h *hub) do(step string, args object) (any, *fault) {
 	return answer, refusal
 }
 
-// must is a request that somebody else makes.
-func (h *hub) must(step string, args object) object {
+// must makes a request directly, bypassing Doorsill, and panics if it fails.
+func (h *fakeGitHub) must(step string, args object) object {
 	answer, refusal := h.do(step, args)
 	if refusal != nil {
 		panic(fmt.Sprint(step, ": ", *refusal))
@@ -106,7 +106,7 @@ func (h *hub) must(step string, args object) object {
 }
 
 // file is a file's content, and the number of commits on its branch.
-func (h *hub) file(branch, path string) string {
+func (h *fakeGitHub) file(branch, path string) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.branches[branch] == nil {
@@ -120,7 +120,7 @@ func (h *hub) file(branch, path string) string {
 }
 
 // count is the number of issues, pull requests and comments that have this title or body.
-func (h *hub) count(words string) (n int) {
+func (h *fakeGitHub) count(words string) (n int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for topic := range h.topics {
@@ -133,7 +133,7 @@ func (h *hub) count(words string) (n int) {
 	return n
 }
 
-func (h *hub) git(step string, args object) (any, *fault) {
+func (h *fakeGitHub) git(step string, args object) (any, *fault) {
 	branch, at := text(args["branch"]), h.resolve(text(args["sha"]))
 	switch step {
 	case "get commit":
@@ -173,7 +173,7 @@ func (h *hub) git(step string, args object) (any, *fault) {
 // author is the token's own account, unless a test acts as another.
 func author(args object) object { return object{"login": cmp.Or(args["as"], "ada")} }
 
-func (h *hub) talk(step string, args object) (any, *fault) {
+func (h *fakeGitHub) issues(step string, args object) (any, *fault) {
 	h.serial++
 	n := number(cmp.Or(args["pullNumber"], args["issue_number"]))
 	if step == "create issue" || step == "create pull request" {

@@ -12,41 +12,41 @@ type topic struct {
 	fields            object
 	comments, reviews []object
 	events            []object
-	remarks           map[string][]object // by the review's id
+	reviewComments    map[string][]object // by the review's id
 
 	head, base       string
 	draft, conflicts bool
-	// GitHub goes on showing the base as it was at first, and a closed pull request's head as it was at last.
+	// GitHub keeps showing a pull request's original base commit, and a closed pull request's last head.
 	firstBase, lastHead, merged *commit
 	mergedBy                    object
 }
 
 func (r *repository) headOf(t *topic) *commit { return cmp.Or(t.lastHead, r.branches[t.head]) }
 
-// turn sets the state. As at GitHub, asking for the state that it already has succeeds and records no event.
-func (t *topic) turn(r request, state string) {
+// setState sets the state. As at GitHub, asking for the current state succeeds and records no event.
+func (t *topic) setState(r request, state string) {
 	if t.fields["state"] == state {
-		t.fields["updated_at"] = r.hub.now()
+		t.fields["updated_at"] = r.github.now()
 		return
 	}
 	if t.fields["state"] != nil {
 		event := map[string]string{"open": "reopened", "closed": "closed"}[state]
-		t.events = append(t.events, object{"event": event, "actor": r.user, "created_at": r.hub.now()})
+		t.events = append(t.events, object{"event": event, "actor": r.user, "created_at": r.github.now()})
 		t.fields["state_reason"] = cmp.Or(r.text("state_reason"), map[string]string{"open": "reopened", "closed": "completed"}[state])
 	}
-	t.fields["state"], t.fields["updated_at"], t.fields["closed_at"], t.lastHead = state, r.hub.now(), nil, nil
+	t.fields["state"], t.fields["updated_at"], t.fields["closed_at"], t.lastHead = state, r.github.now(), nil, nil
 	if state == "closed" {
-		t.fields["closed_at"], t.lastHead = r.hub.now(), r.branches[t.head]
+		t.fields["closed_at"], t.lastHead = r.github.now(), r.branches[t.head]
 	}
 }
 
 func (r request) open() *topic {
 	n := len(r.topics) + 1
-	t := &topic{remarks: map[string][]object{}, fields: object{
-		"id": 5_000_000_000 + r.hub.serial, "number": n, "title": r.sent["title"], "body": r.sent["body"], "user": r.user, "created_at": r.hub.now(),
+	t := &topic{reviewComments: map[string][]object{}, fields: object{
+		"id": 5_000_000_000 + r.github.serial, "number": n, "title": r.sent["title"], "body": r.sent["body"], "user": r.user, "created_at": r.github.now(),
 		"state_reason": nil, "locked": false, "labels": []object{}, "html_url": fmt.Sprint(r.settings["html_url"], "/issues/", n),
 	}}
-	t.turn(r, "open")
+	t.setState(r, "open")
 	r.topics = append(r.topics, t)
 	return t
 }
@@ -59,7 +59,8 @@ func asIssue(_ request, t *topic) object {
 	return issue
 }
 
-// asListedPull has less than a pull request that is read by itself, and its id is not the issue's.
+// asListedPull returns a pull request as a listing shows it. That has fewer fields than a direct read, and its id is
+// not the issue's.
 func asListedPull(r request, t *topic) object {
 	pull := merge(t.fields, object{
 		"id": t.fields["number"], "draft": t.draft, "merged_at": nil, "merge_commit_sha": digest("a test merge"),
@@ -121,12 +122,12 @@ func edit(view func(request, *topic) object) func(request, *topic) any {
 			}
 		}
 		t.base = cmp.Or(r.text("base"), t.base)
-		t.turn(r, cmp.Or(r.text("state"), t.fields["state"].(string)))
+		t.setState(r, cmp.Or(r.text("state"), t.fields["state"].(string)))
 		return view(r, t)
 	}
 }
 
-var talkRoutes = map[string]func(request) any{
+var issueRoutes = map[string]func(request) any{
 	"GET /issues":            listing(false, asIssue),
 	"POST /issues":           func(r request) any { return created(asIssue(r, r.open())) },
 	"GET /issues/{number}":   onIssue(func(r request, t *topic) any { return asIssue(r, t) }),
@@ -149,14 +150,14 @@ var talkRoutes = map[string]func(request) any{
 	"PUT /pulls/{number}/merge":   onPull(mergePull),
 	"GET /pulls/{number}/reviews": onPull(func(r request, t *topic) any { return r.page(t.reviews) }),
 	"POST /pulls/{number}/reviews": onPull(func(r request, t *topic) any {
-		review, id := object{"id": r.hub.serial, "user": r.user, "state": "COMMENTED", "body": r.sent["body"], "commit_id": r.headOf(t).sha}, fmt.Sprint(r.hub.serial)
+		review, id := object{"id": r.github.serial, "user": r.user, "state": "COMMENTED", "body": r.sent["body"], "commit_id": r.headOf(t).sha}, fmt.Sprint(r.github.serial)
 		for _, sent := range r.sent["comments"].([]any) {
-			t.remarks[id] = append(t.remarks[id], object{"path": sent.(object)["path"], "body": sent.(object)["body"], "diff_hunk": "@@ -0,0 +1 @@"})
+			t.reviewComments[id] = append(t.reviewComments[id], object{"path": sent.(object)["path"], "body": sent.(object)["body"], "diff_hunk": "@@ -0,0 +1 @@"})
 		}
 		t.reviews = append(t.reviews, review)
 		return review
 	}),
-	"GET /pulls/{number}/reviews/{id}/comments": onPull(func(r request, t *topic) any { return r.page(t.remarks[r.PathValue("id")]) }),
+	"GET /pulls/{number}/reviews/{id}/comments": onPull(func(r request, t *topic) any { return r.page(t.reviewComments[r.PathValue("id")]) }),
 }
 
 func openPull(r request) any {
@@ -188,7 +189,7 @@ func comments(r request) any {
 			t.comments = slices.Delete(t.comments, n, n+1)
 			return nil
 		case r.Method == http.MethodPatch:
-			t.comments[n]["body"], t.comments[n]["updated_at"] = r.sent["body"], r.hub.now()
+			t.comments[n]["body"], t.comments[n]["updated_at"] = r.sent["body"], r.github.now()
 		}
 		return t.comments[n]
 	}
@@ -199,12 +200,12 @@ func thread(r request, t *topic) any {
 	if r.Method == http.MethodGet {
 		return r.page(slices.DeleteFunc(slices.Clone(t.comments), func(c object) bool { return c["updated_at"].(string) <= r.FormValue("since") }))
 	}
-	id := 5_000_000_000 + r.hub.serial
-	t.fields["updated_at"] = r.hub.now()
+	id := 5_000_000_000 + r.github.serial
+	t.fields["updated_at"] = r.github.now()
 	t.comments = append(t.comments, object{
-		"id": id, "user": r.user, "body": r.sent["body"], "created_at": r.hub.now(), "updated_at": r.hub.now(),
+		"id": id, "user": r.user, "body": r.sent["body"], "created_at": r.github.now(), "updated_at": r.github.now(),
 		"html_url":  fmt.Sprint(t.fields["html_url"], "#issuecomment-", id),
-		"issue_url": fmt.Sprint(r.hub.URL, "/repos/", r.name, "/issues/", t.fields["number"]),
+		"issue_url": fmt.Sprint(r.github.URL, "/repos/", r.name, "/issues/", t.fields["number"]),
 	})
 	return created(t.comments[len(t.comments)-1])
 }

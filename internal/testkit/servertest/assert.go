@@ -11,28 +11,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 )
 
-// Pay proposes a payment. Over 500 it needs two controllers, and the budget is 2000.
-func Pay(invoice, account string, pounds int) api.Proposal {
-	return api.Proposal{Action: "pay", Args: fmt.Appendf(nil, `{"invoice":%q,"account":%q,"amount":{"currency":"GBP","value":"%d"}}`, invoice, account, pounds)}
-}
-
-// Do proposes one of the actions that take a text.
-func Do(action string, text any) api.Proposal {
-	return api.Proposal{Action: action, Args: fmt.Appendf(nil, `{"text":"%v"}`, text)}
-}
-
-// Outcome sums up a decision, as in "200 verified" or "403 budget_exhausted".
-func Outcome(d api.Decision) string {
-	switch {
-	case d.Intent != nil:
-		return fmt.Sprint(d.Status(), " ", d.Intent.State)
-	case len(d.Reasons) > 0:
-		return fmt.Sprint(d.Status(), " ", d.Reasons[0].Code)
-	}
-	return fmt.Sprint(d.Status())
-}
-
-// Status is the status of a call's problem, or zero if it had none.
+// Status returns the HTTP status of a call's [api.Problem], or zero if the call returned none.
 func Status[T any](_ T, err error) int {
 	if problem, is := errors.AsType[*api.Problem](err); is {
 		return problem.Status
@@ -40,7 +19,7 @@ func Status[T any](_ T, err error) int {
 	return 0
 }
 
-// Check ends the test at an error.
+// Check fails the test at once if err is not nil.
 func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -48,7 +27,7 @@ func Check(t testing.TB, err error) {
 	}
 }
 
-// Must is [Check] for a call that gives a value too: Must(call())(t).
+// Must is [Check] for a call that also returns a value: Must(call())(t).
 func Must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
@@ -57,7 +36,7 @@ func Must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// Want compares values, with spaces between them, by how they print.
+// Want prints the values with spaces between them, and checks that the result equals want.
 func Want(t testing.TB, want string, got ...any) {
 	t.Helper()
 	if text := strings.TrimSuffix(fmt.Sprintln(got...), "\n"); text != want {
@@ -65,26 +44,26 @@ func Want(t testing.TB, want string, got ...any) {
 	}
 }
 
-// Receive takes the next value from a channel.
+// Receive returns the next value from a channel, and fails the test if none arrives within [Patience].
 func Receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
 	case <-time.After(Patience):
-		t.Fatal("nothing came")
+		t.Fatal("timed out waiting to receive from a channel")
 	}
 	return value
 }
 
-// Later runs a call in the background, and gives its value.
+// Later runs call in a goroutine, and returns a channel that receives its result.
 func Later[T any](call func() T) <-chan T {
 	value := make(chan T, 1)
 	go func() { value <- call() }()
 	return value
 }
 
-// Parked returns once so many goroutines wait in a select of the named function.
-// Nothing else tells a request that is waiting from one that has yet to arrive.
+// Parked waits until exactly count goroutines are blocked in a select in the named function. There is no other way to
+// tell a request that is waiting from one that has not yet arrived.
 func Parked(t testing.TB, function string, count int) {
 	t.Helper()
 	stacks := make([]byte, 4<<20)
@@ -99,5 +78,5 @@ func Parked(t testing.TB, function string, count int) {
 			return
 		}
 	}
-	t.Fatalf("never were %d goroutines waiting in %s", count, function)
+	t.Fatalf("timed out waiting for %d goroutines to block in %s", count, function)
 }

@@ -9,17 +9,17 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// goOn takes the story up where an earlier version left it. It runs on the
-// fixtures of every version, so a step may need only what its notes show to be there.
-func (s *site) goOn() {
+// checkUpgrade continues the work that populate left under an earlier version. It runs on the fixtures of every
+// version, so a step may rely only on what that version's notes contain.
+func (s *site) checkUpgrade() {
 	t := s.t
-	for path, kept := range s.Replies {
-		unbroken(t, lost(path, decoded(t, kept), decoded(t, s.get(path))))
+	for path, saved := range s.Replies {
+		reportBreaks(t, lostValues(path, decoded(t, saved), decoded(t, s.get(path))))
 	}
 	Want(t, "409 halted", Outcome(s.propose("payer", pay("halted", "1"))))
 	Must(s.admin.Resume(t.Context(), api.HaltRequest{Connector: "bank"}))(t)
-	s.reaches("queued", api.Verified)
-	s.refusals()
+	s.awaitState("queued", api.Verified)
+	s.checkRefusals()
 	s.finishIntents()
 
 	var added []string
@@ -34,8 +34,8 @@ func (s *site) goOn() {
 	}
 }
 
-// refusals shows that the database remembers what was done, spent and ended.
-func (s *site) refusals() {
+// checkRefusals checks that the database still knows what was done, spent and revoked.
+func (s *site) checkRefusals() {
 	t := s.t
 	for _, name := range []string{"verified", "erased"} {
 		again := s.propose("payer", pay(name, "100"))
@@ -62,25 +62,25 @@ func (s *site) refusals() {
 func (s *site) finishIntents() {
 	t, ctx := s.t, s.t.Context()
 	s.approve("awaiting_approval", "treasurer")
-	s.reaches("awaiting_approval", api.Verified)
+	s.awaitState("awaiting_approval", api.Verified)
 
 	Want(t, "false", Must(s.courier().Report(ctx, s.Unreported))(t).Late)
-	s.reaches("sending", api.Verified)
+	s.awaitState("sending", api.Verified)
 
-	s.bank.mend()
+	s.bank.clearFaults()
 	for _, name := range []string{"verifying", "unknown"} {
 		_, _ = s.admin.Reconcile(ctx, s.Intents[name]) // a poll may have closed it already
-		s.reaches(name, api.Verified)
+		s.awaitState(name, api.Verified)
 	}
 	Must(s.admin.Resolve(ctx, s.Intents["escalated"], api.Resolution{Outcome: api.Applied, Note: "the bank put it right"}))(t)
-	s.reaches("escalated", api.Reported)
+	s.awaitState("escalated", api.Reported)
 
 	s.begin("foreseen", "payer", pay("foreseen", "600"))
-	s.reaches("foreseen", api.Verified)
+	s.awaitState("foreseen", api.Verified)
 	Want(t, "reported", Must(s.agent("payer").Compensate(ctx, s.Intents["reported"], 20*time.Second))(t).State)
 
 	before := Must(s.agent("payer").Run(ctx, "month-end"))(t)
 	s.begin("in the run", "payer", inRun(pay("in the run", "1")))
-	s.reaches("in the run", api.Verified)
+	s.awaitState("in the run", api.Verified)
 	Want(t, fmt.Sprint(s.intent("verified").Review.Run, " ", before.Steps+1), s.intent("in the run").Review.Run, Must(s.agent("payer").Run(ctx, "month-end"))(t).Steps)
 }

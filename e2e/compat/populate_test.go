@@ -10,18 +10,18 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-// century is how long everything lasts, so that a fixture means the same whenever it is opened.
+// century is the lifetime of every grant, claim and approval, so that nothing in a fixture expires.
 const century = 36500 * 24 * time.Hour
 
-// tell plays the story that fills a database. It leaves an intent in every state, under that state's name.
-func (s *site) tell() {
+// populate fills a new database. It leaves an intent in every state, named after that state.
+func (s *site) populate() {
 	s.enrol()
 	s.openCase()
 	s.closeIntents()
 	s.pushRelease()
 	s.leaveIntentsOpen()
 	for _, state := range api.States() {
-		s.reaches(string(state), state)
+		s.awaitState(string(state), state)
 	}
 }
 
@@ -67,19 +67,19 @@ func (s *site) closeIntents() {
 	Want(t, "admitted", s.propose("payer", inRun(api.Proposal{Action: "look", Args: []byte(`{"invoice": "verified"}`)})).Decision)
 	Want(t, "blocked", s.propose("payer", inRun(pay("malformed", "-1"))).Decision)
 	s.begin("verified", "payer", inRun(citing("terms-2", pay("verified", "100"))))
-	s.reaches("verified", api.Verified)
+	s.awaitState("verified", api.Verified)
 	s.begin("failed", "payer", pay("failed", "100"))
-	s.reaches("failed", api.Failed)
+	s.awaitState("failed", api.Failed)
 	s.begin("reported", "payer", Do("note", "reported"))
-	s.reaches("reported", api.Reported)
+	s.awaitState("reported", api.Reported)
 	s.begin("stopped", "payer", pay("stopped", "1500"))
 	Must(s.person("controller").Reject(ctx, s.Intents["stopped"], api.Opinion{Digest: s.intent("stopped").Digest, Note: "not ours"}))(t)
 	s.begin("erased", "once", pay("erased", "100"))
-	s.reaches("erased", api.Verified)
+	s.awaitState("erased", api.Verified)
 	s.doorsill("evidence", "erase", s.Intents["erased"], "--yes")
 }
 
-// pushRelease lowers the amount that needs approval. The file stays as it was, so only the database knows.
+// pushRelease lowers the amount that needs approval. doorsill.yaml is unchanged, so only the database has this release.
 func (s *site) pushRelease() {
 	write(s.t, s.path("pushed.yaml"), edited(s.t, read(s.t, s.path("doorsill.yaml")), `"1000 GBP"`, `"500 GBP"`))
 	s.doorsill("release", "activate", strings.TrimSpace(string(s.doorsill("release", "push", "--config", s.path("pushed.yaml"), "--note", "approve above 500"))))
@@ -90,9 +90,9 @@ func (s *site) leaveIntentsOpen() {
 	for _, name := range []string{"verifying", "unknown", "escalated"} {
 		s.begin(name, "payer", pay(name, "100"))
 	}
-	s.reaches("verifying", api.Verifying, api.EffectPending)
-	s.reaches("unknown", api.Unknown)
-	s.reaches("escalated", api.Escalated)
+	s.awaitState("verifying", api.Verifying, api.EffectPending)
+	s.awaitState("unknown", api.Unknown)
+	s.awaitState("escalated", api.Escalated)
 
 	s.begin("sending", "payer", api.Proposal{Action: "ship", Args: []byte(`{"parcel": "sending"}`)})
 	lease := Must(s.courier().Claim(ctx, api.Claim{}, 20*time.Second))(t)
@@ -107,11 +107,11 @@ func (s *site) leaveIntentsOpen() {
 	s.begin("queued", "payer", citing("terms-2", pay("queued", "2000")))
 	Must(s.admin.Halt(ctx, api.HaltRequest{Connector: "bank", Note: "for the upgrade"}))(t)
 	s.approve("queued", "controller")
-	s.reaches("queued", api.Queued, api.Halted)
+	s.awaitState("queued", api.Queued, api.Halted)
 }
 
-// remember notes what a later version must still say and find.
-func (s *site) remember() {
+// saveNotes saves the replies, the export and the ledger that a later version is checked against.
+func (s *site) saveNotes() {
 	t := s.t
 	paths := []string{
 		"intents", "search", "grants", "people", "approvals", "cases", "cases/case-1", "cases/case-1/history",

@@ -22,7 +22,7 @@ type repository struct {
 	topics []*topic
 }
 
-// commit only ever adds files.
+// commit is a git commit. In this fake, commits can only add files.
 type commit struct {
 	sha              string
 	parents          []*commit
@@ -53,7 +53,7 @@ func (r *repository) commit(branch string, files map[string]string, merged ...*c
 
 func (r *repository) resolve(ref string) *commit { return cmp.Or(r.commits[ref], r.branches[ref]) }
 
-// history has the oldest first.
+// history returns the commit and its ancestors, oldest first.
 func (c *commit) history() (all []*commit) {
 	for _, parent := range c.parents {
 		all = append(all, parent.history()...)
@@ -79,7 +79,7 @@ func (c *commit) diff(base *commit) (text string) {
 
 func (r request) wantsDiff() bool { return r.Header.Get("Accept") == "application/vnd.github.diff" }
 
-// atCommit answers about the commit that the path names.
+// atCommit wraps a handler that needs the commit named in the path.
 func atCommit(answer func(request, *commit) any) func(request) any {
 	return func(r request) any {
 		if c := r.resolve(r.PathValue("ref")); c != nil {
@@ -181,6 +181,6 @@ func mergePull(r request, t *topic) any {
 		t.merged = r.commit(t.base, head.files)
 	}
 	t.mergedBy = r.user
-	t.turn(r, "closed")
+	t.setState(r, "closed")
 	return object{"merged": true, "sha": t.merged.sha}
 }

@@ -12,11 +12,11 @@ import (
 	"testing"
 )
 
-// hubTools stands for GitHub's MCP server, in the arguments, replies and errors that the pack relies on.
-type hubTools struct {
-	*hub
-	// pins says that merge_pull_request takes expectedHeadSha, as it does after v1.10.1.
-	pins bool
+// fakeGitHubMCP imitates GitHub's MCP server, in the arguments, replies and errors that the pack relies on.
+type fakeGitHubMCP struct {
+	*fakeGitHub
+	// takesHeadSHA says that merge_pull_request takes expectedHeadSha, as it does after v1.10.1.
+	takesHeadSHA bool
 }
 
 // signatures has each tool's arguments besides owner and repo. A name with ? is optional.
@@ -41,10 +41,10 @@ var signatures = map[string]string{
 	"add_issue_reaction":    "issue_number content",
 }
 
-func (h hubTools) definition(tool string) object {
+func (h fakeGitHubMCP) definition(tool string) object {
 	properties, required := object{}, []string{}
 	signature := "owner repo " + signatures[tool]
-	if h.pins && tool == "merge_pull_request" {
+	if h.takesHeadSHA && tool == "merge_pull_request" {
 		signature += " expectedHeadSha?"
 	}
 	for word := range strings.FieldsSeq(signature) {
@@ -77,7 +77,7 @@ var (
 )
 
 // upstream also lists the pack's other tools, whose contracts name no argument but owner and repo.
-func (h hubTools) upstream(t *testing.T) upstream {
+func (h fakeGitHubMCP) upstream(t *testing.T) upstream {
 	var tools []object
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(signatures)), maps.Keys(read(t, "github").Tools))))) {
 		tools = append(tools, h.definition(name))
@@ -103,7 +103,7 @@ func (h hubTools) upstream(t *testing.T) upstream {
 				delete(reply, "result")
 				reply["error"] = object{"code": 0, "message": failure}
 			} else {
-				reply["result"] = object{"isError": true, "content": words(failure)}
+				reply["result"] = object{"isError": true, "content": textBlocks(failure)}
 			}
 		default:
 			reply["error"] = object{"code": -32601, "message": "method not found"}
@@ -113,14 +113,14 @@ func (h hubTools) upstream(t *testing.T) upstream {
 	}
 }
 
-// toolError ends a tool.
+// toolError is the panic value with which a tool fails.
 type toolError string
 
 type blocks []object
 
-func words(said string) blocks { return blocks{{"type": "text", "text": said}} }
+func textBlocks(msg string) blocks { return blocks{{"type": "text", "text": msg}} }
 
-func (h hubTools) answer(tool string, args object) (content blocks, failure string) {
+func (h fakeGitHubMCP) answer(tool string, args object) (content blocks, failure string) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure = string(cause.(toolError))
@@ -131,7 +131,7 @@ func (h hubTools) answer(tool string, args object) (content blocks, failure stri
 		return content, ""
 	}
 	encoded, _ := json.Marshal(sanitised(result))
-	return words(string(encoded)), ""
+	return textBlocks(string(encoded)), ""
 }
 
 func sanitised(v any) any {
@@ -155,22 +155,22 @@ func sanitised(v any) any {
 	return v
 }
 
-// step makes one request, and ends the tool in the server's words if that fails.
-func (h hubTools) step(name string, args object) any {
+// step makes one API request. If that fails, the tool fails with the message that the real server would give.
+func (h fakeGitHubMCP) step(name string, args object) any {
 	answer, f := h.do(name, args)
 	if f == nil {
 		return answer
 	}
-	said := fmt.Sprintf("%s https://api.github.example/repos/octo/app: %d %s []", cmp.Or(methods[strings.Fields(name)[0]], "POST"), f.status, f.message)
+	msg := fmt.Sprintf("%s https://api.github.example/repos/octo/app: %d %s []", cmp.Or(methods[strings.Fields(name)[0]], "POST"), f.status, f.message)
 	if f.status == 422 {
-		said = f.message
+		msg = f.message
 	} else if strings.Contains(f.message, "rate limit") {
-		said = "GitHub API rate limit exceeded. Wait before retrying."
+		msg = "GitHub API rate limit exceeded. Wait before retrying."
 	}
 	if name == "get commit" {
 		name += ": " + text(args["sha"])
 	}
-	panic(toolError("failed to " + name + ": " + said))
+	panic(toolError("failed to " + name + ": " + msg))
 }
 
 var methods = map[string]string{"get": "GET", "list": "GET", "merge": "PUT", "create/update": "PUT", "update": "PATCH"}
@@ -180,13 +180,14 @@ func reference(answer any) object {
 	return object{"id": fmt.Sprint(cmp.Or(made["id"], made["number"])), "url": text(made["html_url"])}
 }
 
-func (h hubTools) call(tool string, args object) any {
+func (h fakeGitHubMCP) call(tool string, args object) any {
 	switch method := text(args["method"]); tool {
 	case "pull_request_read":
-		if pull := h.step("get pull request", args); method == "get" {
+		pull := h.step("get pull request", args)
+		if method == "get" {
 			return pull
 		}
-		return words("what " + method + " gives")
+		return textBlocks("what " + method + " gives")
 	case "issue_read":
 		if number(args["issue_number"]) == 0 {
 			panic(toolError("missing required parameter: issue_number"))
@@ -210,7 +211,7 @@ func (h hubTools) call(tool string, args object) any {
 		}
 		return object{"reaction": reaction, "comment": reference(h.step("create comment", args))}
 	case "merge_pull_request":
-		if h.pins {
+		if h.takesHeadSHA {
 			args["sha"] = args["expectedHeadSha"]
 		}
 		return object{"merged": h.step("merge pull request", args).(object)["merged"]}
@@ -226,7 +227,7 @@ func (h hubTools) call(tool string, args object) any {
 	return h.files(tool, args)
 }
 
-func (h hubTools) files(tool string, args object) any {
+func (h fakeGitHubMCP) files(tool string, args object) any {
 	path := text(args["path"])
 	listing, missing := h.do("get files", object{"sha": cmp.Or(args["branch"], args["ref"])})
 	files, _ := listing.(map[string]string)
@@ -258,12 +259,13 @@ func (h hubTools) files(tool string, args object) any {
 	if missing != nil {
 		panic(toolError("failed to resolve git reference: failed to get final reference for \"refs/heads/x\": GET https://api.github.example/ref: 404 Not Found []"))
 	}
-	if _, down := h.do("get contents", object{}); exists && down == nil { // it takes any failure for a missing file
-		return append(words("successfully downloaded text file (SHA: "+blob(content)+")"), object{"type": "resource", "resource": object{"uri": "repo://file", "text": content}})
+	_, down := h.do("get contents", object{})
+	if exists && down == nil { // the real server treats any failure as a missing file
+		return append(textBlocks("successfully downloaded text file (SHA: "+blob(content)+")"), object{"type": "resource", "resource": object{"uri": "repo://file", "text": content}})
 	}
 	for name := range files {
 		if strings.HasSuffix(name, path) {
-			return words(fmt.Sprintf(`Resolved potential matches in the repository tree (resolved refs: {}, matching files: [%q]).`, name))
+			return textBlocks(fmt.Sprintf(`Resolved potential matches in the repository tree (resolved refs: {}, matching files: [%q]).`, name))
 		}
 	}
 	panic(toolError("Failed to get file contents. The path does not point to a file or directory, or the file does not exist in the repository."))
