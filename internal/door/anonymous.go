@@ -76,7 +76,7 @@ func (req *activeRequest) countAsAddress() error {
 	req.caller = &ratelimit.Caller{Name: req.address()}
 	release := req.limits.anonymousRequests.TryAcquire(req.caller.Name, req.slots())
 	if release == nil {
-		return tooManyAnonymousRequests()
+		return errTooManyAnonymousRequests
 	}
 	req.onRelease(release)
 	perSecond := min(req.limits.rate, anonymousRate)

@@ -90,7 +90,7 @@ func (d *Door[P]) authenticateNew(req *activeRequest, credentials verify.Credent
 	}
 	releaseSlots := l.anonymousRequests.TryAcquire(req.address(), req.slots())
 	if releaseSlots == nil {
-		return caller, "", tooManyAnonymousRequests()
+		return caller, "", errTooManyAnonymousRequests
 	}
 	defer releaseSlots()
 	release, err := l.lookups.Acquire(ctx, req.address(), 1)

@@ -93,7 +93,8 @@ func TestClientDisconnectDoesNotCancelIntentAndRetryJoins(t *testing.T) {
 		Parked(t, "(*Engine).awaitIntent", 1)
 		release()
 		got := Receive(t, repeat)
-		Want(t, "200 verified true 1 ok [a]", Outcome(got), got.Duplicate, len(got.Intent.Attempts), got.Intent.Attempts[0].Outcome, d.Target.Effects())
+		Want(t, "200 verified true 1 ok [a]", Outcome(got), got.Duplicate, len(got.Intent.Attempts),
+			got.Intent.Attempts[0].Outcome, d.Target.Effects())
 	})
 }
 

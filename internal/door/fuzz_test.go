@@ -25,7 +25,8 @@ func (d doors) samples(t testing.TB) []sample {
 	opinion := `{"digest":"§` + waiting.Digest + `","note":"§"}`
 	return []sample{
 		{d.agent, "POST /v0/intents?wait=§5s", `{"action":"§pay","args":{"§invoice":"§a","account":"§a","amount":{"currency":"§GBP","value":"§1"}}}`},
-		{d.agent, "POST /v0/intents", `{"action":"pay","args":{"invoice":"b","account":"b","amount":{"currency":"GBP","value":#1}},"state_hash":"§"}`},
+		{d.agent, "POST /v0/intents",
+			`{"action":"pay","args":{"invoice":"b","account":"b","amount":{"currency":"GBP","value":#1}},"state_hash":"§"}`},
 		{d.agent, "POST /v0/intents", `{"action":"note","args":{"text":"§","count":#1,"data":{"§":["§",#1]}},"repeat_of":"§"}`},
 		{d.agent, "POST /v0/intents", `{"action":"look","args":{"data":["§",#1]},"§purpose":"§","case":"§","case_version":#1,"claims":["§"]}`},
 		{d.agent, "POST /v0/read-state", `{"action":"§pay","args":{"account":"§a"}}`},
@@ -52,8 +53,9 @@ func (d doors) samples(t testing.TB) []sample {
 		{d.operator, "POST /v0/halt", `{"connector":"§paced","note":"§"}`},
 		{d.operator, "POST /v0/resume", `{"connector":"§paced","note":"§"}`},
 		{d.worker, "POST /v0/adapter/work-orders/claims?kind=§read&nonce=§a&wait=§0s", ""},
-		{d.worker, "POST /v0/adapter/outcomes", `{"lease":"§` + strings.Replace(lease.Lease, ".", ".#", 1) + `","work_order_hash":"§` + lease.WorkOrderHash +
-			`","delivery":"§answered","result":{"ok":true,"body":["§",#1]},"detail":"§","retry_after":"§1s"}`},
+		{d.worker, "POST /v0/adapter/outcomes",
+			`{"lease":"§` + strings.Replace(lease.Lease, ".", ".#", 1) + `","work_order_hash":"§` + lease.WorkOrderHash +
+				`","delivery":"§answered","result":{"ok":true,"body":["§",#1]},"detail":"§","retry_after":"§1s"}`},
 	}
 }
 

@@ -120,7 +120,8 @@ func (d doors) post(body string) call { return call{d.agent, "POST /v0/intents",
 func (d doors) note(args string) call { return d.post(`{"action":"note","args":{` + args + `}}`) }
 
 func (d doors) pay(account, value string) call {
-	return d.post(fmt.Sprintf(`{"action":"pay","args":{"invoice":"%x","account":"%s","amount":{"currency":"GBP","value":%s}}}`, rand.Uint64(), account, value))
+	return d.post(fmt.Sprintf(`{"action":"pay","args":{"invoice":"%x","account":"%s","amount":{"currency":"GBP","value":%s}}}`,
+		rand.Uint64(), account, value))
 }
 
 func (d doors) grant(terms string) call {

@@ -105,12 +105,10 @@ func (l *limits) allow(c credential, requests int) error {
 		"one credential may make %d requests a second; this request was not processed", l.rate)
 }
 
-func tooManyRequests() error {
-	return Problem(http.StatusServiceUnavailable,
+var (
+	errTooManyRequests = Problem(http.StatusServiceUnavailable,
 		"this credential is using its share of the door's %d concurrent requests; this request was not processed", MaxRequests)
-}
-
-func tooManyAnonymousRequests() error {
-	return Problem(http.StatusServiceUnavailable,
-		"this address is using its share of the door's %d concurrent unauthenticated requests; this request was not processed", maxAnonymousRequests)
-}
+	errTooManyAnonymousRequests = Problem(http.StatusServiceUnavailable,
+		"this address is using its share of the door's %d concurrent unauthenticated requests; this request was not processed",
+		maxAnonymousRequests)
+)

@@ -169,7 +169,8 @@ func TestSlowBodiesTakeOnlyTheirCredentialsShare(t *testing.T) {
 			}()
 			d.request("greedy", "/quick", body)
 		})
-		Want(t, fmt.Sprint(door.MaxBodyBytes/2/door.MaxBody, 200), read.Load(), d.request("modest", "/quick", strings.NewReader(strings.Repeat(" ", door.MaxBody))))
+		Want(t, fmt.Sprint(door.MaxBodyBytes/2/door.MaxBody, 200), read.Load(),
+			d.request("modest", "/quick", strings.NewReader(strings.Repeat(" ", door.MaxBody))))
 	})
 }
 
@@ -199,7 +200,8 @@ func TestRevokedGrantsProposalIsRecordedTruncated(t *testing.T) {
 		made := d.Grant(api.Terms{})
 		Must(d.Admin.RevokeGrant(t.Context(), made.ID))(t)
 		before := d.recordedBytes(t)
-		decision := Must(protocol.Propose(t.Context(), client.Agent{URL: d.agent.URL, Token: made.Token}, Do("note", strings.Repeat("x", 400_000)), 0))(t)
+		decision := Must(protocol.Propose(t.Context(), client.Agent{URL: d.agent.URL, Token: made.Token},
+			Do("note", strings.Repeat("x", 400_000)), 0))(t)
 		grown := d.recordedBytes(t) - before
 		Want(t, protocol.Name+" 403 grant_revoked true", protocol.Name, Outcome(decision), grown > 0 && grown < kernel.MaxInactiveProposalBytes)
 	}
@@ -243,7 +245,8 @@ func TestBatchResultSizeIsLimited(t *testing.T) {
 	d := startDoors(t, server.Config{})
 	d.Serve(Release, "${{ env.TARGET }}/bank", target.URL)
 	returned := 0
-	for _, decision := range Must(d.Agent.Batch(t.Context(), api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{{Action: "look"}}, 64)}, 0))(t) {
+	for _, decision := range Must(d.Agent.Batch(t.Context(),
+		api.Batch{ID: "a", Proposals: slices.Repeat([]api.Proposal{{Action: "look"}}, 64)}, 0))(t) {
 		if decision.Result != nil {
 			returned++
 		} else {

@@ -86,12 +86,13 @@ func (req *activeRequest) countAs(c credential) error {
 		}
 		release := req.limits.requests.TryAcquire(c.limitKey(), slots)
 		if release == nil {
-			return tooManyRequests()
+			return errTooManyRequests
 		}
 		req.onRelease(release)
 		return nil
 	}
-	req.caller = &ratelimit.Caller{Name: c.limitKey(), Inactive: c.inactive, Charge: func(requests int) error { return take(requests, requests) }}
+	req.caller = &ratelimit.Caller{Name: c.limitKey(), Inactive: c.inactive}
+	req.caller.Charge = func(requests int) error { return take(requests, requests) }
 	if c.inactive { // the low rate limit already bounds its concurrent requests
 		req.caller.Charge = func(requests int) error { return req.limits.allow(c, requests) }
 	}

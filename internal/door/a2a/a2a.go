@@ -86,9 +86,9 @@ var methods = map[string]func(*call, context.Context) (any, error){
 	"GetTask": (*call).get, "ListTasks": (*call).list, "CancelTask": (*call).cancel, "GetExtendedAgentCard": (*call).extendedCard,
 }
 
-// Serve answers one request. If the grant is revoked or expired, inactive has the reasons. Such a grant may only send a
-// message, so that its refusal is recorded.
-func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant, inactive []api.Reason) error {
+// Serve answers one request. If the grant is revoked or expired, inactiveErr is the reply, unless the request sends
+// a message. That is accepted, so that its refusal is recorded.
+func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant, inactiveErr error) error {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		return door.Problem(http.StatusMethodNotAllowed, "send JSON-RPC with POST; the agent card is at %s", CardPath)
@@ -96,8 +96,8 @@ func (d *Door) Serve(w http.ResponseWriter, r *http.Request, grant *kernel.Grant
 	c := &call{Door: d, grant: grant, writer: w, request: r}
 	var result any
 	err := c.readRequest()
-	if inactive != nil && !strings.HasPrefix(c.body.Method, "Send") {
-		return door.ReasonsProblem(http.StatusUnauthorized, inactive)
+	if inactiveErr != nil && !strings.HasPrefix(c.body.Method, "Send") {
+		return inactiveErr
 	}
 	if err == nil {
 		result, err = methods[c.body.Method](c, r.Context())

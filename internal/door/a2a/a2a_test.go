@@ -85,7 +85,8 @@ func approve(t *testing.T, s *Site, task *sdk.Task) {
 	var d api.Decision
 	Check(t, canon.Decode(canon.Encode(task.Metadata["doorsill/decision"]), &d))
 	for _, name := range []string{"person:first", "person:second"} {
-		person := client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: name, Roles: []string{"controller"}}))(t).Token}
+		person := client.Operator{URL: s.URLs.Operator,
+			Token: Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: name, Roles: []string{"controller"}}))(t).Token}
 		Must(person.Approve(t.Context(), d.Intent.ID, api.Opinion{Digest: d.Intent.Digest}))(t)
 	}
 }
@@ -93,7 +94,8 @@ func approve(t *testing.T, s *Site, task *sdk.Task) {
 func TestTaskStateMatchesTheRecord(t *testing.T) {
 	s, p := start(t)
 	paid, noted := p.send(proposing("1", Pay("INV-1", "a", 10))), p.send(proposing("2", Do("note", "hello")))
-	Want(t, "COMPLETED verified COMPLETED reported true", state(paid.Status), artifactStatus(paid), state(noted.Status), artifactStatus(noted), says(noted.Status, "not confirmed"))
+	Want(t, "COMPLETED verified COMPLETED reported true", state(paid.Status), artifactStatus(paid), state(noted.Status),
+		artifactStatus(noted), says(noted.Status, "not confirmed"))
 	read := p.send(proposing("3", api.Proposal{Action: "look"}))
 	Want(t, "COMPLETED read false", state(read.Status), artifactStatus(read), strings.Contains(string(canon.Encode(read)), Secret))
 	refused := p.send(proposing("4", Pay("INV-2", "a", 5000)))
@@ -156,7 +158,8 @@ func TestStreamStaysOpenDuringApproval(t *testing.T) {
 }
 
 func TestTasksSurviveARestart(t *testing.T) {
-	for name, database := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" }, "postgres": func(t testing.TB) string { return pgtest.Start(t).Database(t) }} {
+	for name, database := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "" },
+		"postgres": func(t testing.TB) string { return pgtest.Start(t).Database(t) }} {
 		t.Run(name, func(t *testing.T) {
 			s := Start(t, server.Config{Database: database(t)})
 			p := connect(t, s, s.Agent.Token)
@@ -178,7 +181,8 @@ func TestTasksSurviveARestart(t *testing.T) {
 			page := list(sdk.ListTasksRequest{PageSize: 2})
 			rest := list(sdk.ListTasksRequest{PageToken: page.NextPageToken})
 			Want(t, fmt.Sprint("3 2 ", sent[0], " 1 "), page.TotalSize, len(page.Tasks), page.Tasks[0].ID, len(rest.Tasks), rest.NextPageToken)
-			Want(t, "2 1", list(sdk.ListTasksRequest{ContextID: "talk-0"}).TotalSize, list(sdk.ListTasksRequest{Status: sdk.TaskStateCanceled}).TotalSize)
+			Want(t, "2 1", list(sdk.ListTasksRequest{ContextID: "talk-0"}).TotalSize,
+				list(sdk.ListTasksRequest{Status: sdk.TaskStateCanceled}).TotalSize)
 		})
 	}
 }
@@ -207,7 +211,8 @@ func TestRevokedGrantSeesOnlyItsRefusal(t *testing.T) {
 func TestRawRequestsGetExactNumbersAndErrorCodes(t *testing.T) {
 	s, _ := start(t)
 	send := func(data string) string {
-		return `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"` + canon.Digest("test", data) + `","parts":[{"data":` + data + `}]}}}`
+		return `{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":{"message":{"messageId":"` + canon.Digest("test", data) +
+			`","parts":[{"data":` + data + `}]}}}`
 	}
 	for _, c := range [][2]string{
 		{send(`{"action":"look","args":{"data":9007199254740993}}`), `"data":9007199254740993`},

@@ -19,12 +19,13 @@ func (d *Door) Card(r *http.Request) canon.Object {
 		origin = "https://" + r.Host
 	}
 	origin = cmp.Or(d.Engine.Releases().Active().Identity.URLs[identity.AgentDoor], origin)
+	scheme := canon.Object{"httpAuthSecurityScheme": canon.Object{"scheme": "Bearer", "description": "The token of a grant."}}
 	return canon.Object{
 		"name": "Doorsill", "version": cmp.Or(d.Version, "unknown"),
 		"description":          "Decides proposed actions, gets approval where policy requires it, sends them and checks their outcome.",
 		"supportedInterfaces":  []any{canon.Object{"url": origin + Path, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}},
 		"capabilities":         canon.Object{"streaming": true, "pushNotifications": false, "extendedAgentCard": true},
-		"securitySchemes":      canon.Object{"grant": canon.Object{"httpAuthSecurityScheme": canon.Object{"scheme": "Bearer", "description": "The token of a grant."}}},
+		"securitySchemes":      canon.Object{"grant": scheme},
 		"securityRequirements": []any{canon.Object{"schemes": canon.Object{"grant": canon.Object{"list": []any{}}}}},
 		"defaultInputModes":    []string{"application/json"},
 		"defaultOutputModes":   []string{"application/json", "text/plain"},

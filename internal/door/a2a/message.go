@@ -62,9 +62,11 @@ func (c *call) submit(ctx context.Context, wait time.Duration) (t engine.Task, e
 	if m.Task == "" {
 		return c.Engine.BeginTask(ctx, engine.Request{Grant: c.grant, Wait: wait}, m.ID, m.Context, p)
 	}
-	t, err = c.unfinishedTask(ctx, m.Task)
+	t, err = c.Engine.Task(ctx, c.grant, m.Task)
 	switch {
 	case err != nil:
+	case !unfinished(t):
+		err = errEnded(t)
 	case m.Context != "" && m.Context != t.Context:
 		err = rpcErrorf(codeInvalidParams, "%s is in another context", t.ID)
 	case p.Action != "":
@@ -119,13 +121,12 @@ func (c *call) sendStreaming(ctx context.Context) (any, error) {
 }
 
 func (c *call) subscribe(ctx context.Context) (any, error) {
-	id, err := c.taskID()
+	t, err := c.requestedTask(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t, err := c.unfinishedTask(ctx, id)
-	if err != nil {
-		return nil, err
+	if !unfinished(t) {
+		return nil, errEnded(t)
 	}
 	return nil, c.stream(ctx, t)
 }

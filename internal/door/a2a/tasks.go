@@ -11,33 +11,26 @@ import (
 	"github.com/doorsill/doorsill/internal/engine"
 )
 
-// taskID returns the id of the task that the request is about.
-func (c *call) taskID() (string, error) {
+// requestedTask returns the task whose id is in the request.
+func (c *call) requestedTask(ctx context.Context) (t engine.Task, err error) {
 	var in struct {
 		ID string `json:"id"`
 	}
-	err := c.params(&in)
-	if err == nil && (in.ID == "" || !plainID.MatchString(in.ID)) {
-		err = rpcErrorf(codeInvalidParams, "give the task's id")
+	if err := c.params(&in); err != nil {
+		return t, err
 	}
-	return in.ID, err
+	if in.ID == "" || !plainID.MatchString(in.ID) {
+		return t, rpcErrorf(codeInvalidParams, "give the task's id")
+	}
+	return c.Engine.Task(ctx, c.grant, in.ID)
 }
 
-// unfinishedTask returns a task, or an error if it has ended.
-func (c *call) unfinishedTask(ctx context.Context, id string) (engine.Task, error) {
-	t, err := c.Engine.Task(ctx, c.grant, id)
-	if err == nil && !unfinished(t) {
-		err = rpcErrorf(codeUnsupported, "%s has ended; call GetTask for its outcome", id)
-	}
-	return t, err
+func errEnded(t engine.Task) error {
+	return rpcErrorf(codeUnsupported, "%s has ended; call GetTask for its outcome", t.ID)
 }
 
 func (c *call) get(ctx context.Context) (any, error) {
-	id, err := c.taskID()
-	if err != nil {
-		return nil, err
-	}
-	t, err := c.Engine.Task(ctx, c.grant, id)
+	t, err := c.requestedTask(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -46,21 +39,16 @@ func (c *call) get(ctx context.Context) (any, error) {
 
 // cancel returns the task after the cancellation. Its state is CANCELED only if the change did not take effect.
 func (c *call) cancel(ctx context.Context) (any, error) {
-	id, err := c.taskID()
-	if err != nil {
-		return nil, err
-	}
-	t, err := c.Engine.Task(ctx, c.grant, id)
+	t, err := c.requestedTask(ctx)
 	switch {
 	case err != nil:
+		return nil, err
 	case !unfinished(t):
-		err = rpcErrorf(codeNotCancelable, "%s has ended as %s", id, strings.ToLower(state(t)))
+		return nil, rpcErrorf(codeNotCancelable, "%s has ended as %s", t.ID, strings.ToLower(state(t)))
 	case t.Intent.Action == "":
-		err = rpcErrorf(codeNotCancelable, "%s follows an intent that was proposed under other authority", id)
-	default:
-		_, err = c.Engine.CancelAsAgent(ctx, c.grant, t.Intent.ID)
+		return nil, rpcErrorf(codeNotCancelable, "%s follows an intent that was proposed under other authority", t.ID)
 	}
-	if err != nil {
+	if _, err := c.Engine.CancelAsAgent(ctx, c.grant, t.Intent.ID); err != nil {
 		return nil, err
 	}
 	return c.get(ctx)

@@ -3,7 +3,6 @@ package a2a
 import (
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/doorsill/doorsill/api"
@@ -31,10 +30,6 @@ type task struct {
 
 func unfinished(t engine.Task) bool { return t.Intent != nil && t.Intent.State.Open() }
 
-func hasReason(why []api.Reason, code api.Code) bool {
-	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
-}
-
 // state maps a task to its A2A state, which never claims more than the record does. A2A has no state for an unknown
 // outcome, so an unknown or escalated intent is WORKING.
 func state(t engine.Task) string {
@@ -49,7 +44,7 @@ func state(t engine.Task) string {
 		return "AUTH_REQUIRED"
 	case i.State.Open():
 		return "WORKING"
-	case hasReason(i.Reasons, api.Cancelled):
+	case toolbox.HasReason(i.Reasons, api.Cancelled):
 		return "CANCELED"
 	}
 	return "REJECTED"

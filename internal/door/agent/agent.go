@@ -63,21 +63,32 @@ func New(config door.Config, e *engine.Engine, services Services, tools *mcp.Han
 	return d
 }
 
+// checkActive returns a 401 if the grant is revoked or expired.
+func (c caller) checkActive() error {
+	if c.inactive != nil {
+		return door.ReasonsProblem(http.StatusUnauthorized, c.inactive)
+	}
+	return nil
+}
+
 // handle adds a route that requires an active grant.
-func handle[I, O any](d *door.Door[caller], route door.Route, handler func(context.Context, *kernel.Grant, *I) (*door.Reply[O], error)) {
-	door.Handle(d, route, func(ctx context.Context, c caller, in *I) (*door.Reply[O], error) {
-		if c.inactive != nil {
-			return nil, door.ReasonsProblem(http.StatusUnauthorized, c.inactive)
+func handle[I, O any](route door.Route[caller], handler func(context.Context, *kernel.Grant, *I) (O, error)) {
+	door.Handle(route, func(ctx context.Context, c caller, in *I) (none O, _ error) {
+		if err := c.checkActive(); err != nil {
+			return none, err
 		}
 		return handler(ctx, c.grant, in)
 	})
 }
 
-// withDBSlot runs a call that needs only the store, once the caller's credential has a database slot.
-func withDBSlot[T any](ctx context.Context, e *engine.Engine, call func() (T, error)) (result T, err error) {
-	err = e.WithDBSlot(ctx, func() error {
-		result, err = call()
-		return err
+// handleInDBSlot is like [handle], for a handler that needs only the store. It runs the handler once the caller's
+// credential has a database slot.
+func handleInDBSlot[I, O any](e *engine.Engine, route door.Route[caller], handler func(context.Context, *kernel.Grant, *I) (O, error)) {
+	handle(route, func(ctx context.Context, grant *kernel.Grant, in *I) (result O, err error) {
+		err = e.WithDBSlot(ctx, func() error {
+			result, err = handler(ctx, grant, in)
+			return err
+		})
+		return result, err
 	})
-	return result, err
 }

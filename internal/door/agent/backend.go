@@ -28,8 +28,8 @@ func (b backend) ReadState(ctx context.Context, query api.StateQuery) (api.Snaps
 	if err := b.door.SyncRelease(ctx); err != nil {
 		return api.Snapshot{}, b.door.PublicError(err)
 	}
-	reply, err := b.readState(ctx, b.grant, &struct{ Body api.StateQuery }{query})
-	return reply.Body, b.door.PublicError(err)
+	snapshot, err := b.readState(ctx, b.grant, &struct{ Body api.StateQuery }{query})
+	return snapshot, b.door.PublicError(err)
 }
 
 func (b backend) Propose(ctx context.Context, p api.Proposal, options client.Options) (api.Decision, error) {
@@ -49,28 +49,15 @@ func (b backend) intent(i *api.Intent, err error) (api.Intent, error) {
 	return *cmp.Or(i, new(api.Intent)), b.door.PublicError(err)
 }
 
-func (b backend) Case(ctx context.Context, id, purpose string) (api.CaseFile, error) {
-	f, err := withDBSlot(ctx, b.engine, func() (api.CaseFile, error) {
-		return b.services.Cases.GetForAgent(ctx, b.grant, id, purpose)
+func (b backend) Case(ctx context.Context, id, purpose string) (f api.CaseFile, err error) {
+	err = b.engine.WithDBSlot(ctx, func() error {
+		f, err = b.services.Cases.GetForAgent(ctx, b.grant, id, purpose)
+		return err
 	})
 	return f, b.door.PublicError(err)
 }
 
 func (b backend) Unresolved(ctx context.Context, page client.Page) (api.IntentPage, error) {
-	reply, err := b.unresolved(ctx, b.grant, &door.Paging{Limit: page.Limit})
-	return reply.Body, b.door.PublicError(err)
-}
-
-func (b backend) Granted() api.Catalogue { return b.engine.UncheckedCatalogue(b.grant) }
-
-func (b backend) ConnectorName(ctx context.Context, action, intent string) string {
-	return b.engine.ConnectorName(ctx, action, intent)
-}
-
-func (b backend) Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error) {
-	return b.engine.ProposeBatch(ctx, engine.Request{Grant: b.grant, Key: key, Wait: wait}, proposals)
-}
-
-func (b backend) RecordAssemblyFailure(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error {
-	return b.engine.RecordAgentEvent(ctx, kernel.AssemblyFailedEvent(b.grant, p, format, why))
+	found, err := b.unresolved(ctx, b.grant, &door.Paging{Limit: page.Limit})
+	return found, b.door.PublicError(err)
 }

@@ -9,16 +9,16 @@ import (
 )
 
 func (r routes) mountGrants(d *door.Door[caller]) {
-	handle(d, door.Route{Pattern: "POST /v0/grants", ID: "delegate", Summary: "Delegate a narrower grant to another agent"},
-		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (*door.Reply[api.Credential], error) {
-			return door.OK(withDBSlot(ctx, r.engine, func() (api.Credential, error) { return r.services.Auth.Delegate(ctx, grant, in.Body) }))
+	handleInDBSlot(r.engine, d.Route("POST /v0/grants", "delegate", "Delegate a narrower grant to another agent"),
+		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewGrant }) (api.Credential, error) {
+			return r.services.Auth.Delegate(ctx, grant, in.Body)
 		})
-	handle(d, door.Route{Pattern: "POST /v0/routes", ID: "route", Summary: "Delegate a narrower grant to the cheapest suitable runtime", SyncRelease: true},
-		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewRoute }) (*door.Reply[api.Route], error) {
-			return door.OK(withDBSlot(ctx, r.engine, func() (api.Route, error) { return r.services.Auth.Route(ctx, grant, in.Body) }))
+	handleInDBSlot(r.engine, d.Route("POST /v0/routes", "route", "Delegate a narrower grant to the cheapest suitable runtime").WithSync(),
+		func(ctx context.Context, grant *kernel.Grant, in *struct{ Body api.NewRoute }) (api.Route, error) {
+			return r.services.Auth.Route(ctx, grant, in.Body)
 		})
-	handle(d, door.Route{Pattern: "DELETE /v0/grants/{id}", ID: "revoke-grant", Summary: "Revoke this grant, or one that was delegated from it"},
-		func(ctx context.Context, grant *kernel.Grant, in *door.ByID) (*door.Reply[api.Grant], error) {
-			return door.OK(r.services.Auth.RevokeOwnGrant(ctx, grant, in.ID))
+	handle(d.Route("DELETE /v0/grants/{id}", "revoke-grant", "Revoke this grant, or one that was delegated from it"),
+		func(ctx context.Context, grant *kernel.Grant, in *door.ByID) (api.Grant, error) {
+			return r.services.Auth.RevokeOwnGrant(ctx, grant, in.ID)
 		})
 }

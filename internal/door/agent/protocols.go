@@ -17,8 +17,8 @@ import (
 
 func (r routes) mountMCP(d *door.Door[caller], handler *mcp.Handler) {
 	d.Mount("/mcp", func(w http.ResponseWriter, request *http.Request, c caller) error {
-		if c.inactive != nil && !isProposal(request) {
-			return door.ReasonsProblem(http.StatusUnauthorized, c.inactive)
+		if err := c.checkActive(); err != nil && !isProposal(request) {
+			return err
 		}
 		release := r.engine.Releases().Snapshot().ForRequestor(c.grant.Requestor)
 		return handler.Serve(w, request, c.grant.ID, release, backend{r, d, c.grant})
@@ -42,9 +42,12 @@ func isProposal(r *http.Request) bool {
 }
 
 func (r routes) mountA2A(d *door.Door[caller], formatter toolbox.Formatter) {
-	tasks := &a2a.Door{Engine: r.engine, Config: d.Config, Formatter: formatter, DecodeProposal: door.Decoder[api.Proposal](d), PublicError: d.PublicError}
+	tasks := &a2a.Door{
+		Engine: r.engine, Config: d.Config, Formatter: formatter,
+		DecodeProposal: door.Decoder[api.Proposal](d), PublicError: d.PublicError,
+	}
 	d.Mount(a2a.Path, func(w http.ResponseWriter, request *http.Request, c caller) error {
-		return tasks.Serve(w, request, c.grant, c.inactive)
+		return tasks.Serve(w, request, c.grant, c.checkActive())
 	})
 	d.MountAnonymous(a2a.CardPath, func(w http.ResponseWriter, request *http.Request, refused error) {
 		if refused != nil {

@@ -33,12 +33,12 @@ type toolCallsInput struct {
 }
 
 func (r routes) mountProvider(d *door.Door[caller], formatter toolbox.Formatter) {
-	door.Handle(d, door.Route{
-		Pattern: "POST /v0/tool-calls", ID: "tool-calls", Summary: "Submit a model's reply, and get the results of its tool calls",
-		OtherStatuses: map[string]string{"422": "No call could be taken from the reply. The failure field says why."},
-		SyncRelease:   true, MaxBody: provider.MaxReply,
-	}, func(ctx context.Context, c caller, in *toolCallsInput) (*door.Reply[api.ToolResults], error) {
+	route := d.Route("POST /v0/tool-calls", "tool-calls", "Submit a model's reply, and get the results of its tool calls").
+		WithSync().WithMaxBody(provider.MaxReply)
+	statuses := map[string]string{"422": "No call could be taken from the reply. The failure field says why."}
+	door.HandleWithStatus(route, statuses, func(ctx context.Context, c caller, in *toolCallsInput) (api.ToolResults, int, error) {
 		request := provider.Request{
+			Engine: r.engine, Grant: c.grant, InactiveErr: d.PublicError(c.checkActive()),
 			Backend: backend{r, d, c.grant}, Formatter: formatter, Format: in.Format,
 			Key: strings.Trim(in.Key, `"`), Wait: in.Wait.Duration, MaxData: in.MaxData,
 			Context: api.Proposal{
@@ -46,13 +46,10 @@ func (r routes) mountProvider(d *door.Door[caller], formatter toolbox.Formatter)
 				Versions: api.Versions{Prompt: in.Prompt, Adapter: in.Adapter},
 			},
 		}
-		if c.inactive != nil {
-			request.InactiveErr = d.PublicError(door.ReasonsProblem(http.StatusUnauthorized, c.inactive))
-		}
 		results, err := request.Answer(ctx, in.RawBody)
 		if results.Failure != nil {
-			return &door.Reply[api.ToolResults]{Status: http.StatusUnprocessableEntity, Body: results}, err
+			return results, http.StatusUnprocessableEntity, err
 		}
-		return door.OK(results, err)
+		return results, http.StatusOK, err
 	})
 }

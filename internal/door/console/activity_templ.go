@@ -110,7 +110,7 @@ func activityPage(v *request, actions []string, found []api.Story, next int64) t
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = heading("Activity", ifElse(v.canReadAll(), "Everything that agents have asked for", "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = heading("Activity", text.Either(v.canReadAll(), "Everything that agents have asked for", "What you asked for or may approve")+", newest first.").Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -39,7 +39,8 @@ func BenchmarkPagesWithMillionIntents(b *testing.B) {
 	for _, role := range []string{"controller", "auditor", "stranger"} {
 		r := s.httpClient(s.person(role, role))
 		for _, query := range []string{
-			"inbox", "", "q=invoice:INV-1", "q=person:7", "q=agent:1", "action=other.*", "state=verified", "state=open", "state=blocked", "to=2023-12-01",
+			"inbox", "", "q=invoice:INV-1", "q=person:7", "q=agent:1", "action=other.*", "state=verified", "state=open",
+			"state=blocked", "to=2023-12-01",
 			"q=agent:1&action=payment.release", "q=agent:1&action=other.*&state=open",
 		} {
 			path := strings.Replace("/activity?"+query, "activity?inbox", "", 1)

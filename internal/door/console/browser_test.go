@@ -80,7 +80,8 @@ func TestBrowserApproveRejectAndResolve(t *testing.T) {
 
 func TestBrowserResolvesUnknownOutcome(t *testing.T) {
 	b, s := newTab(t), newFixture(t, "")
-	s.release = strings.NewReplacer("timeout: 10s", "timeout: 200ms", "escalate_after: 100ms", "escalate_after: 1h", "settles_within: 20s", "settles_within: 1h").Replace(s.release)
+	s.release = strings.NewReplacer("timeout: 10s", "timeout: 200ms", "escalate_after: 100ms", "escalate_after: 1h",
+		"settles_within: 20s", "settles_within: 1h").Replace(s.release)
 	s.reloadWith("")
 	s.Bank.InjectFault("INV-1", treasury.NeverArrives)
 	id := s.Propose(s.payment("INV-1", 500, "acme"), 0).Intent.ID
@@ -133,7 +134,8 @@ func TestBrowserApprovesWithPasskey(t *testing.T) {
 
 	export := Must(s.Admin.Export(t.Context()))(t)
 	defer func(c io.Closer) { _ = c.Close() }(export)
-	report := Must(evidence.Verifier{Keys: []evidence.Key{Must(evidence.ParseKey(Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]))(t)}}.Verify(export))(t)
+	verifierKey := Must(evidence.ParseKey(Must(s.Admin.VerifierKeys(t.Context()))(t).Keys[0]))(t)
+	report := Must(evidence.Verifier{Keys: []evidence.Key{verifierKey}}.Verify(export))(t)
 	Want(t, "1", report.Passkeys)
 }
 

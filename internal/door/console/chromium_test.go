@@ -70,7 +70,8 @@ func (b tab) waitForText(text string) {
 	b.t.Helper()
 	var shown string
 	for limit := time.Now().Add(Patience); time.Now().Before(limit); time.Sleep(20 * time.Millisecond) {
-		shown, _ = chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`)) // it fails while a page is replaced
+		shown, _ = chromedp.Run(b.ctx,
+			chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`)) // it fails while a page is replaced
 		if strings.Contains(strings.Join(strings.Fields(shown), " "), text) {
 			return
 		}

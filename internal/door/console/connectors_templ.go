@@ -19,9 +19,9 @@ import (
 	"github.com/doorsill/doorsill/internal/service/review"
 )
 
-func connectorBadge(c review.ConnectorStatus) (class, title string) {
+func connectorBadge(c review.ConnectorStatus, halt *api.Halt) (class, title string) {
 	switch {
-	case c.Halt != nil:
+	case halt != nil:
 		return "escalated", "Halted"
 	case c.Leased:
 		return "", "Served by workers"
@@ -87,7 +87,7 @@ func connectorsPage(v *request, all []review.ConnectorStatus, destinations []not
 				}
 			}
 			for _, c := range all {
-				class, title := connectorBadge(c)
+				class, title := connectorBadge(c, v.haltOn(c.Name))
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 4, "<section class=\"card grant\" id=\"")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -287,7 +287,7 @@ func connectorsPage(v *request, all []review.ConnectorStatus, destinations []not
 					return templ_7745c5c3_Err
 				}
 				if v.canHalt() {
-					templ_7745c5c3_Err = haltForm(c.Name, c.Halt).Render(ctx, templ_7745c5c3_Buffer)
+					templ_7745c5c3_Err = haltForm(c.Name, v.haltOn(c.Name)).Render(ctx, templ_7745c5c3_Buffer)
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
@@ -346,7 +346,8 @@ func connectorsPage(v *request, all []review.ConnectorStatus, destinations []not
 }
 
 func destinationStatus(d notify.Status) string {
-	return text.JoinNonEmpty(" · ", d.Kind, text.When(d.Unavailable, "this server lacks its URL or secret"), fmt.Sprint(d.Waiting, " waiting"), text.When(d.Failing, "failing: "+d.LastError))
+	return text.JoinNonEmpty(" · ", d.Kind, text.When(d.Unavailable, "this server lacks its URL or secret"),
+		fmt.Sprint(d.Waiting, " waiting"), text.When(d.Failing, "failing: "+d.LastError))
 }
 
 func haltForm(connector string, halt *api.Halt) templ.Component {
@@ -373,7 +374,7 @@ func haltForm(connector string, halt *api.Halt) templ.Component {
 		var templ_7745c5c3_Var15 string
 		templ_7745c5c3_Var15, templ_7745c5c3_Err = templruntime.NewAttributeExpression(connector).Resolve(ctx)
 		if templ_7745c5c3_Err != nil {
-			return templ.Error{Err: templ_7745c5c3_Err, FileName: `connectors.templ`, Line: 87, Col: 57}
+			return templ.Error{Err: templ_7745c5c3_Err, FileName: `connectors.templ`, Line: 88, Col: 57}
 		}
 		_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var15)
 		if templ_7745c5c3_Err != nil {
@@ -391,7 +392,7 @@ func haltForm(connector string, halt *api.Halt) templ.Component {
 			var templ_7745c5c3_Var16 string
 			templ_7745c5c3_Var16, templ_7745c5c3_Err = templruntime.NewAttributeExpression(halt.At.Format(time.RFC3339Nano)).Resolve(ctx)
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connectors.templ`, Line: 89, Col: 74}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `connectors.templ`, Line: 90, Col: 74}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ_7745c5c3_Var16)
 			if templ_7745c5c3_Err != nil {

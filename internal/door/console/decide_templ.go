@@ -45,9 +45,9 @@ func decision(v *request, x *review.Details, challenge *api.Challenge) templ.Com
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var2 string
-			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Approve, "Your decision", "Approval"))
+			templ_7745c5c3_Var2, templ_7745c5c3_Err = templ.JoinStringErrs(text.Either(x.Approve, "Your decision", "Approval"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 56}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 15, Col: 61}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var2))
 			if templ_7745c5c3_Err != nil {
@@ -74,7 +74,7 @@ func decision(v *request, x *review.Details, challenge *api.Challenge) templ.Com
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = folded(ifElse(x.Erased, label(string(r.Code)), capitalize(r.Message))).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = folded(text.Either(x.Erased, label(string(r.Code)), capitalize(r.Message))).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -159,7 +159,7 @@ func decision(v *request, x *review.Details, challenge *api.Challenge) templ.Com
 }
 
 func nextStep(x *review.Details) string {
-	confirmed := ifElse(x.Recovery.Readback, "The result is then read back.", "There is no readback, so the result can only be reported.")
+	confirmed := text.Either(x.Recovery.Readback, "The result is then read back.", "There is no readback, so the result can only be reported.")
 	switch x.State {
 	case api.AwaitingApproval:
 		return "Once it is approved, Doorsill checks everything again and sends it only if the facts still hold. " + confirmed
@@ -172,7 +172,7 @@ func nextStep(x *review.Details) string {
 	case api.Unknown:
 		return "Doorsill tries to find out, and sends it again only if that is safe. If it cannot find out, it escalates to a person."
 	case api.Escalated:
-		return "Nothing more is sent. " + ifElse(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look", "Look") + " in the target and say what you find."
+		return "Nothing more is sent. " + text.Either(x.Recovery.Readback, "It closes by itself if a readback sees the effect. Otherwise, look", "Look") + " in the target and say what you find."
 	case api.Verified:
 		return "The system of record showed the effect."
 	case api.Reported:
@@ -217,9 +217,9 @@ func approvals(x *review.Details) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var7 string
-			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.State == api.AwaitingApproval, "asks", "asked") + " for " + text.Quorum(q))
+			templ_7745c5c3_Var7, templ_7745c5c3_Err = templ.JoinStringErrs(text.Either(x.State == api.AwaitingApproval, "asks", "asked") + " for " + text.Quorum(q))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 125}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 78, Col: 130}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var7))
 			if templ_7745c5c3_Err != nil {
@@ -578,9 +578,9 @@ func decisionForm(v *request, x *review.Details, challenge *api.Challenge) templ
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var20 string
-			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(ifElse(x.Staleness != nil, "Cancel it", "Prevent more attempts"))
+			templ_7745c5c3_Var20, templ_7745c5c3_Err = templ.JoinStringErrs(text.Either(x.Staleness != nil, "Cancel it", "Prevent more attempts"))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 130}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `decide.templ`, Line: 150, Col: 135}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var20))
 			if templ_7745c5c3_Err != nil {

@@ -41,7 +41,8 @@ func newFixture(t testing.TB, database string) *fixture {
 		s.ServeHTTP(w, r)
 	}))
 	t.Cleanup(systems.Close)
-	s.release = strings.NewReplacer("http://127.0.0.1:7400", systems.URL, "escalate_after: 2m", "escalate_after: 100ms", "20000 GBP", "90000 GBP").Replace(treasury.Release)
+	s.release = strings.NewReplacer("http://127.0.0.1:7400", systems.URL, "escalate_after: 2m", "escalate_after: 100ms",
+		"20000 GBP", "90000 GBP").Replace(treasury.Release)
 	s.release += fmt.Sprintf("include: [%q]\n", Must(filepath.Abs("testdata/more.yaml"))(t))
 	s.reloadWith("")
 	s.Agent.Token = s.Grant(api.Terms{}).Token

@@ -56,13 +56,6 @@ func shorten(text string, limit int) (start string, rest int) {
 	return string([]rune(text)[:limit]), rest
 }
 
-func ifElse(condition bool, then, otherwise string) string {
-	if condition {
-		return then
-	}
-	return otherwise
-}
-
 func linesOf(text string) []string { return strings.Split(strings.TrimSuffix(text, "\n"), "\n") }
 
 func parseJSON(document []byte) any {

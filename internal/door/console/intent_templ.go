@@ -1356,7 +1356,7 @@ func entryPage(v *request, x *review.Details) templ.Component {
 				}()
 			}
 			ctx = templ.InitializeContext(ctx)
-			templ_7745c5c3_Err = headline(s.State, ifElse(s.State == api.Read, "It changed nothing.", "Nothing was sent."), progressLabels[s.State], entrySummary(s)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = headline(s.State, text.Either(s.State == api.Read, "It changed nothing.", "Nothing was sent."), progressLabels[s.State], entrySummary(s)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -30,26 +30,33 @@ func (s *fixture) populate() map[string]string {
 	Must(s.Admin.PutCase(ctx, "supplier-4471", api.CaseUpdate{Status: "approved", Data: []byte(`{"supplier":"acme","order":"PO-2291"}`)}))(t)
 	for id, claim := range map[string][2]string{"delivery-note": {"Warehouse scan", "120"}, "supplier-mail": {"Mail from the supplier", "150"}} {
 		Must(s.Admin.AddClaim(ctx, "supplier-4471", api.NewClaim{
-			ID: id, Kind: "delivery", Source: claim[0], Content: []byte(`{"order":"PO-2291","units":` + claim[1] + `}`), ValidUntil: time.Now().AddDate(0, 1, 0), Purposes: []string{"*"},
+			ID: id, Kind: "delivery", Source: claim[0], Content: []byte(`{"order":"PO-2291","units":` + claim[1] + `}`),
+			ValidUntil: time.Now().AddDate(0, 1, 0), Purposes: []string{"*"},
 		}))(t)
 	}
 	cited, large := s.payment("INV-2040", 7400, "acme"), s.payment("INV-2041", 5000, "acme")
 	cited.Case, cited.Claims, large.Purpose = "supplier-4471", []string{"delivery-note"}, "month-end supplier run"
-	text := "Payment terms\n\nPayment is due within 7 days.\nLate payment carries 2% a month.\n\nBank details\n\tSort code 20-00-00\n\tAccount 31926819\n"
+	text := "Payment terms\n\nPayment is due within 7 days.\nLate payment carries 2% a month.\n\n" +
+		"Bank details\n\tSort code 20-00-00\n\tAccount 31926819\n"
 	byName := map[string]api.Intent{
-		"verified": s.proposeUntil(s.payment("INV-2031", 500, "acme"), api.Verified), "escalated": s.escalatedPayment("INV-2032"), "reported": s.escalatedPayment("INV-2033"),
-		"undo":    s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified),
-		"waiting": s.proposeUntil(large, api.AwaitingApproval), "claims": s.proposeUntil(cited, api.AwaitingApproval), "moved": s.waitingPayment("INV-2042", 2150), "passkey": s.waitingPayment("INV-2043", 18000),
-		"diff":    s.proposeUntil(proposal("terms.edit", map[string]any{"invoice": "INV-2040", "text": text}), api.AwaitingApproval),
-		"hostile": s.proposeUntil(proposal("note.send", map[string]any{"text": hostile, "extra": map[string]any{hostile: []any{1, "two\nlines", nil}}}), api.AwaitingApproval),
+		"verified": s.proposeUntil(s.payment("INV-2031", 500, "acme"), api.Verified), "escalated": s.escalatedPayment("INV-2032"),
+		"reported": s.escalatedPayment("INV-2033"),
+		"undo":     s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified),
+		"waiting":  s.proposeUntil(large, api.AwaitingApproval), "claims": s.proposeUntil(cited, api.AwaitingApproval),
+		"moved": s.waitingPayment("INV-2042", 2150), "passkey": s.waitingPayment("INV-2043", 18000),
+		"diff": s.proposeUntil(proposal("terms.edit", map[string]any{"invoice": "INV-2040", "text": text}), api.AwaitingApproval),
+		"hostile": s.proposeUntil(proposal("note.send",
+			map[string]any{"text": hostile, "extra": map[string]any{hostile: []any{1, "two\nlines", nil}}}), api.AwaitingApproval),
 	}
 	for name, i := range byName {
 		pages[name] = "/intents/" + i.ID
 	}
 	s.ERP.Edit("INV-2042", func(i *treasury.Invoice) { i.Beneficiary = "acme-holdings" })
 	Must(s.Admin.Resolve(ctx, byName["reported"].ID, api.Resolution{Outcome: api.Applied, Note: "The bank confirmed it by phone."}))(t)
-	Must(s.person("treasurer", "controller").Approve(ctx, byName["diff"].ID, api.Opinion{Digest: byName["diff"].Digest, Note: "Agreed with the supplier."}))(t)
-	pages["blocked"] = "/intents/" + s.Propose(proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": "900 GBP", "beneficiary": "acme"}), 0).Candidate
+	Must(s.person("treasurer", "controller").Approve(ctx, byName["diff"].ID,
+		api.Opinion{Digest: byName["diff"].Digest, Note: "Agreed with the supplier."}))(t)
+	pages["blocked"] = "/intents/" +
+		s.Propose(proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": "900 GBP", "beneficiary": "acme"}), 0).Candidate
 	for n := range 12 {
 		s.proposeUntil(s.payment(fmt.Sprint("INV-", 2100+n), 120+40*n, "initech"), api.Verified)
 	}
@@ -59,8 +66,10 @@ func (s *fixture) populate() map[string]string {
 		p.Run = "month-end"
 		pages["run"] = "/runs/" + s.Propose(p, Patience).Lineage.Run
 	}
-	child := Must(s.Agent.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:checker", Actions: []string{"invoice.read"}, Resources: []string{"invoice:INV-2*"}}}))(t)
-	Must(client.Agent{URL: s.URLs.Agent, Token: child.Token}.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:httpClient", Uses: new(int64(5))}}))(t)
+	child := Must(s.Agent.Delegate(ctx,
+		api.NewGrant{Terms: api.Terms{Agent: "agent:checker", Actions: []string{"invoice.read"}, Resources: []string{"invoice:INV-2*"}}}))(t)
+	Must(client.Agent{URL: s.URLs.Agent, Token: child.Token}.Delegate(ctx,
+		api.NewGrant{Terms: api.Terms{Agent: "agent:httpClient", Uses: new(int64(5))}}))(t)
 	Must(s.Admin.Checkpoint(ctx))(t)
 	return pages
 }
@@ -84,7 +93,8 @@ func (b tab) inspect(name, url string) {
 		}
 		for _, scheme := range []string{"light", "dark"} {
 			if *shots != "" {
-				Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))(b.t)
+				Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+					emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))(b.t)
 				picture := Must(chromedp.Run(b.ctx, chromedp.FullScreenshot(100)))(b.t)
 				Check(b.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
 			}

@@ -89,7 +89,7 @@ func (c *Console) actions(v *request) (templ.Component, error) {
 }
 
 func (c *Console) connectors(v *request) (templ.Component, error) {
-	all, err := c.services.Review.Connectors(v.Context(), v.person)
+	all, err := c.services.Review.Connectors(v.person)
 	if err != nil {
 		return nil, err
 	}

@@ -78,7 +78,8 @@ func TestApprovalNeedsSameOriginPostWithDigest(t *testing.T) {
 	for _, site := range []string{"cross-site", "same-site"} {
 		r.send("POST", path, site, "do", "approve", "digest", i.Digest).wantText(t, 403, "another site")
 	}
-	r.post(path, "do", "approve", "digest", s.waitingPayment("INV-2", 5000).Digest, "note", "Checked <twice>.").wantText(t, 409, "not the digest", "Checked <twice>.")
+	r.post(path, "do", "approve", "digest", s.waitingPayment("INV-2", 5000).Digest, "note", "Checked <twice>.").wantText(t, 409,
+		"not the digest", "Checked <twice>.")
 	r.post(path, "do", "approve", "digest", i.Digest, "note", strings.Repeat("é", 4001)).wantText(t, 400, "up to 4000 characters")
 	s.httpClient(client.Operator{}).post(path, "do", "approve", "digest", i.Digest).wantText(t, 200, "Sign in", "!acme")
 	s.httpClient(s.person("clerk")).post(path, "do", "approve", "digest", i.Digest).wantText(t, 403, "someone else must approve")
@@ -87,13 +88,15 @@ func TestApprovalNeedsSameOriginPostWithDigest(t *testing.T) {
 	shown := r.post(path, "do", "approve", "digest", i.Digest)
 	Want(t, "verified [INV-1]", s.waitClosed(i.ID), s.paid())
 	policy := shown.Header.Get("Content-Security-Policy")
-	Want(t, "true true false no-store", strings.Contains(policy, "default-src 'none'"), strings.Contains(policy, "frame-ancestors 'none'"), strings.Contains(policy, "unsafe"), shown.Header.Get("Cache-Control"))
+	Want(t, "true true false no-store", strings.Contains(policy, "default-src 'none'"),
+		strings.Contains(policy, "frame-ancestors 'none'"), strings.Contains(policy, "unsafe"), shown.Header.Get("Cache-Control"))
 	Want(t, "401", r.get("/v0/intents").StatusCode) // a session cookie is not valid for the REST API
 }
 
 func TestSignInDoesNotRedirectToOtherSites(t *testing.T) {
 	s := newFixture(t, "")
-	for next, want := range map[string]string{"/activity?q=a": "/activity", "//example.com": "/", `/\example.com`: "/", "https://example.com": "/", "/\t/example.com": "/"} {
+	for next, want := range map[string]string{"/activity?q=a": "/activity", "//example.com": "/", `/\example.com`: "/",
+		"https://example.com": "/", "/\t/example.com": "/"} {
 		r, link := s.httpClient(client.Operator{}), s.link(s.Admin, "")
 		r.get(strings.TrimPrefix(link, r.base)).wantText(t, 200, "Sign in") // as a mail scanner would
 		Want(t, r.base+want, strings.TrimSuffix(r.post("/signin", "code", link, "next", next).Request.URL.String(), "?q=a"))
@@ -111,23 +114,30 @@ func TestPagesShowRecordedData(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := newFixture(t, database)
 		pages, r := s.populate(), s.httpClient(s.person("controller", "controller", "operator"))
-		r.get(pages["waiting"]).wantText(t, 200, "Proposed: Pay 5000.00 GBP to acme for INV-2041", "person:clerk", "agent:payer", "month-end supplier run", "It cannot be undone",
-			"invoice read from erp", "still holds", "large-payments", `args.amount > money("1000 GBP")`, "50870.00 GBP left of 90000.00 GBP", "It expires", "!The facts have changed")
+		r.get(pages["waiting"]).wantText(t, 200, "Proposed: Pay 5000.00 GBP to acme for INV-2041", "person:clerk", "agent:payer",
+			"month-end supplier run", "It cannot be undone",
+			"invoice read from erp", "still holds", "large-payments", `args.amount > money("1000 GBP")`,
+			"50870.00 GBP left of 90000.00 GBP", "It expires", "!The facts have changed")
 		r.get(pages["moved"]).wantText(t, 200, `invoice.beneficiary moved from "acme" to "acme-holdings"`, "Stopped", "!still holds")
 		r.get(pages["claims"]).wantText(t, 200, "Contradicted by supplier-mail on content.units", "Mail from the supplier", "not cited")
-		r.get(pages["diff"]).wantText(t, 200, "2 lines added, 2 lines removed", "-Payment is due within 30 days.", "person:treasurer approved", "no readback")
+		r.get(pages["diff"]).wantText(t, 200, "2 lines added, 2 lines removed", "-Payment is due within 30 days.",
+			"person:treasurer approved", "no readback")
 		r.get(pages["hostile"]).wantText(t, 200, `<script>alert(1)</script> to acme \u202e\u200b\x1b [2J`, "Folded: ", "!\u202e")
 		r.get(pages["verified"]).wantText(t, 200, "Verified", "the readback saw the effect", "!Proposed:", "!Undo…")
 		r.get(pages["reported"]).wantText(t, 200, "Reported, not confirmed", "!Verified")
-		r.get(pages["escalated"]).wantText(t, 200, "Did it happen?", "was accepted by the target", "found nothing", "Nothing else is sent to this resource")
+		r.get(pages["escalated"]).wantText(t, 200, "Did it happen?", "was accepted by the target", "found nothing",
+			"Nothing else is sent to this resource")
 		r.get(pages["blocked"]).wantText(t, 200, "Nothing was sent.", "amount or beneficiary differs")
-		r.get("/overview").wantText(t, 200, "5 Awaiting approval", "1 Escalated", "Admitted 17", "Needs approval 6", "Blocked 3", "daily-spend of person:clerk 53020.00 GBP left")
-		r.get(pages["run"]).wantText(t, 200, "All that it proposed is settled.", "It was offered, and then denied: precondition failed.", "The same as 1.", "The agent was warned.", "Narrower than 2.", "scripted-1 · prompt 7")
+		r.get("/overview").wantText(t, 200, "5 Awaiting approval", "1 Escalated", "Admitted 17", "Needs approval 6", "Blocked 3",
+			"daily-spend of person:clerk 53020.00 GBP left")
+		r.get(pages["run"]).wantText(t, 200, "All that it proposed is settled.", "It was offered, and then denied: precondition failed.",
+			"The same as 1.", "The agent was warned.", "Narrower than 2.", "scripted-1 · prompt 7")
 		r.post(pages["run"], "do", "stop").wantText(t, 200, "person:controller stopped it")
 		r.get("/actions").wantText(t, 200, "conditional: the target refuses it", "signed by a passkey")
 		r.get("/connectors").wantText(t, 200, "bank Answering")
 		for query, want := range map[string]int{
-			"q=invoice:INV-2041": 1, "q=person:treasurer": 1, "q=invoice.*": 1, "state=doubt": 1, "state=refused&action=payment.release": 3, "case=supplier-4471": 1,
+			"q=invoice:INV-2041": 1, "q=person:treasurer": 1, "q=invoice.*": 1, "state=doubt": 1,
+			"state=refused&action=payment.release": 3, "case=supplier-4471": 1,
 			"q=" + strings.TrimPrefix(pages["moved"], "/intents/"): 1, "to=2001-01-01": 0, "from=2001-01-01": 26, "q=INV-2041": 0,
 		} {
 			if got := strings.Count(r.get("/activity?"+query).html, `class="row"`); got != want {
@@ -167,7 +177,8 @@ func TestUndoHaltResumeAndRevoke(t *testing.T) {
 	long := strings.Repeat("é", 1001)
 	r.post("/connectors", "do", "halt", "connector", "bank", "note", long).wantText(t, 400, "up to 1000 characters", "!is halted")
 	Want(t, "400", Status(s.Admin.Halt(t.Context(), api.HaltRequest{Connector: "bank", Note: long})))
-	r.post("/connectors", "do", "halt", "connector", "bank", "note", "Maintenance.").wantText(t, 200, "Sending is halted through bank.", "Maintenance.")
+	r.post("/connectors", "do", "halt", "connector", "bank", "note", "Maintenance.").wantText(t, 200,
+		"Sending is halted through bank.", "Maintenance.")
 	Want(t, "409 halted", Outcome(s.Propose(s.payment("INV-1", 500, "acme"), 0)))
 	r.post("/connectors", "do", "resume", "connector", "bank").wantText(t, 200, "!is halted")
 	waiting := s.waitingPayment("INV-2", 5000)

@@ -20,7 +20,8 @@ func TestApproverRoleReadsOnlyIntentsThatNeedIt(t *testing.T) {
 		inRun := func(p api.Proposal) api.Proposal { p.Run = "r"; return p }
 		asked := s.proposeUntil(inRun(s.payment("INV-1", 5000, "acme")), api.AwaitingApproval)
 		small, doubted := s.proposeUntil(inRun(s.payment("INV-2", 500, "acme")), api.Verified), s.escalatedPayment("INV-3")
-		blocked := s.Propose(inRun(proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": "9 GBP", "beneficiary": "acme"})), 0).Candidate
+		blocked := s.Propose(inRun(proposal("payment.release", map[string]any{"invoice": "INV-1001", "amount": "9 GBP", "beneficiary": "acme"})),
+			0).Candidate
 		unknown := s.Propose(proposal("no.such_action", nil), 0).Candidate
 		later := s.waitingPayment("INV-4", 5000)
 
@@ -38,7 +39,8 @@ func TestApproverRoleReadsOnlyIntentsThatNeedIt(t *testing.T) {
 		Want(t, "2", len(Must(controller.Intents(ctx, "", client.Page{}))(t).Intents))
 		run := kernel.RunID("person:clerk", "r")
 		Want(t, "1 404", len(Must(controller.Run(ctx, run))(t).Candidates), Status(stranger.Run(ctx, run)))
-		Want(t, "0 6", len(Must(stranger.Search(ctx, api.Search{}, client.Page{}))(t).Stories), len(Must(s.person("clerk").Search(ctx, api.Search{}, client.Page{}))(t).Stories))
+		Want(t, "0 6", len(Must(stranger.Search(ctx, api.Search{}, client.Page{}))(t).Stories),
+			len(Must(s.person("clerk").Search(ctx, api.Search{}, client.Page{}))(t).Stories))
 	})
 }
 
@@ -49,8 +51,10 @@ func TestRefusalsRevealNothingWithoutPermission(t *testing.T) {
 	for _, i := range []api.Intent{done, edit, s.waitingPayment("INV-2", 5000), s.escalatedPayment("INV-3")} {
 		opinion := api.Opinion{Digest: i.Digest}
 		for _, reply := range []string{
-			fmt.Sprint(stranger.Approve(ctx, i.ID, opinion)), fmt.Sprint(stranger.Reject(ctx, i.ID, opinion)), fmt.Sprint(stranger.RevokeApproval(ctx, i.ID)),
-			fmt.Sprint(stranger.Cancel(ctx, i.ID)), fmt.Sprint(stranger.Resolve(ctx, i.ID, api.Resolution{Outcome: api.Applied, Note: "Seen."})), fmt.Sprint(stranger.Compensate(ctx, i.ID)),
+			fmt.Sprint(stranger.Approve(ctx, i.ID, opinion)), fmt.Sprint(stranger.Reject(ctx, i.ID, opinion)),
+			fmt.Sprint(stranger.RevokeApproval(ctx, i.ID)),
+			fmt.Sprint(stranger.Cancel(ctx, i.ID)), fmt.Sprint(stranger.Resolve(ctx, i.ID, api.Resolution{Outcome: api.Applied, Note: "Seen."})),
+			fmt.Sprint(stranger.Compensate(ctx, i.ID)),
 		} {
 			if !strings.Contains(reply, "person:stranger does not have permission to access this intent") {
 				t.Errorf("%s %s: %s", i.Action, i.State, reply)
@@ -62,7 +66,8 @@ func TestRefusalsRevealNothingWithoutPermission(t *testing.T) {
 
 	Must(s.person("treasurer", "controller").Approve(ctx, edit.ID, api.Opinion{Digest: edit.Digest}))(t)
 	reply := Must(s.person("treasurer").RevokeApproval(ctx, edit.ID))(t) // enrolled again, without the role
-	Want(t, "awaiting_approval true true 0", reply.State, reply.Review == nil, reply.Summary+reply.Action+reply.Digest == "", len(Must(s.Admin.Intent(ctx, edit.ID))(t).Review.Approvals))
+	Want(t, "awaiting_approval true true 0", reply.State, reply.Review == nil, reply.Summary+reply.Action+reply.Digest == "",
+		len(Must(s.Admin.Intent(ctx, edit.ID))(t).Review.Approvals))
 }
 
 func TestReadPermissionsByRole(t *testing.T) {
@@ -78,7 +83,8 @@ func TestReadPermissionsByRole(t *testing.T) {
 			p := s.person(name, name)
 			r := s.httpClient(p)
 			Want(t, want, len(Must(p.Intents(ctx, "", client.Page{}))(t).Intents), len(Must(p.Search(ctx, api.Search{}, client.Page{}))(t).Stories),
-				Status(p.Intent(ctx, payment.ID)), Status(p.Intent(ctx, moved.ID)), Status(p.Envelope(ctx, moved.ID)), Status(p.Timeline(ctx, moved.ID, client.Page{})),
+				Status(p.Intent(ctx, payment.ID)), Status(p.Intent(ctx, moved.ID)), Status(p.Envelope(ctx, moved.ID)),
+				Status(p.Timeline(ctx, moved.ID, client.Page{})),
 				len(Must(p.Grants(ctx, client.Page{}))(t).Grants), len(Must(p.Cases(ctx, client.Page{}))(t).Cases), Status(p.Case(ctx, "case-1")),
 				Status(p.Export(ctx)), r.get("/overview").StatusCode)
 			for _, path := range []string{"", "/receipts.jsonl", "/envelope.json"} {

@@ -17,8 +17,9 @@ func (s *fixture) erasedPages() map[string]string {
 	s.ERP.Add("INV-3003", treasury.GBP(100), "acme")
 	pages := map[string]string{
 		"failed": failed.ID, "rejected": rejected.ID,
-		"done":    s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-3003", "due": "2030-03-01"}), api.Verified).ID,
-		"blocked": s.Propose(proposal("payment.release", map[string]any{"invoice": "INV-3003", "amount": "900 GBP", "beneficiary": "acme"}), 0).Candidate,
+		"done": s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-3003", "due": "2030-03-01"}), api.Verified).ID,
+		"blocked": s.Propose(proposal("payment.release", map[string]any{"invoice": "INV-3003", "amount": "900 GBP", "beneficiary": "acme"}),
+			0).Candidate,
 	}
 	for name, id := range pages {
 		Must(s.Admin.Erase(ctx, api.Erasure{ID: id}))(t)
@@ -44,9 +45,11 @@ func TestRestoredIntentIsNotShownAsSent(t *testing.T) {
 	waiting, doubted := s.waitingPayment("INV-1", 5000), s.escalatedPayment("INV-2")
 	s.Restore()
 	r := s.httpClient(s.Admin)
-	r.get("/intents/"+waiting.ID).wantText(t, 200, "May have been sent: Pay 5000.00 GBP", "Whatever was approved, rejected or sent in the lost part", "None is on record.",
+	r.get("/intents/"+waiting.ID).wantText(t, 200, "May have been sent: Pay 5000.00 GBP",
+		"Whatever was approved, rejected or sent in the lost part", "None is on record.",
 		"Sending is halted.", "Did it happen?", "!Attempted", "!What was sent", "!Nothing has been sent")
 	r.get("/intents/"+doubted.ID).wantText(t, 200, "Attempted: Pay 750.00 GBP", "What was sent", "!None is on record.")
-	r.post("/intents/"+waiting.ID, "do", api.NotApplied, "note", "The bank has none.", "force", "on").wantText(t, 200, "Failed", "Proposed: Pay", "!Attempted")
+	r.post("/intents/"+waiting.ID, "do", api.NotApplied, "note", "The bank has none.", "force", "on").wantText(t, 200, "Failed",
+		"Proposed: Pay", "!Attempted")
 	Want(t, "[]", s.paid())
 }

@@ -32,7 +32,8 @@ func (s *fixture) waitSettled(id string, attempts int) api.Intent {
 
 // lostPayment proposes a payment whose first attempt never arrives, and cannot be read back.
 func (s *fixture) lostPayment(invoice string) api.Intent {
-	s.release = strings.NewReplacer("timeout: 10s", "timeout: 1s", "escalate_after: 100ms", "escalate_after: 1h", "settles_within: 20s", "settles_within: 500ms").Replace(s.release)
+	s.release = strings.NewReplacer("timeout: 10s", "timeout: 1s", "escalate_after: 100ms", "escalate_after: 1h",
+		"settles_within: 20s", "settles_within: 500ms").Replace(s.release)
 	s.reloadWith("")
 	s.readbacksDown.Store(true)
 	s.Bank.InjectFault(invoice, treasury.NeverArrives)
@@ -56,7 +57,8 @@ func TestAnswerFromBeforeSecondAttemptIsRefused(t *testing.T) {
 	second := s.resendUnseen(first)
 
 	for _, do := range []string{api.NotApplied, api.Applied, "cancel"} {
-		r.post(path, "do", do, "note", "Looked.", "force", "on", "revision", old).wantText(t, 409, "has changed since you looked", "Attempt 2", "Looked.")
+		r.post(path, "do", do, "note", "Looked.", "force", "on", "revision", old).wantText(t, 409, "has changed since you looked",
+			"Attempt 2", "Looked.")
 	}
 	for _, revision := range []string{old, ""} {
 		Want(t, "409", Status(s.Admin.Resolve(ctx, first.ID, api.Resolution{Outcome: api.NotApplied, Note: "Looked.", Revision: revision})))
@@ -77,7 +79,8 @@ func TestRevisionSurvivesApprovalsButNotSend(t *testing.T) {
 	Must(one.Approve(ctx, edit.ID, opinion))(t)
 	Want(t, "409", Status(two.Approve(ctx, edit.ID, api.Opinion{Digest: seen.Digest, Revision: "another"})))
 	Want(t, "queued", Must(two.Approve(ctx, edit.ID, opinion))(t).State)
-	Want(t, "409 409", Status(one.RevokeApprovalAt(ctx, edit.ID, "another")), Status(one.Reject(ctx, edit.ID, api.Opinion{Digest: seen.Digest, Revision: "another"})))
+	Want(t, "409 409", Status(one.RevokeApprovalAt(ctx, edit.ID, "another")),
+		Status(one.Reject(ctx, edit.ID, api.Opinion{Digest: seen.Digest, Revision: "another"})))
 	Want(t, "stopped", Must(one.Reject(ctx, edit.ID, opinion))(t).State)
 	Must(s.Admin.Resume(ctx, api.HaltRequest{}))(t)
 
@@ -96,7 +99,8 @@ func TestUndoChecksRevision(t *testing.T) {
 func TestApprovalOfChangedStateIsNotRecorded(t *testing.T) {
 	s, ctx := newFixture(t, ""), t.Context()
 	controller := s.person("controller", "controller")
-	r, pressed, opened, asked := s.httpClient(controller), s.waitingPayment("INV-1", 5000), s.waitingPayment("INV-2", 5000), s.waitingPayment("INV-3", 5000)
+	r, pressed, opened, asked := s.httpClient(controller), s.waitingPayment("INV-1", 5000), s.waitingPayment("INV-2",
+		5000), s.waitingPayment("INV-3", 5000)
 	for _, invoice := range []string{"INV-1", "INV-2", "INV-3"} {
 		s.ERP.Edit(invoice, func(i *treasury.Invoice) { i.Status = "on_hold" })
 	}

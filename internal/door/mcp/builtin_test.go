@@ -40,7 +40,8 @@ func TestBuiltInsRefuseBadArguments(t *testing.T) {
 	forEachTransport(t, allTransports, Patience, func(t *testing.T, s *fixture, p *peer) {
 		done := p.call("add", note("a", "x")).intent()
 		malformed := []string{`[]`, `"x"`, `{"other":1}`, `{"intent":7}`, `{"tool":[]}`}
-		naming := []string{`{}`, `null`, `{"intent":"","tool":""}`, `{"intent":"a","intent":"b"}`, `{"intent":"a\u0000"}`, intent(strings.Repeat("x", 201))}
+		naming := []string{`{}`, `null`, `{"intent":"","tool":""}`, `{"intent":"a","intent":"b"}`, `{"intent":"a\u0000"}`,
+			intent(strings.Repeat("x", 201))}
 		for tool, all := range map[string][]string{
 			"doorsill_unresolved": {intent(done)},
 			"doorsill_follow":     append(naming, `{"intent":"`+done+`","tool":"add"}`),
@@ -83,7 +84,8 @@ func TestMetaSetsAndValidatesProposalFields(t *testing.T) {
 		Want(t, "true true false false", s.recorded(trace), s.recorded("vendor=seven"), s.recorded("garbled"), s.recorded("vendor=eight"))
 
 		for _, member := range []string{
-			`state_hash":7`, `purpose":["audit"]`, `case":{}`, `case_version":"3"`, `case_version":1.5`, `claims":"one"`, `claims":[1]`, `repeat_of":true`,
+			`state_hash":7`, `purpose":["audit"]`, `case":{}`, `case_version":"3"`, `case_version":1.5`, `claims":"one"`,
+			`claims":[1]`, `repeat_of":true`,
 			`run":"a b"`, `run":7`, `turn":-1`, `turn":"1"`, `model":"two words"`,
 			`purpose":"a\nb"`, `case":"` + strings.Repeat("x", 201) + `"`, `claims":[` + strings.Repeat(`"c",`, 100) + `"c"]`,
 		} {
@@ -99,7 +101,8 @@ func TestMetaNamesARunAndItsTurn(t *testing.T) {
 			Must(s.Agent.OpenTurn(t.Context(), "tidy", api.NewTurn{}))(t)
 		}
 		const run = `"doorsill/run":"tidy"`
-		p.call("add", note("a", "first"), run, `"doorsill/turn":1`, `"doorsill/model":"m1"`, `"doorsill/prompt":"p1"`, `"doorsill/adapter":"a1"`).wantOutcome("200 reported")
+		p.call("add", note("a", "first"), run, `"doorsill/turn":1`, `"doorsill/model":"m1"`, `"doorsill/prompt":"p1"`,
+			`"doorsill/adapter":"a1"`).wantOutcome("200 reported")
 		p.call("add", note("b", "latest"), run).wantOutcome("200 reported")
 		p.call("add", note("c", "early"), run, `"doorsill/turn":3`).wantOutcome("403 not_offered")
 		steps := Must(s.Agent.CloseRun(t.Context(), "tidy"))(t).Candidates

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"slices"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/door/toolbox"
 )
 
 // action returns the action behind a tool. If the tool is unknown, it first reloads the catalogue.
@@ -32,8 +32,8 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 		return errorResult(err)
 	}
 	p.Action, p.Args, p.RepeatOf = action.Name, arguments, cmp.Or(repeatOf, p.RepeatOf)
-	progress := d.startProgress(ctx, request)
-	defer progress.stop()
+	progress, stopProgress := startProgress(ctx, request)
+	defer stopProgress()
 	deadline := time.Now().Add(d.Hold)
 	decision, err := d.propose(ctx, p)
 	if err != nil {
@@ -41,7 +41,7 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 	}
 	if i := decision.Intent; i != nil && i.State == api.AwaitingApproval {
 		d.notifyPerson(decision)
-		progress.setMessage("Waiting for a person to approve it " + d.Formatter().HowToReview(i.ID) + ".")
+		progress <- "Waiting for a person to approve it " + d.Formatter().HowToReview(i.ID) + "."
 	}
 	if i := decision.Intent; i != nil && i.State.Open() && decision.Decision != api.Paused {
 		later, err := d.backend.Intent(ctx, i.ID, max(time.Until(deadline), 0))
@@ -55,7 +55,7 @@ func (d *Door) call(ctx context.Context, request *sdk.CallToolRequest, tool stri
 	if i := decision.Intent; i != nil && i.State == api.Escalated {
 		d.notifyPerson(decision)
 	}
-	if slices.ContainsFunc(decision.Reasons, func(r api.Reason) bool { return r.Code == api.ContractChanged }) {
+	if toolbox.HasReason(decision.Reasons, api.ContractChanged) {
 		_ = d.Refresh(ctx) // best effort, so that the client learns of the changed tools sooner
 	}
 	return d.result(action, decision)
@@ -67,26 +67,20 @@ func (d *Door) notifyPerson(decision api.Decision) {
 	}
 }
 
-// progress sends a progress notification every second while a call waits, if the client asked for them.
-type progress struct {
-	messages chan string
-	stop     func()
-}
-
-func (p progress) setMessage(message string) { p.messages <- message }
-
-func (d *Door) startProgress(ctx context.Context, request *sdk.CallToolRequest) progress {
-	p := progress{messages: make(chan string, 1), stop: func() {}}
+// startProgress sends a progress notification every second until stop is called, if the client asked for them. The
+// caller may change their text once, by sending to messages.
+func startProgress(ctx context.Context, request *sdk.CallToolRequest) (messages chan string, stop func()) {
+	messages = make(chan string, 1)
 	token := request.Params.GetProgressToken()
 	if token == nil {
-		return p
+		return messages, func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		for message, count := "In progress.", 1.0; ; count++ {
 			select {
-			case message = <-p.messages:
+			case message = <-messages:
 			case <-time.After(time.Second):
 			case <-ctx.Done():
 				return
@@ -95,6 +89,8 @@ func (d *Door) startProgress(ctx context.Context, request *sdk.CallToolRequest) 
 			_ = request.Session.NotifyProgress(ctx, params) // fails only if the client has disconnected
 		}
 	})
-	p.stop = func() { cancel(); wg.Wait() }
-	return p
+	return messages, func() {
+		cancel()
+		wg.Wait()
+	}
 }

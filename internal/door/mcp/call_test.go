@@ -153,7 +153,8 @@ func TestSendInProgressSurvivesAnAbandonedRequest(t *testing.T) {
 				Parked(t, "(*Engine).awaitIntent", 0)
 				s.notes.release()
 				done := s.waitForIntentIn(api.Verified)
-				Want(t, done+" [slow]", s.connect(s.Agent.Token).call("put", note("a", "slow")).wantOutcome("200 verified", "already done").intent(), s.notes.writes())
+				Want(t, done+" [slow]", s.connect(s.Agent.Token).call("put", note("a", "slow")).wantOutcome("200 verified",
+					"already done").intent(), s.notes.writes())
 			})
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/doorsill/doorsill/api"
@@ -52,11 +51,11 @@ func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceCon
 	purpose := query.Get("purpose")
 	if err != nil || id == "" || len(query) != len(query["purpose"]) || len(query) > 1 ||
 		toolbox.IsInvalidText(id) || toolbox.IsInvalidText(purpose) {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "a case URI must have the form " + caseTemplate}
+		return nil, invalidParams("a case URI must have the form " + caseTemplate)
 	}
 	f, err := d.backend.Case(ctx, id, purpose)
 	if problem, is := errors.AsType[*api.Problem](err); is && (problem.Status == http.StatusNotFound || problem.Status == http.StatusForbidden) {
-		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: problem.Detail}
+		return nil, invalidParams(problem.Detail)
 	}
 	if err != nil {
 		return nil, internalError(err)
@@ -67,12 +66,4 @@ func (d *Door) caseResource(ctx context.Context, uri string) ([]*sdk.ResourceCon
 		{URI: uri, MIMEType: "text/plain", Text: message},
 		{URI: uri, MIMEType: "application/json", Text: string(canon.Encode(f))},
 	}, nil
-}
-
-// readCase returns no structured content, because some clients would show that to the model instead of the text.
-func (d *Door) readCase(ctx context.Context, a builtInCall) (*sdk.CallToolResult, error) {
-	f, err := d.backend.Case(ctx, a.Case, a.Purpose)
-	message := f.Text
-	f.Text = ""
-	return &sdk.CallToolResult{Meta: sdk.Meta{metaPrefix + "case": f}, Content: text(message)}, err
 }

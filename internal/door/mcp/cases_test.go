@@ -29,7 +29,8 @@ func (s *fixture) openCase() string {
 		Must(s.Admin.PutCase(s.t.Context(), caseID, api.CaseUpdate{Status: status}))(s.t)
 	}
 	Must(s.Admin.AddClaim(s.t.Context(), caseID, api.NewClaim{
-		ID: "t1", Kind: "terms", Source: "contract", Content: []byte(`{"days":30}`), Purposes: []string{"year end"}, ValidUntil: time.Now().Add(time.Hour),
+		ID: "t1", Kind: "terms", Source: "contract", Content: []byte(`{"days":30}`), Purposes: []string{"year end"},
+		ValidUntil: time.Now().Add(time.Hour),
 	}))(s.t)
 	return s.Grant(api.Terms{Case: caseID, Purposes: []string{"year end"}}).Token
 }
@@ -72,7 +73,9 @@ func TestSDKClientReadsACaseResourceAndActsOnIt(t *testing.T) {
 		Check(t, json.Unmarshal([]byte(contents[1].Text), &f))
 		Want(t, "text/plain true application/json", contents[0].MIMEType, strings.Contains(contents[0].Text, `"t1", a terms`), contents[1].MIMEType)
 		result := Must(session.CallTool(ctx, &sdk.CallToolParams{Name: "notes_file", Arguments: canon.Object{
-			"key": "a", "text": "x", "doorsill_context": canon.Object{"case": f.ID, "case_version": f.Version, "purpose": f.Purpose, "claims": []string{f.Claims[0].ID}},
+			"key": "a", "text": "x", "doorsill_context": canon.Object{
+				"case": f.ID, "case_version": f.Version, "purpose": f.Purpose, "claims": []string{f.Claims[0].ID},
+			},
 		}}))(t)
 		Want(t, "false [x]", result.IsError, s.notes.writes())
 	})
@@ -91,7 +94,8 @@ func TestModelWorksOnACaseWithToolsAlone(t *testing.T) {
 
 		p.call("notes_file", with(`{"case":"c/1","purpose":"year end"}`)).wantText(true, "claim_missing", "with doorsill_read_case")
 		p.call("notes_file", with(good), `"doorsill/case_version":1`).wantText(true, "case_stale", "with doorsill_read_case")
-		for _, bad := range []string{`[]`, `"{"`, `{"approved":true}`, `{"case_version":0}`, `{"case_version":1.5}`, `{"claims":"t1"}`, `{"case":"a\nb"}`} {
+		for _, bad := range []string{`[]`, `"{"`, `{"approved":true}`, `{"case_version":0}`, `{"case_version":1.5}`,
+			`{"claims":"t1"}`, `{"case":"a\nb"}`} {
 			p.call("notes_file", with(bad)).wantText(true, "Refused, nothing sent", "doorsill_context takes")
 		}
 		p.call("notes_file", with(good+`,"key":"b"`)).wantText(true, "nothing sent", "duplicate")
@@ -147,7 +151,8 @@ func TestCasesAreListedWithUpstreamResources(t *testing.T) {
 		p = s.connect(token)
 		context := []string{`"doorsill/case":"c/1"`, `"doorsill/purpose":"year end"`}
 		Want(t, "doorsill://cases/c%2F1?purpose=year%20end} {notes://index", p.relayed(api.ListResources, ``, context...))
-		for _, rest := range []string{"", "%zz", "other?purpose=year+end", "c%2F1", "c%2F1?purpose=year+end&x=1", "c%2F1?purpose=year+end&purpose=b", "a%00"} {
+		for _, rest := range []string{"", "%zz", "other?purpose=year+end", "c%2F1", "c%2F1?purpose=year+end&x=1",
+			"c%2F1?purpose=year+end&purpose=b", "a%00"} {
 			Want(t, rest+" -32602", rest, p.read("doorsill://cases/"+rest))
 		}
 	})

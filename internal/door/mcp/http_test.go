@@ -36,7 +36,8 @@ func TestRevokedGrantCanOnlyHaveCallsRefused(t *testing.T) {
 			Want(t, "-32603 -32603", p.relayed("tools/list", ``), p.read("notes://index"))
 			return
 		}
-		for method, params := range map[string]string{"tools/list": ``, "initialize": ``, api.ReadResource: `"uri":"notes://index"`, "tools/call": callParams("doorsill_follow", intent(id))} {
+		for method, params := range map[string]string{"tools/list": ``, "initialize": ``,
+			api.ReadResource: `"uri":"notes://index"`, "tools/call": callParams("doorsill_follow", intent(id))} {
 			Want(t, method+" 401", method, p.roundTrip(method, params).status)
 		}
 		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get"}}`

@@ -33,7 +33,8 @@ func chargeBatch(r *http.Request) error {
 		return nil
 	}
 	if len(messages) > maxBatchMessages {
-		return door.Problem(http.StatusRequestEntityTooLarge, "a JSON-RPC batch may have %d messages, and this has %d", maxBatchMessages, len(messages))
+		return door.Problem(http.StatusRequestEntityTooLarge, "a JSON-RPC batch may have %d messages, and this has %d",
+			maxBatchMessages, len(messages))
 	}
 	return caller.Charge(len(messages) - 1)
 }

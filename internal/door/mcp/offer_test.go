@@ -14,7 +14,8 @@ import (
 
 // addAction returns the YAML of an action that writes its own name as a note.
 func addAction(action, offer string) string {
-	return fmt.Sprintf("  %s: {effect: irreversible, %s input: {type: object}, readback: none, execute: {connector: notes, tool: add, arguments: {text: %[1]s}}}\n", action, offer)
+	return fmt.Sprintf("  %s: {effect: irreversible, %s input: {type: object}, readback: none, "+
+		"execute: {connector: notes, tool: add, arguments: {text: %[1]s}}}\n", action, offer)
 }
 
 func TestToolListMatchesTheCatalogue(t *testing.T) {
@@ -35,7 +36,8 @@ func TestToolListMatchesTheCatalogue(t *testing.T) {
 				Want(t, "Read Read a note.", tool.Title, tool.Description)
 			}
 		}
-		Want(t, "count[key] true true, doorsill_cancel[intent] false false, doorsill_follow[intent] true false, doorsill_read_state[tool arguments] true false, "+
+		Want(t, "count[key] true true, doorsill_cancel[intent] false false, doorsill_follow[intent] true false, "+
+			"doorsill_read_state[tool arguments] true false, "+
 			"doorsill_repeat[intent tool arguments] false false, doorsill_unresolved[] true false, get[key] true false", strings.Join(listed, ", "))
 		for _, tool := range []string{"put", "notes.put", "none", "doorsill_none", strings.Repeat("x", 500)} {
 			refused := narrow.call(tool, note("a", "x")).wantText(true, "nothing sent")

@@ -120,7 +120,8 @@ func (d *Door) owner(ctx context.Context, method string, params sdk.Params, uri,
 		return methods[method][0].Name
 	}
 	for _, list := range listing {
-		received, _ := listAll[struct{ Resources, ResourceTemplates, Prompts []entry }](ctx, d, methods[list], params) // on failure, no server is found
+		// On failure, no server is found.
+		received, _ := listAll[struct{ Resources, ResourceTemplates, Prompts []entry }](ctx, d, methods[list], params)
 		for n, page := range received {
 			sibling := slices.IndexFunc(methods[method], func(a api.Action) bool { return serverOf(a.Name) == serverOf(methods[list][n].Name) })
 			entries := slices.Concat(page.Resources, page.ResourceTemplates, page.Prompts)
@@ -152,11 +153,11 @@ func (e entry) matches(uri, prompt string) bool {
 // JSON-RPC error.
 func (d *Door) read(ctx context.Context, action string, meta map[string]any, args canon.Object, into any) error {
 	if action == "" {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "this grant is offered no such resource or prompt"}
+		return invalidParams("this grant is offered no such resource or prompt")
 	}
 	p, err := proposalFromMeta(meta, nil)
 	if err != nil {
-		return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()}
+		return invalidParams(err.Error())
 	}
 	p.Action, p.Args = action, canon.Encode(args)
 	decision, err := d.backend.Propose(ctx, p, client.Options{})
@@ -178,4 +179,8 @@ func (d *Door) read(ctx context.Context, action string, meta map[string]any, arg
 // internalError gives an error a JSON-RPC code, which the SDK would leave at zero.
 func internalError(err error) error {
 	return &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+}
+
+func invalidParams(message string) error {
+	return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 }

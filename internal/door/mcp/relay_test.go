@@ -20,7 +20,8 @@ func relayActions(connector string) (actions string) {
 		api.GetPrompt:    `, properties: {name: {type: string}, arguments: {type: object, additionalProperties: true}}`,
 		api.Complete:     `, additionalProperties: true`,
 	} {
-		actions += fmt.Sprintf("  %s.%s: {effect: read, mcp: {method: %s}, input: {type: object%s}, execute: {connector: %[1]s, method: %[3]s, arguments: '${{ args }}'}}\n",
+		actions += fmt.Sprintf("  %s.%s: {effect: read, mcp: {method: %s}, input: {type: object%s}, "+
+			"execute: {connector: %[1]s, method: %[3]s, arguments: '${{ args }}'}}\n",
 			connector, strings.ReplaceAll(method, "/", "."), method, input)
 	}
 	return actions
@@ -29,7 +30,8 @@ func relayActions(connector string) (actions string) {
 // addWiki adds a second upstream server.
 func (s *fixture) addWiki() *upstream {
 	wiki := startUpstream(s.t, "wiki")
-	s.activate(strings.Replace(release, "connectors:\n", "connectors:\n  wiki: {mcp: {url: "+wiki.url+", timeout: 2m}}\n", 1) + relayActions("notes") + relayActions("wiki"))
+	s.activate(strings.Replace(release, "connectors:\n", "connectors:\n  wiki: {mcp: {url: "+wiki.url+", timeout: 2m}}\n", 1) +
+		relayActions("notes") + relayActions("wiki"))
 	return wiki
 }
 
@@ -74,7 +76,8 @@ func TestResourcesAndPromptsOfOneUpstream(t *testing.T) {
 		Want(t, "[add count get notes_audited notes_once notes_strict put]", p.names("tools/list"))
 		Want(t, "[notes://index] [notes://page/{n}] [notes_greet]", p.names(api.ListResources), p.names(api.ListTemplates), p.names(api.ListPrompts))
 		Want(t, "from notes from notes true", p.read("notes://index"), p.read("notes://page/7"), s.recorded("notes://page/7"))
-		Want(t, "notes greets Ann by notes notes greets", p.prompt("notes_greet"), p.complete("notes_greet"), p.relayed(api.GetPrompt, `"name":"notes_greet"`))
+		Want(t, "notes greets Ann by notes notes greets", p.prompt("notes_greet"), p.complete("notes_greet"),
+			p.relayed(api.GetPrompt, `"name":"notes_greet"`))
 		Want(t, "-32602 -32602 -32602", p.read("notes://none"), p.prompt("none"), p.read("notes://index", `"doorsill/purpose":7`))
 		Want(t, "-32602 false", p.read("notes://page/"+strings.Repeat("9", 50)), s.notes.received("999999"))
 

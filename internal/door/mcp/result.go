@@ -77,7 +77,8 @@ func blocks(content *api.Content, data json.RawMessage) []sdk.Content {
 		known = asText(data)
 	}
 	if lost > 0 {
-		return appendNote(known, fmt.Sprintf("Doorsill left out %d of the %d content blocks, whose type or form it does not know.\n", lost, len(received)))
+		return appendNote(known,
+			fmt.Sprintf("Doorsill left out %d of the %d content blocks, whose type or form it does not know.\n", lost, len(received)))
 	}
 	return known
 }

@@ -38,7 +38,8 @@ func TestStatusTextAndResultAreOnSeparateLines(t *testing.T) {
 
 func TestUnknownContentBlockIsSkipped(t *testing.T) {
 	for received, want := range map[string]string{
-		`[{"type":"text","text":"a"},{"type":"hologram"},null,{"type":"image","mimeType":"image/png","data":"AA=="}]`: "a<image>\nDoorsill left out 2 of the 4",
+		`[{"type":"text","text":"a"},{"type":"hologram"},null,{"type":"image","mimeType":"image/png","data":"AA=="}]`: "a<image>\n" +
+			"Doorsill left out 2 of the 4",
 		`[{"type":"hologram"}]`: "data\nDoorsill left out 1 of the 1",
 	} {
 		if got := joined(blocks(&api.Content{Blocks: json.RawMessage(received)}, json.RawMessage(`"data"`))); !strings.HasPrefix(got, want) {

@@ -44,9 +44,11 @@ func TestServeEndsWithItsContextWhileACallIsHeld(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	served := Later(func() error { defer out.Close(); return door.Serve(ctx, in, out) })
-	session := Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.IOTransport{Reader: output, Writer: input}, nil))(t)
+	session := Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(),
+		&sdk.IOTransport{Reader: output, Writer: input}, nil))(t)
 	defer session.Close()
-	go session.CallTool(t.Context(), &sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}) //nolint:errcheck // the call is aborted
+	go session.CallTool(t.Context(),
+		&sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}) //nolint:errcheck // the call is aborted
 	waiting := s.waitForIntentIn(api.AwaitingApproval)
 	cancel()
 	Want(t, "<nil>", Receive(t, served))

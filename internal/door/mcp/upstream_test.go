@@ -61,7 +61,8 @@ func startUpstream(t *testing.T, name string) *upstream {
 	u.AddResource(&sdk.Resource{Name: "index", URI: name + "://index"}, read)
 	u.AddResourceTemplate(&sdk.ResourceTemplate{Name: "page", URITemplate: name + "://page/{n}"}, read)
 	u.AddPrompt(&sdk.Prompt{Name: name + "_greet"}, func(_ context.Context, r *sdk.GetPromptRequest) (*sdk.GetPromptResult, error) {
-		return &sdk.GetPromptResult{Messages: []*sdk.PromptMessage{{Role: "user", Content: &sdk.TextContent{Text: name + " greets " + r.Params.Arguments["who"]}}}}, nil
+		return &sdk.GetPromptResult{Messages: []*sdk.PromptMessage{{Role: "user",
+			Content: &sdk.TextContent{Text: name + " greets " + r.Params.Arguments["who"]}}}}, nil
 	})
 	u.AddReceivingMiddleware(u.misbehave)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return u.Server }, nil)

@@ -43,14 +43,14 @@ func (o routes[P]) metadata(w http.ResponseWriter, r *http.Request, err error) {
 	}
 	switch {
 	case err != nil:
-		o.door.WriteError(w, r, err)
-		return
 	case len(config.ProvidersFor(identity.Requestors)) == 0:
-		o.door.WriteError(w, r, door.Problem(http.StatusNotFound, "no identity provider is configured for requestors; this door takes a grant's token"))
-		return
+		err = door.Problem(http.StatusNotFound, "no identity provider is configured for requestors; this door takes a grant's token")
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
-		o.door.WriteError(w, r, door.Problem(http.StatusMethodNotAllowed, "this route takes only GET"))
+		err = door.Problem(http.StatusMethodNotAllowed, "this route takes only GET")
+	}
+	if err != nil {
+		o.door.WriteError(w, r, err)
 		return
 	}
 	var issuers, scopes []string

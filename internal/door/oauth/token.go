@@ -128,9 +128,11 @@ func validateForm(form url.Values) error {
 	case form.Get("grant_type") != api.TokenExchange:
 		return oauthErrorf(api.UnsupportedGrantType, "the only supported grant_type is %s", api.TokenExchange)
 	case !hasToken("subject_token"):
-		return oauthErrorf(api.InvalidRequest, "give subject_token, and subject_token_type as %s, or the same with id_token or jwt", api.AccessToken)
+		return oauthErrorf(api.InvalidRequest,
+			"give subject_token, and subject_token_type as %s, or the same with id_token or jwt", api.AccessToken)
 	case form.Get("actor_token")+form.Get("actor_token_type") != "" && !hasToken("actor_token"):
-		return oauthErrorf(api.InvalidRequest, "give actor_token together with actor_token_type, as %s, or the same with id_token or access_token", api.JWT)
+		return oauthErrorf(api.InvalidRequest,
+			"give actor_token together with actor_token_type, as %s, or the same with id_token or access_token", api.JWT)
 	case cmp.Or(form.Get("requested_token_type"), api.AccessToken) != api.AccessToken:
 		return oauthErrorf(api.InvalidRequest, "the only supported requested_token_type is %s", api.AccessToken)
 	case form.Get("scope") != "": // ignoring it would grant more than was requested

@@ -46,9 +46,9 @@ func New(config door.Config, e *engine.Engine, services Services, metrics http.H
 		metrics.ServeHTTP(w, r)
 		return nil
 	})
-	withBody(d, door.Route{Pattern: "POST /v0/halt", ID: "halt", Summary: "Stop sending, through one connector or all"}, e.Halt)
-	withBody(d, door.Route{Pattern: "POST /v0/resume", ID: "resume", Summary: "Lift a halt"}, e.Resume)
-	get(d, door.Route{Pattern: "GET /v0/halts", ID: "list-halts", Summary: "List the active halts"},
+	withBody(d.Route("POST /v0/halt", "halt", "Stop sending, through one connector or all"), e.Halt)
+	withBody(d.Route("POST /v0/resume", "resume", "Lift a halt"), e.Resume)
+	get(d.Route("GET /v0/halts", "list-halts", "List the active halts"),
 		func(ctx context.Context, _ api.Person) (api.Halts, error) { return e.Halts(ctx) })
 	return d
 }

@@ -16,41 +16,42 @@ import (
 const jsonLines = "application/jsonl"
 
 func recordRoutes(d *door.Door[api.Person], service *record.Service) {
-	get(d, door.Route{Pattern: "GET /v0/evidence/keys", ID: "get-verifier-keys", Summary: "List the keys that verify checkpoints"},
+	get(d.Route("GET /v0/evidence/keys", "get-verifier-keys", "List the keys that verify checkpoints"),
 		func(context.Context, api.Person) (api.VerifierKeys, error) { return service.VerifierKeys(), nil })
-	get(d, door.Route{Pattern: "GET /v0/evidence/checkpoint", ID: "get-checkpoint", Summary: "Get the signed head of the log"},
+	get(d.Route("GET /v0/evidence/checkpoint", "get-checkpoint", "Get the signed head of the log"),
 		func(ctx context.Context, _ api.Person) (api.Checkpoint, error) { return service.Checkpoint(ctx) })
-	door.Stream(d, door.Route{Pattern: "GET /v0/evidence/export", ID: "export", Summary: "Get every event, then a signed checkpoint"}, jsonLines,
+	door.Stream(d.Route("GET /v0/evidence/export", "export", "Get every event, then a signed checkpoint"), jsonLines,
 		func(ctx context.Context, p api.Person, _ *struct{}) (func(io.Writer) error, error) {
 			err := service.AuthorizeExport(ctx, p)
 			return func(w io.Writer) error { return service.Export(ctx, w) }, err
 		})
-	door.Stream(d, door.Route{Pattern: "GET /v0/intents/{id}/receipts", ID: "get-receipts", Summary: "Get an intent's events with their proofs, and its signed receipts"}, jsonLines,
+	door.Stream(d.Route("GET /v0/intents/{id}/receipts", "get-receipts", "Get an intent's events with their proofs, and its signed receipts"),
+		jsonLines,
 		func(ctx context.Context, p api.Person, in *door.ByID) (func(io.Writer) error, error) {
 			lines, err := service.Receipts(ctx, p, in.ID)
 			return func(w io.Writer) error { _, err := w.Write(lines); return err }, err
 		})
-	withID(d, door.Route{Pattern: "GET /v0/intents/{id}/envelope", ID: "get-envelope", Summary: "Get an intent as one document"}, service.Envelope)
-	withBody(d, door.Route{Pattern: "POST /v0/evidence/erase", ID: "erase", Summary: "Erase the content of an intent, a case or a person"}, service.Erase)
-	door.Handle(d, door.Route{Pattern: "GET /v0/events", ID: "feed", Summary: "Follow the log, oldest first"},
+	withID(d.Route("GET /v0/intents/{id}/envelope", "get-envelope", "Get an intent as one document"), service.Envelope)
+	withBody(d.Route("POST /v0/evidence/erase", "erase", "Erase the content of an intent, a case or a person"), service.Erase)
+	door.Handle(d.Route("GET /v0/events", "feed", "Follow the log, oldest first"),
 		func(ctx context.Context, p api.Person, in *struct {
 			door.Paging
 			Wait door.Wait `query:"wait" doc:"How long to wait for an event; at most 2m."`
 		},
-		) (*door.Reply[api.Feed], error) {
-			return door.OK(service.Feed(ctx, p, in.After, in.Limit, in.Wait.Duration))
+		) (api.Feed, error) {
+			return service.Feed(ctx, p, in.After, in.Limit, in.Wait.Duration)
 		})
-	door.Handle(d, door.Route{Pattern: "GET /v0/search", ID: "search", Summary: "Find intents, refusals and reads, newest first"},
-		func(ctx context.Context, p api.Person, in *searchInput) (*door.Reply[api.StoryPage], error) {
+	door.Handle(d.Route("GET /v0/search", "search", "Find intents, refusals and reads, newest first"),
+		func(ctx context.Context, p api.Person, in *searchInput) (api.StoryPage, error) {
 			states, err := parseStates(in.State, api.Standings())
 			if err != nil {
-				return nil, err
+				return api.StoryPage{}, err
 			}
 			stories, next, err := service.Search(ctx, p, api.Search{
 				Principal: in.Principal, Action: in.Action, Resource: in.Resource, Case: in.Case, Trace: in.Trace,
 				States: states, Since: in.Since, Until: in.Until,
 			}, in.After, in.Limit)
-			return door.OK(api.StoryPage{Stories: stories, Next: door.Cursor(next)}, err)
+			return api.StoryPage{Stories: stories, Next: door.Cursor(next)}, err
 		})
 }
 

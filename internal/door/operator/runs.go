@@ -7,9 +7,9 @@ import (
 )
 
 func runRoutes(d *door.Door[api.Person], service *runs.Service) {
-	list(d, door.Route{Pattern: "GET /v0/runs", ID: "list-runs", Summary: "List runs, newest first"}, service.List,
+	list(d.Route("GET /v0/runs", "list-runs", "List runs, newest first"), service.List,
 		func(found []api.Run, next string) api.RunPage { return api.RunPage{Runs: found, Next: next} })
-	withID(d, door.Route{Pattern: "GET /v0/runs/{id}", ID: "get-run", Summary: "Get a run's account (its summary)"}, service.Get)
-	withID(d, door.Route{Pattern: "POST /v0/runs/{id}/stop", ID: "stop-run", Summary: "Stop a run, so that its further proposals are refused"}, service.Stop)
-	withID(d, door.Route{Pattern: "POST /v0/runs/{id}/resume", ID: "resume-run", Summary: "Reopen a run"}, service.Resume)
+	withID(d.Route("GET /v0/runs/{id}", "get-run", "Get a run's account (its summary)"), service.Get)
+	withID(d.Route("POST /v0/runs/{id}/stop", "stop-run", "Stop a run, so that its further proposals are refused"), service.Stop)
+	withID(d.Route("POST /v0/runs/{id}/resume", "resume-run", "Reopen a run"), service.Resume)
 }

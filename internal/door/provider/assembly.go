@@ -72,7 +72,8 @@ func assemble(f format, reply []byte) *assembly {
 	if a.failure != nil {
 		a.calls, a.messages = nil, nil
 	} else if a.paused && a.calls == nil { // report a failure, because a runtime stops when there are no calls
-		a.failure = &api.AssemblyFailure{Code: api.Unfinished, Message: "the provider paused the turn; append messages and ask again", Retry: afterChange}
+		a.fail(api.Unfinished, "the provider paused the turn; append messages and ask again")
+		a.failure.Retry = afterChange
 	}
 	return a
 }

@@ -49,7 +49,8 @@ func TestStreamParsesLikeTheWholeReply(t *testing.T) {
 			}
 		}
 		want := canon.Encode(whole.messages)
-		if !bytes.Contains(want, []byte(providertest.Signature)) || !bytes.Contains(want, []byte(sample.Text)) || whole.id != "r1" || whole.model != providertest.ModelName {
+		if !bytes.Contains(want, []byte(providertest.Signature)) || !bytes.Contains(want, []byte(sample.Text)) ||
+			whole.id != "r1" || whole.model != providertest.ModelName {
 			t.Errorf("%s: %q of %q has the messages %s", f, whole.id, whole.model, want)
 		}
 		for variant, reply := range map[string]string{
@@ -97,7 +98,8 @@ func TestAnotherFormatIsMalformed(t *testing.T) {
 			wantAssembly(t, f, sample.Whole(other), "malformed")
 			wantAssembly(t, f, sample.Stream(other), "malformed")
 		}
-		for _, reply := range []string{"<html>Bad gateway</html>", "{}", "[]", "[1]", "null", `{"a":1,"a":2}`, "data: hello\n\n", strings.Repeat("[", 100_000)} {
+		for _, reply := range []string{"<html>Bad gateway</html>", "{}", "[]", "[1]", "null", `{"a":1,"a":2}`, "data: hello\n\n",
+			strings.Repeat("[", 100_000)} {
 			wantAssembly(t, f, []byte(reply), "malformed")
 		}
 	}
@@ -136,13 +138,19 @@ func TestChatFragmentsAreGroupedIntoCalls(t *testing.T) {
 		want      string
 		fragments []string
 	}{
-		{`a pay {"n":1}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{\"n\":1}"}}`, `{"index":0,"function":{"arguments":""}}`, stop}},
-		{`a pay {"n":1}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{\"n\":1}"}}`, stop, `{"index":1,"id":"","function":{"name":"","arguments":""}}`}},
-		{`a pay {"n":1}`, []string{`{"id":"a","function":{"name":"pay"}}`, `{"function":{"arguments":"{\"n\""}}`, `{"function":{"arguments":":1}"}}`, stop}},
-		{`a pay {"n":1}`, []string{`{"id":"a","function":{"name":"pay","arguments":"{\"n\""}}`, `{"id":"a","function":{"name":"pay","arguments":":1}"}}`, stop}},
+		{`a pay {"n":1}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{\"n\":1}"}}`,
+			`{"index":0,"function":{"arguments":""}}`, stop}},
+		{`a pay {"n":1}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{\"n\":1}"}}`, stop,
+			`{"index":1,"id":"","function":{"name":"","arguments":""}}`}},
+		{`a pay {"n":1}`, []string{`{"id":"a","function":{"name":"pay"}}`, `{"function":{"arguments":"{\"n\""}}`,
+			`{"function":{"arguments":":1}"}}`, stop}},
+		{`a pay {"n":1}`, []string{`{"id":"a","function":{"name":"pay","arguments":"{\"n\""}}`,
+			`{"id":"a","function":{"name":"pay","arguments":":1}"}}`, stop}},
 		{`a pay {"n":1}`, []string{`{"index":0,"id":"a","function":{"name":"p"}}`, `{"index":0,"function":{"name":"ay","arguments":{"n":1}}}`, stop}},
-		{`a pay {}; b pay {}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{}"}}`, `{"index":0,"id":"b","function":{"name":"pay","arguments":"{}"}}`, stop}},
-		{`call_0 pay {}; call_1 pay {}`, []string{`{"function":{"name":"pay","arguments":"{}"}}`, `{"function":{"name":"pay","arguments":"{}"}}`, stop}},
+		{`a pay {}; b pay {}`, []string{`{"index":0,"id":"a","function":{"name":"pay","arguments":"{}"}}`,
+			`{"index":0,"id":"b","function":{"name":"pay","arguments":"{}"}}`, stop}},
+		{`call_0 pay {}; call_1 pay {}`,
+			[]string{`{"function":{"name":"pay","arguments":"{}"}}`, `{"function":{"name":"pay","arguments":"{}"}}`, stop}},
 		{`a pay {}; b look []`, []string{
 			`{"index":0,"id":"a","function":{"name":"pay","arguments":"{"}}`, `{"index":1,"id":"b","function":{"name":"look","arguments":"["}}`,
 			`{"index":0,"function":{"arguments":"}"}}`, `{"index":1,"function":{"arguments":"]"}}`, stop,
@@ -164,7 +172,8 @@ func TestChatFragmentsAreGroupedIntoCalls(t *testing.T) {
 }
 
 func TestSignatureIsKeptWhenFragmentsHaveNoIndex(t *testing.T) {
-	stream := strings.NewReplacer(`,"index":0`, "", `,"index":1`, "", `"finish_reason":"tool_calls"`, `"finish_reason":"stop"`).Replace(string(sample.Stream(api.OpenAIChat)))
+	stream := strings.NewReplacer(`,"index":0`, "", `,"index":1`, "", `"finish_reason":"tool_calls"`,
+		`"finish_reason":"stop"`).Replace(string(sample.Stream(api.OpenAIChat)))
 	got, want := wantAssembly(t, api.OpenAIChat, []byte(stream), sampleCalls), assemble(chat{}, sample.Whole(api.OpenAIChat))
 	if strings.Contains(stream, "index") || canon.Text(got.messages) != canon.Text(want.messages) {
 		t.Errorf("the messages are %s", canon.Text(got.messages))

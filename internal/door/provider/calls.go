@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/engine"
 )
 
 // runner runs the tool calls of one reply.
@@ -75,7 +76,8 @@ func (s runner) run(ctx context.Context, a *assembly) (results api.ToolResults, 
 			r = s.runBuiltIn(ctx, t)
 		} else {
 			if decided == 0 {
-				results.Decisions, err = s.Backend.Batch(ctx, s.batchKey(a), s.remainingWait(), proposals)
+				request := engine.Request{Grant: s.Grant, Key: s.batchKey(a), Wait: s.remainingWait()}
+				results.Decisions, err = s.Engine.ProposeBatch(ctx, request, proposals)
 				if err != nil {
 					return api.ToolResults{}, err
 				}

@@ -52,7 +52,8 @@ func start(t *testing.T, f api.Format) *runtime {
 func forEachFormat(t *testing.T, test func(*testing.T, *runtime)) {
 	t.Parallel()
 	for _, f := range api.Formats() {
-		for variant, encode := range map[string]func(providertest.Reply, api.Format) []byte{"whole": providertest.Reply.Whole, "streamed": providertest.Reply.Stream} {
+		for variant, encode := range map[string]func(providertest.Reply,
+			api.Format) []byte{"whole": providertest.Reply.Whole, "streamed": providertest.Reply.Stream} {
 			t.Run(string(f)+" "+variant, func(t *testing.T) {
 				r := start(t, f)
 				r.encode = encode
@@ -101,10 +102,13 @@ func (r *runtime) wantResult(c api.ToolCall, status, phrase string) (result api.
 
 func TestEachCallIsDecidedSeparately(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, r *runtime) {
-		got := r.call(pay("small", 5), pay("large", 600), providertest.Call{Tool: "pay", Args: `{"approved":true}`}, do("invented", "x"), do("note", Doubtful), pay("small", 5))
-		Want(t, "[200 verified 202 awaiting_approval 422 invalid_arguments 422 unknown_action 202 escalated 200 verified] [small]", outcomes(got), r.Target.Effects())
+		got := r.call(pay("small", 5), pay("large", 600), providertest.Call{Tool: "pay", Args: `{"approved":true}`},
+			do("invented", "x"), do("note", Doubtful), pay("small", 5))
+		Want(t, "[200 verified 202 awaiting_approval 422 invalid_arguments 422 unknown_action 202 escalated 200 verified] [small]",
+			outcomes(got), r.Target.Effects())
 		paid := r.wantResult(got.Calls[0], "verified", "confirmed by reading it back")
-		Want(t, fmt.Sprint("pay bank ", got.Decisions[0].Candidate, " ", got.Decisions[0].Intent.ID), paid.Source.Action, paid.Source.Connector, paid.Source.Candidate, paid.Source.Intent)
+		Want(t, fmt.Sprint("pay bank ", got.Decisions[0].Candidate, " ", got.Decisions[0].Intent.ID), paid.Source.Action,
+			paid.Source.Connector, paid.Source.Candidate, paid.Source.Intent)
 		r.wantResult(got.Calls[1], "awaiting_approval", "nothing sent yet")
 		Want(t, "true", *r.wantResult(got.Calls[2], "blocked", "Correct the arguments").Lasting)
 		r.wantResult(got.Calls[3], "blocked", "Only the listed tools")
@@ -120,8 +124,9 @@ func TestResultsUseTheProvidersFormat(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, r *runtime) {
 		got := r.call(do("note", "a"), do("invented", "b"))
 		want := map[api.Format]string{
-			api.OpenAIChat:      `[{"content":%s,"role":"tool","tool_call_id":"call_1"},{"content":%s,"role":"tool","tool_call_id":"call_2"}]`,
-			api.OpenAIResponses: `[{"call_id":"call_1","output":%s,"type":"function_call_output"},{"call_id":"call_2","output":%s,"type":"function_call_output"}]`,
+			api.OpenAIChat: `[{"content":%s,"role":"tool","tool_call_id":"call_1"},{"content":%s,"role":"tool","tool_call_id":"call_2"}]`,
+			api.OpenAIResponses: `[{"call_id":"call_1","output":%s,"type":"function_call_output"},` +
+				`{"call_id":"call_2","output":%s,"type":"function_call_output"}]`,
 			api.Anthropic: `[{"content":[{"content":[{"text":%s,"type":"text"}],"is_error":false,"tool_use_id":"call_1","type":"tool_result"},` +
 				`{"content":[{"text":%s,"type":"text"}],"is_error":true,"tool_use_id":"call_2","type":"tool_result"}],"role":"user"}]`,
 			api.Gemini: `[{"parts":[{"functionResponse":{"id":"call_1","name":"note","response":{"output":%s}}},` +
@@ -131,7 +136,8 @@ func TestResultsUseTheProvidersFormat(t *testing.T) {
 		if r.format == api.OpenAIResponses {
 			replyMessages = 3 // the reasoning and each call are separate items
 		}
-		Want(t, fmt.Sprintf(want, canon.Encode(got.Calls[0].Result), canon.Encode(got.Calls[1].Result)), string(canon.Encode(got.Messages[replyMessages:])))
+		Want(t, fmt.Sprintf(want, canon.Encode(got.Calls[0].Result), canon.Encode(got.Calls[1].Result)),
+			string(canon.Encode(got.Messages[replyMessages:])))
 		Want(t, "true", strings.Contains(string(got.Messages[0]), providertest.Signature))
 
 		last := r.send(providertest.Reply{Text: "All done."})
@@ -143,10 +149,12 @@ func TestTruncatedReplyIsRecordedAndNotExecuted(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, r *runtime) {
 		r.options.Run, r.options.Prompt = "tidy", "p7"
 		got := r.send(providertest.Reply{Calls: []providertest.Call{do("note", "whole"), do("tick", "unfiltered")}, Cut: true})
-		Want(t, "truncated after_change 0 0 1 []", got.Failure.Code, got.Failure.Retry, len(got.Decisions), len(got.Calls), len(got.Messages), r.Target.Effects())
+		Want(t, "truncated after_change 0 0 1 []", got.Failure.Code, got.Failure.Retry, len(got.Decisions), len(got.Calls),
+			len(got.Messages), r.Target.Effects())
 		Want(t, "true", strings.Contains(string(got.Messages[0]), "None of that reply's tool calls was made"))
 		record := string(r.Dump())
-		for text, want := range map[string]bool{"assembly.failed": true, `"failure":"truncated"`: true, `"prompt":"p7"`: true, providertest.ModelName: true, "unfiltered": false, "cand_": false} {
+		for text, want := range map[string]bool{"assembly.failed": true, `"failure":"truncated"`: true, `"prompt":"p7"`: true,
+			providertest.ModelName: true, "unfiltered": false, "cand_": false} {
 			Want(t, fmt.Sprint(text, " ", want), text, strings.Contains(record, text))
 		}
 	})
@@ -156,7 +164,8 @@ func TestReadsRunConcurrentlyAndEffectsInOrder(t *testing.T) {
 	forEachFormat(t, func(t *testing.T, r *runtime) {
 		reads, first := r.Target.Hold("bank"), r.Target.Hold("narrow")
 		got := Later(func() api.ToolResults {
-			return r.call(do("peek", "read"), do("peek", "read"), do("peek", "read"), do("narrow", "first"), do("narrow", "second"), do("peek", "after"))
+			return r.call(do("peek", "read"), do("peek", "read"), do("peek", "read"), do("narrow", "first"),
+				do("narrow", "second"), do("peek", "after"))
 		})
 		for range 3 { // none has been answered
 			Want(t, "read", Receive(t, r.Target.Arrived))
@@ -208,7 +217,8 @@ func TestDataIsTruncatedAndNamesItsSource(t *testing.T) {
 	for most, want := range map[int64]int{0: 32 << 10, 256: 256, 257: 257} {
 		r.options.MaxData = most
 		got = r.wantResult(look(long), "answered", "It is truncated")
-		Want(t, "0 true true", len(got.Data), got.DataBytes > len(long), utf8.ValidString(got.DataStart) && (len(got.DataStart) == want || len(got.DataStart) == want-1))
+		Want(t, "0 true true", len(got.Data), got.DataBytes > len(long),
+			utf8.ValidString(got.DataStart) && (len(got.DataStart) == want || len(got.DataStart) == want-1))
 	}
 }
 
@@ -294,7 +304,8 @@ func TestInvalidRequestsAreRejected(t *testing.T) {
 		return Status(r.Agent.ToolCalls(t.Context(), f, reply, o))
 	}
 	Want(t, "400 400 400 400 413 []",
-		status("cohere", reply, r.options), status(r.format, reply, client.ReplyOptions{Run: "a b"}), status(r.format, reply, client.ReplyOptions{MaxData: 1}),
+		status("cohere", reply, r.options), status(r.format, reply, client.ReplyOptions{Run: "a b"}),
+		status(r.format, reply, client.ReplyOptions{MaxData: 1}),
 		Status(r.Agent.Tools(t.Context(), "cohere")), status(r.format, padded(provider.MaxReply+1), r.options), r.Target.Effects())
 	Want(t, "0 [a]", status(r.format, padded(provider.MaxReply), r.options), r.Target.Effects())
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/door/toolbox"
+	"github.com/doorsill/doorsill/internal/engine"
+	"github.com/doorsill/doorsill/internal/kernel"
 )
 
 // Limits on one reply.
@@ -42,22 +44,12 @@ type format interface {
 
 var formats = map[api.Format]format{api.OpenAIChat: chat{}, api.OpenAIResponses: responses{}, api.Anthropic: anthropic{}, api.Gemini: gemini{}}
 
-// Backend is the operations that this door calls for one grant.
-type Backend interface {
-	toolbox.Backend
-	// Granted returns every action that the grant covers, whether or not it is offered at the moment.
-	Granted() api.Catalogue
-	Batch(ctx context.Context, key string, wait time.Duration, proposals []api.Proposal) ([]api.Decision, error)
-	// ConnectorName returns the connector that an intent was sent through or, without an intent, the action's
-	// connector.
-	ConnectorName(ctx context.Context, action, intent string) string
-	// RecordAssemblyFailure records that no call could be taken from a reply.
-	RecordAssemblyFailure(ctx context.Context, p api.Proposal, format api.Format, why api.Code) error
-}
-
 // Request has the settings with which one reply is answered.
 type Request struct {
-	Backend   Backend
+	Engine *engine.Engine
+	Grant  *kernel.Grant
+	// Backend runs the built-in tools for that grant.
+	Backend   toolbox.Backend
 	Formatter toolbox.Formatter
 	Format    api.Format
 	// Context has the runtime's values, such as the run and the case, for every proposal.
@@ -66,7 +58,7 @@ type Request struct {
 	Wait    time.Duration
 	MaxData int
 	// InactiveErr is set if the grant is revoked or expired, and is the result of each built-in tool. Proposals are
-	// still toolCall, so that their refusal is recorded.
+	// still submitted, so that their refusal is recorded.
 	InactiveErr error
 }
 
@@ -83,14 +75,14 @@ func (r Request) Answer(ctx context.Context, reply []byte) (api.ToolResults, err
 			results.Messages = encodeMessages(f.userMessage("Doorsill: " + a.failure.Message +
 				". None of that reply's tool calls was made. Call again for what is still wanted, in smaller steps."))
 		}
-		return results, r.Backend.RecordAssemblyFailure(ctx, r.Context, r.Format, a.failure.Code)
+		return results, r.Engine.RecordAgentEvent(ctx, kernel.AssemblyFailedEvent(r.Grant, r.Context, r.Format, a.failure.Code))
 	}
-	s := runner{Request: r, tools: toolbox.New(r.Backend.Granted()), deadline: time.Now().Add(r.Wait)}
+	s := runner{Request: r, tools: toolbox.New(r.Engine.UncheckedCatalogue(r.Grant)), deadline: time.Now().Add(r.Wait)}
 	results, err := s.run(ctx, a)
-	results.Messages = encodeMessages(a.messages...)
 	if len(results.Calls) > 0 {
-		results.Messages = append(results.Messages, encodeMessages(f.resultMessages(results.Calls)...)...)
+		a.messages = append(a.messages, f.resultMessages(results.Calls)...)
 	}
+	results.Messages = encodeMessages(a.messages...)
 	return results, err
 }
 

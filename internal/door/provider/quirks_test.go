@@ -50,7 +50,8 @@ const (
 func TestCallsBeforeTheLastFallbackAreNotMade(t *testing.T) {
 	const search, found = `{"id":"s1","type":"server_tool_use"}`, `{"tool_use_id":"s1","type":"web_search_tool_result"}`
 	for _, encode := range []func(string, ...string) []byte{anthropicWhole, anthropicStream} {
-		reply := encode("tool_use", thinking, textBlock, search, found, toolUse("a"), fallback, `{"id":"s2","type":"server_tool_use"}`, toolUse("b"), fallback, thinking, toolUse("c"))
+		reply := encode("tool_use", thinking, textBlock, search, found, toolUse("a"), fallback,
+			`{"id":"s2","type":"server_tool_use"}`, toolUse("b"), fallback, thinking, toolUse("c"))
 		a := wantAssembly(t, api.Anthropic, reply, "c pay {}")
 		wantContent(t, a, textBlock, search, found, fallback, fallback, thinking, toolUse("c"))
 		if a.model != "second" {
@@ -63,7 +64,8 @@ func TestCallsBeforeTheLastFallbackAreNotMade(t *testing.T) {
 func TestIncompleteBlockIsNotACall(t *testing.T) {
 	wantAssembly(t, api.Anthropic, anthropicStream("tool_use", "!"+toolUse("a"), fallback, toolUse("b")), "b pay {}")
 	wantAssembly(t, api.Anthropic, anthropicStream("tool_use", toolUse("a"), "!"+toolUse("b")), "truncated")
-	wantAssembly(t, api.Anthropic, []byte(`{"stop_reason":"tool_use","content":[`+toolUse("a")+`],"incomplete_content":[`+toolUse("b")+`]}`), "truncated")
+	wantAssembly(t, api.Anthropic,
+		[]byte(`{"stop_reason":"tool_use","content":[`+toolUse("a")+`],"incomplete_content":[`+toolUse("b")+`]}`), "truncated")
 }
 
 func TestPausedTurnKeepsItsMessages(t *testing.T) {

@@ -44,7 +44,8 @@ func (s runner) intentResult(ctx context.Context, i api.Intent, succeeded bool) 
 	r := answeredResult(s.Formatter.DescribeIntent(i), api.Source{Action: i.Action, Intent: i.ID}, i.Result)
 	r.Status, r.ok, r.content = string(i.State), succeeded, i.Content
 	if len(i.Attempts) > 0 {
-		r.Source.Connector, r.Source.At = s.Backend.ConnectorName(ctx, i.Action, i.ID), formatTime(i.Attempts[len(i.Attempts)-1].GatedAt)
+		r.Source.Connector = s.Engine.ConnectorName(ctx, i.Action, i.ID)
+		r.Source.At = formatTime(i.Attempts[len(i.Attempts)-1].GatedAt)
 	}
 	return r
 }
@@ -57,7 +58,7 @@ func (s runner) decisionResult(ctx context.Context, action api.Action, d api.Dec
 	case d.Intent != nil:
 		r = s.intentResult(ctx, *d.Intent, ok)
 	case d.Decision == api.Admitted:
-		r.Source.Connector = s.Backend.ConnectorName(ctx, action.Name, "")
+		r.Source.Connector = s.Engine.ConnectorName(ctx, action.Name, "")
 	}
 	r.ok, r.Source.Action, r.Source.Candidate = ok, action.Name, d.Candidate
 	switch {

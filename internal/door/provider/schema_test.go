@@ -21,7 +21,8 @@ func TestStrictSchemaMakesOptionalFieldsRequiredAndNullable(t *testing.T) {
 		`{"type":"string","x-ours":1}`:               `{"type":["string","null"]}`,
 		`{"type":"string","pattern":"(?i)x"}`:        `{"description":"Also: {\"pattern\":\"(?i)x\"}","type":["string","null"]}`,
 		`{"type":"array","items":{"type":"string"}}`: `{"items":{"type":"string"},"type":["array","null"]}`,
-		objectWith(`{"type":"boolean"}`):             `{"additionalProperties":false,"properties":{"a":{"type":["boolean","null"]}},"required":["a"],"type":["object","null"]}`,
+		objectWith(`{"type":"boolean"}`): `{"additionalProperties":false,"properties":{"a":{"type":["boolean","null"]}},` +
+			`"required":["a"],"type":["object","null"]}`,
 	} {
 		schema, is := strict([]byte(objectWith(field)))
 		want = strings.TrimSuffix(objectWith(want), `"type":"object"}`) + `"required":["a"],"type":"object"}`
@@ -58,7 +59,8 @@ func TestRootKeywordsMoveToTheDescription(t *testing.T) {
 		"not": `{"required":["a"]}`, "if": `{"required":["a"]}`,
 	} {
 		schema := portable(fmt.Appendf(nil, `{"$schema":"https://json-schema.org/draft/2020-12/schema",%s,%q:%s}`, fields, keyword, value))
-		if schema[keyword] != nil || schema["$schema"] != nil || len(schema["properties"].(canon.Object)) != 2 || schema["description"] != fmt.Sprintf("Also: {%q:%s}", keyword, value) {
+		if schema[keyword] != nil || schema["$schema"] != nil || len(schema["properties"].(canon.Object)) != 2 ||
+			schema["description"] != fmt.Sprintf("Also: {%q:%s}", keyword, value) {
 			t.Errorf("%s: %s", keyword, canon.Text(schema))
 		}
 	}

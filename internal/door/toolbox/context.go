@@ -63,8 +63,12 @@ func (s *Set) contextSchema(a api.Action) canon.Object {
 	if s.Cases {
 		id := canon.Object{"type": "string"}
 		fields["case"] = id
-		fields["case_version"] = canon.Object{"type": "integer", "description": "The version that you read. The call is refused if the case has changed since."}
-		fields["claims"] = canon.Object{"type": "array", "items": canon.Object{"type": "string"}, "description": "The ids of the case's claims that the call depends on."}
+		fields["case_version"] = canon.Object{
+			"type": "integer", "description": "The version that you read. The call is refused if the case has changed since.",
+		}
+		fields["claims"] = canon.Object{
+			"type": "array", "items": canon.Object{"type": "string"}, "description": "The ids of the case's claims that the call depends on.",
+		}
 		if s.Case != "" {
 			id["enum"] = []string{s.Case}
 		}
@@ -121,7 +125,8 @@ func parseContext(modelContext json.RawMessage) (api.Proposal, error) {
 	decodeErr := decoder.Decode(&c)
 	version, err := c.Version.Int64()
 	if parseErr != nil || decodeErr != nil || c.Version != "" && (err != nil || version < 1) {
-		return api.Proposal{}, BadRequest(ContextArgument + " takes purpose and case as text, case_version as a number from 1, and claims as a list of ids")
+		return api.Proposal{}, BadRequest(ContextArgument +
+			" takes purpose and case as text, case_version as a number from 1, and claims as a list of ids")
 	}
 	return api.Proposal{Purpose: c.Purpose, Case: c.Case, CaseVersion: version, Claims: c.Claims}, nil
 }

@@ -51,7 +51,7 @@ func (f Formatter) explainNoResult(s *Set, decision api.Decision) string {
 	case i != nil:
 		doubt = f.DescribeIntent(*i)
 	case decision.Decision == api.Admitted:
-		return joinLines(listReasons(decision.Reasons))
+		return listReasons(decision.Reasons)
 	}
 	var next []string
 	for _, step := range decision.Next {
@@ -62,11 +62,11 @@ func (f Formatter) explainNoResult(s *Set, decision api.Decision) string {
 	}
 	outlook := "This refusal may be temporary."
 	switch {
-	case slices.ContainsFunc(decision.Reasons, func(r api.Reason) bool { return r.Code == api.DoneBefore }):
+	case HasReason(decision.Reasons, api.DoneBefore):
 		outlook = "Do not call again unless the user wants the effect a second time."
 	case decision.Lasting:
 		outlook = "This refusal is lasting: waiting will not change it."
-	case isHalted(decision.Reasons):
+	case HasReason(decision.Reasons, api.Halted):
 		outlook = haltAdvice
 	}
 	return joinLines(verdictText[decision.Decision], listReasons(decision.Reasons), outlook, cmp.Or(doubt, joinLines(next...)))
@@ -74,8 +74,9 @@ func (f Formatter) explainNoResult(s *Set, decision api.Decision) string {
 
 const haltAdvice = "The halt lasts until a person lifts it with `doorsill resume`. Never lift it yourself."
 
-func isHalted(why []api.Reason) bool {
-	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == api.Halted })
+// HasReason reports whether any of the reasons has this code.
+func HasReason(why []api.Reason, code api.Code) bool {
+	return slices.ContainsFunc(why, func(r api.Reason) bool { return r.Code == code })
 }
 
 var verdictText = map[api.Verdict]string{
@@ -101,35 +102,35 @@ func (f Formatter) DescribeIntent(i api.Intent) string { return f.describeIntent
 
 func (f Formatter) describeIntent(i api.Intent) string {
 	what, person := fmt.Sprintf("%s (%s)", cmp.Or(i.Summary, "another requestor's intent"), i.ID), f.HowToReview(i.ID)
+	reasons, attempts := listReasons(i.Reasons), FailedAttempts(i)
 	retryAdvice := "Call again with the same arguments, or call " + Follow + ", to get the outcome. Neither sends it twice."
 	switch i.State {
 	case api.Verified:
-		return joinLines("Done, and confirmed by reading it back: "+what+".", FailedAttempts(i), listReasons(i.Reasons))
+		return joinLines("Done, and confirmed by reading it back: "+what+".", attempts, reasons)
 	case api.Reported:
-		return joinLines("Reported as done, and not confirmed by reading it back: "+what+".", FailedAttempts(i), listReasons(i.Reasons))
+		return joinLines("Reported as done, and not confirmed by reading it back: "+what+".", attempts, reasons)
 	case api.AwaitingApproval:
 		progress := "nothing sent yet"
 		if len(i.Attempts) > 0 { // policy asked for more approval at the gate of a retry
 			progress = "nothing has taken effect yet"
 		}
-		return joinLines("Waiting for a person's approval, "+progress+": "+what+".", listReasons(i.Reasons),
+		return joinLines("Waiting for a person's approval, "+progress+": "+what+".", reasons,
 			"Ask the user to approve it "+person+deadlineSuffix(i.ExpiresAt)+
 				". It is then sent, if every check still passes. Never approve it yourself.", retryAdvice)
 	case api.Unknown:
-		return joinLines("The outcome is unknown: "+what+". Doorsill is still trying to establish it.",
-			listReasons(i.Reasons), FailedAttempts(i), retryAdvice)
+		return joinLines("The outcome is unknown: "+what+". Doorsill is still trying to establish it.", reasons, attempts, retryAdvice)
 	case api.Escalated:
-		return joinLines("The outcome is unknown: "+what+".", listReasons(i.Reasons), FailedAttempts(i),
+		return joinLines("The outcome is unknown: "+what+".", reasons, attempts,
 			"This same change is not sent again until a person has resolved it "+person+". Tell the user.")
 	case api.Failed:
-		return joinLines("It did not happen: "+what+".", listReasons(i.Reasons), FailedAttempts(i))
+		return joinLines("It did not happen: "+what+".", reasons, attempts)
 	case api.Stopped:
-		return joinLines("Stopped, nothing sent: "+what+".", listReasons(i.Reasons))
+		return joinLines("Stopped, nothing sent: "+what+".", reasons)
 	}
-	if isHalted(i.Reasons) {
+	if HasReason(i.Reasons, api.Halted) {
 		retryAdvice = joinLines(haltAdvice, retryAdvice)
 	}
-	return joinLines("Not finished, and still "+string(i.State)+": "+what+".", listReasons(i.Reasons), FailedAttempts(i), retryAdvice)
+	return joinLines("Not finished, and still "+string(i.State)+": "+what+".", reasons, attempts, retryAdvice)
 }
 
 // HowToReview says where a person can approve or resolve an intent. The URL is followed by a space, so that no client

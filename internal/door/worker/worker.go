@@ -27,22 +27,21 @@ func New(config door.Config, e *engine.Engine, auth *auth.Authenticator) http.Ha
 			return *worker, worker.ID, nil
 		})
 	d.MaxBody = MaxReport
-	door.Handle(d, door.Route{
-		Pattern: "POST /v0/adapter/work-orders/claims", ID: "claim", Summary: "Claim one work order; for an effect, this runs the gate",
-		OtherStatuses: map[string]string{"204": "No order became available within the wait."},
-	}, func(ctx context.Context, worker api.Worker, in *claimInput) (*door.Reply[*api.Lease], error) {
+	route := d.Route("POST /v0/adapter/work-orders/claims", "claim", "Claim one work order; for an effect, this runs the gate")
+	statuses := map[string]string{"204": "No order became available within the wait."}
+	door.HandleWithStatus(route, statuses, func(ctx context.Context, worker api.Worker, in *claimInput) (*api.Lease, int, error) {
 		lease, err := e.Claim(ctx, engine.Claim{
 			Worker: worker, Wait: in.Wait.Duration,
 			Claim: api.Claim{Kind: in.Kind, Connectors: in.Connectors, Nonce: in.Nonce, Audience: in.Audience, Keys: in.Keys},
 		})
 		if lease == nil {
-			return &door.Reply[*api.Lease]{Status: http.StatusNoContent}, err
+			return nil, http.StatusNoContent, err
 		}
-		return door.OK(lease, err)
+		return lease, http.StatusOK, err
 	})
-	door.Handle(d, door.Route{Pattern: "POST /v0/adapter/outcomes", ID: "report", Summary: "Report the outcome of a lease"},
-		func(ctx context.Context, worker api.Worker, in *struct{ Body api.Outcome }) (*door.Reply[api.Acknowledgement], error) {
-			return door.OK(e.Report(ctx, worker, in.Body))
+	door.Handle(d.Route("POST /v0/adapter/outcomes", "report", "Report the outcome of a lease"),
+		func(ctx context.Context, worker api.Worker, in *struct{ Body api.Outcome }) (api.Acknowledgement, error) {
+			return e.Report(ctx, worker, in.Body)
 		})
 	return d
 }

@@ -117,30 +117,21 @@ func meterHolder(tx *store.ReadTx, current *release.Release, m store.Meter) (str
 	return "", nil
 }
 
-// ConnectorStatus is a connector with its health and its halt, if any.
+// ConnectorStatus is a connector with its health.
 type ConnectorStatus struct {
 	*release.Connector
 	// Calls has this replica's latest calls.
 	Calls engine.Calls
-	Halt  *api.Halt
 }
 
 // Connectors returns the status of every connector. The person must have permission to read everything.
-func (s *Service) Connectors(ctx context.Context, p api.Person) (all []ConnectorStatus, err error) {
+func (s *Service) Connectors(p api.Person) (all []ConnectorStatus, err error) {
 	if err := kernel.Authorize(p, kernel.PermReadAll, kernel.Resource{}); err != nil {
-		return nil, err
-	}
-	halts, err := s.engine.Halts(ctx)
-	if err != nil {
 		return nil, err
 	}
 	connectors := s.releases.Snapshot().Connectors()
 	for _, name := range canon.Keys(connectors) {
-		c := ConnectorStatus{Connector: connectors[name], Calls: s.engine.RecentCalls(name)}
-		if n := slices.IndexFunc(halts.Halts, func(h api.Halt) bool { return h.Connector == name }); n >= 0 {
-			c.Halt = &halts.Halts[n]
-		}
-		all = append(all, c)
+		all = append(all, ConnectorStatus{Connector: connectors[name], Calls: s.engine.RecentCalls(name)})
 	}
 	return all, nil
 }
