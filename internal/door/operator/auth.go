@@ -11,11 +11,7 @@ import (
 func principalRoutes(d *door.Door[api.Person], auth *auth.Service) {
 	withBody(d.Route("POST /v0/people", "enrol-person", "Give a person roles and a new token"), auth.EnrolPerson)
 	withID(d.Route("DELETE /v0/people/{id}", "remove-person", "Revoke a person's token, approvals and grants"), auth.RemovePerson)
-	get(d.Route("GET /v0/people", "list-people", "List people"),
-		func(ctx context.Context, _ api.Person) (api.People, error) {
-			people, err := auth.ListPeople(ctx)
-			return api.People{People: people}, err
-		})
+	get(d.Route("GET /v0/people", "list-people", "List people"), auth.ListPeople)
 	withBody(d.Route("POST /v0/workers", "enrol-worker", "Give a worker connectors and a new token").WithSync(), auth.EnrolWorker)
 	withID(d.Route("DELETE /v0/workers/{id}", "remove-worker", "Revoke a worker's token"), auth.RemoveWorker)
 	withBody(d.Route("POST /v0/grants", "issue-grant", "Issue a root grant").WithSync(), auth.IssueGrant)

@@ -30,7 +30,8 @@ func TestIdentityValidationErrorsNameTheirField(t *testing.T) {
 		`urls: {agent: "https://a.example.com", worker: "https://A.example.com:443"}`: "urls.worker: is also the URL of the agent door",
 		`exchange: {actions: pay, ttl: 1h}`:                                           "exchange: needs identity.urls.agent",
 		urls + `exchange: {actions: pay}`:                                             "exchange.ttl: is missing",
-		urls + `exchange: {actions: pya, ttl: 1h}`:                                    `exchange.actions: there is no action "pya"; did you mean "pay"?`,
+		urls + `exchange: {actions: pya, ttl: 1h}`: `exchange.actions: there is no action "pya"; ` +
+			`did you mean "pay"?`,
 		ceiling(`resources: []`):                                                      "exchange.resources: is empty",
 		ceiling(`max_amount: lots`):                                                   "exchange.max_amount: ",
 		ceiling(`workloads: payer`):                                                   "exchange.workloads: write workload:NAME",
@@ -45,11 +46,13 @@ func TestIdentityValidationErrorsNameTheirField(t *testing.T) {
 		provider(`for: operators`):                                                    "providers[0].roles: is missing",
 		provider(`for: operators, roles: {claim: groups}`):                            "providers[0].roles.map: is missing",
 		provider(`for: operators, roles: {claim: groups, map: {a: two words}}`):       "providers[0].roles.map.a: must be up to 200",
-		provider(`for: actors, audiences: {agent: "https://o.example.com"}`):          "providers[0].audiences.agent: https://o.example.com is also a name of another door",
-		`spiffe: {Example.org: bundle.pem}`:                                           "spiffe.Example.org: is not a trust domain",
-		`spiffe: {example.org: bundle.pem}`:                                           "spiffe.example.org: open ",
+		provider(`for: actors, audiences: {agent: "https://o.example.com"}`): "providers[0].audiences.agent: https://o.example.com " +
+			"is also a name of another door",
+		`spiffe: {Example.org: bundle.pem}`: "spiffe.Example.org: is not a trust domain",
+		`spiffe: {example.org: bundle.pem}`: "spiffe.example.org: open ",
 	} {
-		if _, err := loadIdentity(t, "{"+section+"}"); strings.Count(fmt.Sprint(err), "\n") > 0 || !strings.Contains(fmt.Sprint(err), "doorsill.yaml:1: identity."+want) {
+		if _, err := loadIdentity(t, "{"+section+"}"); strings.Count(fmt.Sprint(err), "\n") > 0 ||
+			!strings.Contains(fmt.Sprint(err), "doorsill.yaml:1: identity."+want) {
 			t.Errorf("%s\ngives %v\nwant only %s", section, err, want)
 		}
 	}
@@ -62,8 +65,11 @@ func TestConsoleClientValidationErrorsNameTheirField(t *testing.T) {
 		`console: {client_id: a, client_secret: spelled-out}`:        "client_secret: must come from the environment or a file",
 		`console: {client_id: a, client_secret: "${{ env.UNSET }}"}`: "client_secret: the environment variable UNSET is not set",
 	} {
-		_, err := loadIdentity(t, `{urls: {operator: "https://o.example.com"}, providers: [{issuer: "https://id.example.com", for: operators, roles: {claim: c, map: {a: b}}, `+fields+`}]}`)
-		if said := fmt.Sprint(err); !strings.Contains(said, "providers[0].console."+want) || strings.Contains(said, "\n") || strings.Contains(said, "spelled-out") {
+		_, err := loadIdentity(t,
+			`{urls: {operator: "https://o.example.com"}, `+
+				`providers: [{issuer: "https://id.example.com", for: operators, roles: {claim: c, map: {a: b}}, `+fields+`}]}`)
+		if said := fmt.Sprint(err); !strings.Contains(said, "providers[0].console."+want) || strings.Contains(said, "\n") ||
+			strings.Contains(said, "spelled-out") {
 			t.Errorf("%s\ngives %v\nwant only %s", fields, err, want)
 		}
 	}

@@ -55,12 +55,9 @@ func (a *Authenticator) consumeProof(ctx context.Context, proof *verify.Proof) e
 			return credentialError{err}
 		}
 		unused, err := tx.UseProof(proof.ID, proof.IssuedAt.Add(verify.ProofMaxAge))
-		if err != nil {
-			return err
-		}
-		if !unused {
+		if err == nil && !unused {
 			return rejectf("the DPoP proof has been used before")
 		}
-		return nil
+		return err
 	})
 }

@@ -50,12 +50,15 @@ func TestDPoPProofValidation(t *testing.T) {
 		headers []string
 	}{
 		{"used before", used}, {"has 0 DPoP", nil}, {"has 2 DPoP", slices.Concat(proof(nil), proof(nil))},
-		{"no jti", proof(claims{"jti": nil})}, {"for the method", proof(claims{"htm": "POST"})}, {"larger than", proof(claims{"jti": strings.Repeat("x", 4096)})},
+		{"no jti", proof(claims{"jti": nil})}, {"for the method", proof(claims{"htm": "POST"})},
+		{"larger than", proof(claims{"jti": strings.Repeat("x", 4096)})},
 		{"is not for \\\"http", proof(claims{"htu": s.URLs.Agent + "/v0/actions"})}, {"not for this token", proof(claims{"ath": nil})},
 		{"is not for \\\"http", proof(claims{"htu": s.URLs.Operator + "/v0/intents"})}, {"not for this token", proof(claims{"ath": "other"})},
 		{"not made within", proof(claims{"iat": unixIn(-70 * time.Second)})}, {"the type dpop+jwt", signed(key, embedding(), nil)},
-		{"not made within", proof(claims{"iat": unixIn(70 * time.Second)})}, {"bound to a key that", signed(newKey(t), embedding().WithType("dpop+jwt"), nil)},
-		{"not made within", proof(claims{"iat": nil})}, {"not signed by", signed(newKey(t), naming(key.Public()), nil)}, {"well-formed", signed(key, naming(key), nil)},
+		{"not made within", proof(claims{"iat": unixIn(70 * time.Second)})},
+		{"bound to a key that", signed(newKey(t), embedding().WithType("dpop+jwt"), nil)},
+		{"not made within", proof(claims{"iat": nil})}, {"not signed by", signed(newKey(t), naming(key.Public()), nil)},
+		{"well-formed", signed(key, naming(key), nil)},
 	} {
 		reply := ask(c.headers)
 		Want(t, "401 true", reply.status, strings.HasSuffix(reply.header.Values("WWW-Authenticate")[1], `error="invalid_token"`))
@@ -75,12 +78,14 @@ func TestChildGrantKeepsDPoPBinding(t *testing.T) {
 	for _, token := range []string{holder.Token, child, exchanged} {
 		Must(s.agentWithKey(key, token).Actions(ctx))(t)
 		for _, thief := range []client.Agent{s.agent(token), s.agentWithKey(another, token)} {
-			Want(t, "401 "+notAccepted, Status(thief.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:x"}})), errorOf(thief.Exchange(ctx, client.Exchange{Subject: token})))
+			Want(t, "401 "+notAccepted, Status(thief.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:x"}})),
+				errorOf(thief.Exchange(ctx, client.Exchange{Subject: token})))
 		}
 	}
 	Want(t, notAccepted, errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subjectToken(), Actor: holder.Token})))
 
-	handed := Must(holder.Delegate(ctx, api.NewGrant{Terms: api.Terms{Agent: "agent:helper"}, Key: s.agentWithKey(another, "").Key.Thumbprint}))(t).Token
+	handed := Must(holder.Delegate(ctx,
+		api.NewGrant{Terms: api.Terms{Agent: "agent:helper"}, Key: s.agentWithKey(another, "").Key.Thumbprint}))(t).Token
 	Want(t, "<nil> 401", errorOf(s.agentWithKey(another, handed).Actions(ctx)), Status(s.agentWithKey(key, handed).Actions(ctx)))
 
 	person := s.person(bound)
@@ -109,7 +114,8 @@ func TestDPoPProofIsSingleUseAcrossReplicasAndPruned(t *testing.T) {
 
 	// A proof names the public URL, whichever replica and Host the request reaches.
 	for door, want := range map[string]string{doors[0]: "200", doors[1]: "401"} {
-		Want(t, want, send(t, "GET", doors[1]+"/v0/actions", "", "Authorization", "DPoP "+token, "DPoP", Must(key.Proof("GET", door+"/v0/actions", token))(t)).status)
+		Want(t, want, send(t, "GET", doors[1]+"/v0/actions", "", "Authorization", "DPoP "+token, "DPoP",
+			Must(key.Proof("GET", door+"/v0/actions", token))(t)).status)
 	}
 	proof = Must(key.Proof("POST", doors[0]+"/oauth/token", ""))(t)
 	Want(t, "200", s.postExchange(url.Values{"subject_token": {token}}, "DPoP", proof).status)

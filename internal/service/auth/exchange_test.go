@@ -32,7 +32,8 @@ func TestTokenExchangeNarrowsGrant(t *testing.T) {
 	s, ctx, expiry := start(t, server.Config{}), t.Context(), unixIn(10*time.Minute)
 	form := authorizationDetails(`"actions":["pay"],"max_amount":{"currency":"GBP","value":100},"ttl":"30m"`)
 	maps.Copy(form, url.Values{
-		"subject_token": {s.subjectToken(claims{"exp": expiry})}, "actor_token": {s.subjectToken(claims{"sub": "payer", "client_id": "payer"})}, "actor_token_type": {api.JWT},
+		"subject_token": {s.subjectToken(claims{"exp": expiry})},
+		"actor_token":   {s.subjectToken(claims{"sub": "payer", "client_id": "payer"})}, "actor_token_type": {api.JWT},
 		"resource": {s.URLs.Agent, s.URLs.Agent + "/mcp"}, "client_id": {"ignored"},
 	})
 	reply := s.postExchange(form)
@@ -40,10 +41,12 @@ func TestTokenExchangeNarrowsGrant(t *testing.T) {
 	Check(t, json.Unmarshal([]byte(reply.body), &made))
 	Want(t, "200 no-store Bearer "+api.AccessToken, reply.status, reply.header.Get("Cache-Control"), made.TokenType, made.IssuedTokenType)
 	g, echoed := s.grants()[0], made.Details[0]
-	Want(t, "person:ISSUER#u1 agent:ISSUER#payer [pay] 100.00 GBP 2 1", s.maskIssuer(echoed.Requestor), s.maskIssuer(echoed.Agent), echoed.Actions, echoed.MaxAmount, *echoed.Depth, len(echoed.Constraints))
+	Want(t, "person:ISSUER#u1 agent:ISSUER#payer [pay] 100.00 GBP 2 1", s.maskIssuer(echoed.Requestor),
+		s.maskIssuer(echoed.Agent), echoed.Actions, echoed.MaxAmount, *echoed.Depth, len(echoed.Constraints))
 	Want(t, fmt.Sprintln(made.Grant, expiry)+" [] true", fmt.Sprintln(g.ID, g.ExpiresAt.Unix()), g.Ancestors, made.ExpiresIn <= 600)
 	for want, p := range map[string]api.Proposal{
-		"200 verified": Pay("A", "GB-1", 100), "403 amount_over_ceiling": Pay("B", "GB-1", 101), "403 outside_grant": Pay("C", "FR-1", 1), "422 unknown_action": Do("note", 1),
+		"200 verified": Pay("A", "GB-1", 100), "403 amount_over_ceiling": Pay("B", "GB-1", 101),
+		"403 outside_grant": Pay("C", "FR-1", 1), "422 unknown_action": Do("note", 1),
 	} {
 		Want(t, want, Outcome(Must(s.agent(made.AccessToken).Propose(ctx, p, client.Options{Wait: Patience}))(t)))
 	}
@@ -70,31 +73,41 @@ func TestInvalidExchangeReturnsOAuthError(t *testing.T) {
 		"413 invalid_request":        {{"pad": {strings.Repeat("x", door.MaxAnonymousBody)}}},
 		"400 invalid_request": {
 			{"grant_type": nil}, {"subject_token": {""}}, {"subject_token_type": {"saml2"}}, {"subject_token": {s.subjectToken(), s.subjectToken()}},
-			{"actor_token": {s.subjectToken()}}, {"actor_token_type": {api.JWT}}, {"requested_token_type": {api.IDToken}}, {"subject_token": {s.subjectToken(claims{"client_id": nil})}},
+			{"actor_token": {s.subjectToken()}}, {"actor_token_type": {api.JWT}}, {"requested_token_type": {api.IDToken}},
+			{"subject_token": {s.subjectToken(claims{"client_id": nil})}},
 		},
 		"400 invalid_authorization_details": {
-			{"authorization_details": {"["}}, {"authorization_details": {"[]"}}, {"authorization_details": {`[{"type":"payment"}]`}}, authorizationDetails(`"uses":1},{"type":"doorsill_grant"`),
-			authorizationDetails(`"colour":"é\\"`), authorizationDetails(`"Uses":1`), authorizationDetails(`"uses":1,"uses":2`), authorizationDetails(`"uses":0`), authorizationDetails(`"depth":-1`), authorizationDetails(`"depth":3`), authorizationDetails(`"actions":[]`),
-			authorizationDetails(`"actions":["*"]`), authorizationDetails(`"actions":["look"]`), authorizationDetails(`"ttl":"61m"`), authorizationDetails(`"ttl":"soon"`), authorizationDetails(`"clearance":"restricted"`), authorizationDetails(`"clearance":"odd"`),
-			authorizationDetails(`"max_amount":{"currency":"GBP","value":"901"}`), authorizationDetails(`"requestor":"person:admin"`), authorizationDetails(`"agent":"agent:payer"`),
-			authorizationDetails(`"constraints":[{"arg":"account","match":["*"]}]`), authorizationDetails(`"constraints":[{"arg":"x","actions":["zzz"],"min":1}]`),
+			{"authorization_details": {"["}}, {"authorization_details": {"[]"}},
+			{"authorization_details": {`[{"type":"payment"}]`}}, authorizationDetails(`"uses":1},{"type":"doorsill_grant"`),
+			authorizationDetails(`"colour":"é\\"`), authorizationDetails(`"Uses":1`), authorizationDetails(`"uses":1,"uses":2`),
+			authorizationDetails(`"uses":0`), authorizationDetails(`"depth":-1`), authorizationDetails(`"depth":3`),
+			authorizationDetails(`"actions":[]`),
+			authorizationDetails(`"actions":["*"]`), authorizationDetails(`"actions":["look"]`), authorizationDetails(`"ttl":"61m"`),
+			authorizationDetails(`"ttl":"soon"`), authorizationDetails(`"clearance":"restricted"`), authorizationDetails(`"clearance":"odd"`),
+			authorizationDetails(`"max_amount":{"currency":"GBP","value":"901"}`),
+			authorizationDetails(`"requestor":"person:admin"`), authorizationDetails(`"agent":"agent:payer"`),
+			authorizationDetails(`"constraints":[{"arg":"account","match":["*"]}]`),
+			authorizationDetails(`"constraints":[{"arg":"x","actions":["zzz"],"min":1}]`),
 		},
 	} {
 		for _, form := range forms {
 			var refusal api.OAuthError
 			reply := s.postExchange(form)
 			Check(t, json.Unmarshal([]byte(reply.body), &refusal))
-			if got := fmt.Sprint(reply.status, " ", refusal.Code); got != want || strings.ContainsAny(refusal.Description, `"\é`) || strings.Contains(reply.body, "paced") {
+			if got := fmt.Sprint(reply.status, " ", refusal.Code); got != want ||
+				strings.ContainsAny(refusal.Description, `"\é`) || strings.Contains(reply.body, "paced") {
 				t.Errorf("%.200v: got %d %s, want %s", form, reply.status, reply.body, want)
 			}
 		}
 	}
-	Want(t, "405 400 1", send(t, "GET", s.URLs.Agent+"/oauth/token", "").status, send(t, "POST", s.URLs.Agent+"/oauth/token", "{}").status, len(s.grants()))
+	Want(t, "405 400 1", send(t, "GET", s.URLs.Agent+"/oauth/token", "").status,
+		send(t, "POST", s.URLs.Agent+"/oauth/token", "{}").status, len(s.grants()))
 }
 
 func TestExchangeAndMetadataAreOffByDefault(t *testing.T) {
 	s := site{Start(t, server.Config{Rate: 2}), newIssuer(t), t}
-	Want(t, "unsupported_grant_type: token exchange is not turned on here", errorOf(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.Agent.Token})))
+	Want(t, "unsupported_grant_type: token exchange is not turned on here",
+		errorOf(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.Agent.Token})))
 	Want(t, "404", send(t, "GET", s.URLs.Agent+"/.well-known/oauth-protected-resource", "").status)
 	s.wantRejected("not a provider")(s.agent(s.subjectToken()).Actions(t.Context()))
 	var reply httpReply
@@ -112,7 +125,8 @@ func TestExchangeAndMetadataAreOffByDefault(t *testing.T) {
 
 func TestMayActAndPolicyRestrictExchange(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
-	s.reloadWith(strings.Replace(Release, "policy:\n", "policy:\n  - {name: staff, grants: exchanged, when: size(requestor.roles) == 0, then: block}\n", 1) + identitySection)
+	s.reloadWith(strings.Replace(Release, "policy:\n",
+		"policy:\n  - {name: staff, grants: exchanged, when: size(requestor.roles) == 0, then: block}\n", 1) + identitySection)
 	exchange := func(changes claims, actor string) error {
 		return errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: s.subjectToken(changes), Actor: actor}))
 	}
@@ -122,7 +136,8 @@ func TestMayActAndPolicyRestrictExchange(t *testing.T) {
 		Want(t, notAccepted, exchange(claims{"may_act": may}, ""))
 		s.wantRejected("may_act")(s.agent(s.subjectToken(claims{"may_act": may})).Actions(ctx))
 	}
-	for _, may := range []claims{{"sub": "other"}, {"sub": "payer", "iss": "https://other.example.com"}, {"sub": "payer", "client_id": "other"}, {"email": "payer"}} {
+	for _, may := range []claims{{"sub": "other"}, {"sub": "payer", "iss": "https://other.example.com"},
+		{"sub": "payer", "client_id": "other"}, {"email": "payer"}} {
 		Want(t, notAccepted, exchange(claims{"may_act": may}, payer))
 		s.wantLogged("may_act")
 	}
@@ -136,9 +151,11 @@ func TestExchangedChildGrantIsRevokedWithParent(t *testing.T) {
 	child := Must(s.agent("").Exchange(ctx, client.Exchange{Subject: parent.Token, Actor: s.subjectToken(claims{"sub": "helper"})}))(t)
 	g := s.grants()[0]
 	Want(t, "person:clerk agent:ISSUER#helper [look] "+parent.ID, g.Requestor, s.maskIssuer(g.Agent), g.Actions, g.Ancestors[0].Grant)
-	Want(t, "true", strings.Contains(errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: parent.Token, Terms: api.Terms{Actions: []string{"pay"}}})).Error(), "can only narrow"))
+	Want(t, "true", strings.Contains(errorOf(s.agent("").Exchange(ctx,
+		client.Exchange{Subject: parent.Token, Terms: api.Terms{Actions: []string{"pay"}}})).Error(), "can only narrow"))
 	Must(s.Admin.RevokeGrant(ctx, parent.ID))(t)
-	Want(t, "401 "+notAccepted, Status(s.agent(child.AccessToken).Actions(ctx)), errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: parent.Token})))
+	Want(t, "401 "+notAccepted, Status(s.agent(child.AccessToken).Actions(ctx)),
+		errorOf(s.agent("").Exchange(ctx, client.Exchange{Subject: parent.Token})))
 }
 
 func TestExchangeIsRateLimitedPerRequestor(t *testing.T) {

@@ -97,7 +97,12 @@ func (s *Service) ListGrants(ctx context.Context, p api.Person, cursor int64, li
 }
 
 func (s *Service) loadGrant(ctx context.Context, id string) (*kernel.Grant, error) {
-	grant, err := store.Get(ctx, s.store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
+	return store.Get(ctx, s.store, func(tx *store.ReadTx) (*kernel.Grant, error) { return requireGrant(tx, id) })
+}
+
+// requireGrant returns a grant, or a NotFound error. Even a grant that was just read can be lost in a failover.
+func requireGrant(tx *store.ReadTx, id string) (*kernel.Grant, error) {
+	grant, err := tx.Grant(id)
 	if err == nil && grant == nil {
 		return nil, errGrantNotFound(id)
 	}

@@ -56,7 +56,8 @@ func TestUnsafeDiscoveryOrKeySetIsRejected(t *testing.T) {
 			maps.Copy(document, c.changes(base))
 			_ = json.NewEncoder(w).Encode(document)
 		}))
-		_, err := configWithIssuer(t, provider.URL).Verify(t.Context(), identity.Operators, i.token(operatorURL, claims{"iss": provider.URL}), time.Now())
+		_, err := configWithIssuer(t, provider.URL).Verify(t.Context(), identity.Operators,
+			i.token(operatorURL, claims{"iss": provider.URL}), time.Now())
 		provider.Close()
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)

@@ -52,12 +52,12 @@ func (s *Service) EnrolPerson(ctx context.Context, by, p api.Person) (api.Creden
 }
 
 // ListPeople returns everyone who is enrolled. Any authenticated person may see the list.
-func (s *Service) ListPeople(ctx context.Context) (people []api.Person, err error) {
+func (s *Service) ListPeople(ctx context.Context, _ api.Person) (list api.People, err error) {
 	stored, err := store.Get(ctx, s.store, (*store.ReadTx).People)
 	for _, p := range stored {
-		people = append(people, *p)
+		list.People = append(list.People, *p)
 	}
-	return people, err
+	return list, err
 }
 
 var errBuiltInAdmin = kernel.Invalidf("%s belongs to admin.token; to replace that, run doorsill admin-token", kernel.Admin)

@@ -55,7 +55,8 @@ func TestProviderTokenWithExpiredGrantGets401(t *testing.T) {
 	token := s.subjectToken()
 	for range 2 {
 		reply := send(t, "POST", s.URLs.Agent+"/mcp", `{"method":"tools/call","params":{"name":"note"}}`, "Authorization", "Bearer "+token)
-		Want(t, `401 Bearer resource_metadata="`+s.URLs.Agent+`/.well-known/oauth-protected-resource/mcp", error="invalid_token"`, reply.status, reply.header.Get("WWW-Authenticate"))
+		Want(t, `401 Bearer resource_metadata="`+s.URLs.Agent+`/.well-known/oauth-protected-resource/mcp", error="invalid_token"`,
+			reply.status, reply.header.Get("WWW-Authenticate"))
 		s.wantLogged("the grant expired")
 	}
 	Want(t, "2", len(s.grants()))

@@ -24,13 +24,10 @@ func (a *Authenticator) RateLimitKey(ctx context.Context, grant *kernel.Grant) (
 	key := rootID
 	err := a.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) error {
 		root, err := tx.Grant(rootID)
-		if err != nil {
-			return err
-		}
 		if root != nil {
 			key = rootRateLimitKey(root)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return "", err

@@ -65,7 +65,8 @@ func TestRemovalByProviderDoesNotWidenAuthority(t *testing.T) {
 	s.reloadWith(Release + identitySection) // no rule reads roles, so having none allows no more
 	Want(t, "admitted", s.pay(roleless, "E"))
 	s.reloadWith(Release+identitySection, juniorRule...)
-	Want(t, "needs_approval approval_required 2", s.pay(s.subjectToken(claims{"groups": "trainees", "iat": unixIn(5 * time.Second)}), "F"), len(s.Target.Effects()))
+	Want(t, "needs_approval approval_required 2",
+		s.pay(s.subjectToken(claims{"groups": "trainees", "iat": unixIn(5 * time.Second)}), "F"), len(s.Target.Effects()))
 }
 
 func TestStartupRevokesOrphanedGrants(t *testing.T) {
@@ -76,7 +77,8 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 		db := Must(server.OpenStore(ctx, s.Config.Data, s.Config.Database))(t)
 		defer func() { Check(t, db.Close()) }()
 		Check(t, db.Write(ctx, func(tx *store.WriteTx) error {
-			tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: "person:jo"}, kernel.Event{Type: evidence.PersonRemoved, Subject: "person:kim"})
+			tx.Record(kernel.Event{Type: evidence.PersonRemoved, Subject: "person:jo"},
+				kernel.Event{Type: evidence.PersonRemoved, Subject: "person:kim"})
 			return nil
 		}))
 		Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:kim"}))(t)

@@ -26,14 +26,8 @@ func (s *Service) RevokeGrant(ctx context.Context, by api.Person, id string) (ap
 		return grant.Grant, nil
 	}
 	err = s.store.WriteExclusive(ctx, func(tx *store.WriteTx) (err error) {
-		grant, err = tx.Grant(id)
-		if err != nil {
-			return err
-		}
-		if grant == nil { // lost in a failover
-			return errGrantNotFound(id)
-		}
-		if grant.RevokedAt.IsZero() {
+		grant, err = requireGrant(tx.ReadTx, id)
+		if err == nil && grant.RevokedAt.IsZero() {
 			_, err = revokeAndStopIntents(tx, by.ID, grant)
 		}
 		return err
@@ -62,15 +56,9 @@ func (s *Service) RevokeOwnGrant(ctx context.Context, by *kernel.Grant, id strin
 		tx.LockGrantTree(by.RootID())
 		tx.LockAuthority(id)
 		var err error
-		grant, err = tx.Grant(id)
-		if err != nil {
+		grant, err = requireGrant(tx.ReadTx, id)
+		if err != nil || !grant.RevokedAt.IsZero() {
 			return nil, err
-		}
-		if grant == nil { // lost in a failover
-			return nil, errGrantNotFound(id)
-		}
-		if !grant.RevokedAt.IsZero() {
-			return nil, nil
 		}
 		return revokeWithDescendants(tx, by.Agent, []*kernel.Grant{grant})
 	})
@@ -193,13 +181,10 @@ func (s *Service) commitRevocation(ctx context.Context, revoke func(*store.Write
 	for _, id := range canon.Keys(grantOf) {
 		err := s.store.Write(context.WithoutCancel(ctx), func(tx *store.WriteTx) error {
 			i, err := tx.Intent(id)
-			if err != nil {
-				return err
-			}
-			if i != nil { // nil if lost in a failover
+			if err == nil && i != nil { // nil if lost in a failover
 				tx.Apply(kernel.StopIfRevoked(i, grantOf[id], tx.Now()))
 			}
-			return nil
+			return err
 		})
 		if err != nil {
 			s.log.Warn("cannot stop the waiting intents of a revoked grant; the gate will stop them", "grant", grantOf[id].ID, "error", err)

@@ -21,7 +21,8 @@ func TestOnlyMappedClaimValuesBecomeRoles(t *testing.T) {
 	s, ctx := start(t, server.Config{}), t.Context()
 	Want(t, "403", Status(s.person(claims{"sub": "admin", "iat": unixIn(-time.Hour), "groups": []string{"admin", "controller"}}).People(ctx)))
 	Want(t, "[]", s.people())
-	for subject, groups := range map[string]any{"admin": "finance", "a b%": []any{7, "finance", "platform"}, "z": claims{"platform": claims{}, "finance": false}} {
+	for subject, groups := range map[string]any{"admin": "finance", "a b%": []any{7, "finance", "platform"},
+		"z": claims{"platform": claims{}, "finance": false}} {
 		Must(s.person(claims{"sub": subject, "groups": groups}).People(ctx))(t)
 	}
 	Want(t, "[{person:ISSUER#a%20b%25 [admin controller]} {person:ISSUER#admin [controller]} {person:ISSUER#z [admin]}]", s.people())
@@ -30,7 +31,8 @@ func TestOnlyMappedClaimValuesBecomeRoles(t *testing.T) {
 
 func TestSameSubjectAtTwoProvidersIsTwoPrincipals(t *testing.T) {
 	s, ctx, other := start(t, server.Config{}), t.Context(), newIssuer(t)
-	s.reloadWith(Release + identitySection + "    - {issuer: '" + other.URL + "', for: operators, subject: email, operator_clients: console, roles: {claim: [realm, roles], map: {finance: viewer}}}\n")
+	s.reloadWith(Release + identitySection + "    - {issuer: '" + other.URL +
+		"', for: operators, subject: email, operator_clients: console, roles: {claim: [realm, roles], map: {finance: viewer}}}\n")
 	theirs := func(changes claims) (api.People, error) {
 		usual := claims{"email": "u1", "email_verified": true, "client_id": "console", "realm": claims{"roles": []string{"finance"}}}
 		return client.Operator{URL: s.URLs.Operator, Token: other.token(s.URLs.Operator, usual, changes)}.People(ctx)

@@ -13,7 +13,7 @@ import (
 
 // RegisterRuntime adds or replaces a runtime, and revokes its grants that have a higher clearance.
 // The write is exclusive, so no grant that was capped by an earlier registration can commit later.
-func (s *Service) RegisterRuntime(ctx context.Context, by api.Person, id string, registration api.Registration) (change api.RuntimeChange, err error) {
+func (s *Service) RegisterRuntime(ctx context.Context, by api.Person, id string, r api.Registration) (change api.RuntimeChange, err error) {
 	if err := s.store.RequirePermission(ctx, by, kernel.PermRegisterRuntime); err != nil {
 		return change, err
 	}
@@ -25,7 +25,7 @@ func (s *Service) RegisterRuntime(ctx context.Context, by api.Person, id string,
 		if err != nil {
 			return err
 		}
-		runtime, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: registration}, runtimes, by.ID)
+		runtime, event, err := kernel.RegisterRuntime(api.Runtime{ID: id, Registration: r}, runtimes, by.ID)
 		if err != nil {
 			return err
 		}

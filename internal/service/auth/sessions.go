@@ -78,7 +78,8 @@ func (a *Authenticator) ConsoleLink(ctx context.Context, token string, request a
 			return errNotPerson
 		}
 		if providerToken != nil && !isSubset(person.Roles, providerToken.Roles) {
-			return kernel.Forbiddenf("%s has roles that this token lacks, and a session would have them all; get a new token from the provider", person.ID)
+			return kernel.Forbiddenf("%s has roles that this token lacks, and a session would have them all; get a new token from the provider",
+				person.ID)
 		}
 		expiry := earliest(tx.Now().Add(codeTTL), maxExpiry).UTC()
 		stored := store.Session{Hash: canon.Digest(kindCode, code), Kind: kindCode, Person: person.ID, ExpiresAt: expiry, MaxExpiry: maxExpiry}

@@ -39,7 +39,8 @@ func (s site) signInCode(o client.Operator) string {
 }
 
 func (s site) enrolController(roles ...string) client.Operator {
-	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:controller", Roles: roles}))(s.t).Token}
+	return client.Operator{URL: s.URLs.Operator,
+		Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:controller", Roles: roles}))(s.t).Token}
 }
 
 func isUnauthenticated(_ any, err error) bool {
@@ -72,7 +73,8 @@ func TestSignInCodeIsSingleUse(t *testing.T) {
 		racing.Wait()
 		Want(t, "1 15", len(won), spent.Load())
 		session, authenticator := Receive(t, won), replicas[0]
-		Want(t, "&{person:controller [controller]} 8h0m0s", Must(authenticator.AuthenticateSession(ctx, session.Token))(t), time.Until(session.Ends).Round(time.Hour))
+		Want(t, "&{person:controller [controller]} 8h0m0s", Must(authenticator.AuthenticateSession(ctx, session.Token))(t),
+			time.Until(session.Ends).Round(time.Hour))
 		Want(t, "1 true", strings.Count(string(s.Dump()), "person.signed_in"), isUnauthenticated(authenticator.RedeemCode(ctx, session.Token)))
 		for _, secret := range []string{session.Token, s.signInCode(s.Admin)} {
 			Want(t, "false", strings.Contains(string(s.Dump())+s.log(), secret))
@@ -105,14 +107,16 @@ func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 			person := s.enrolController("controller")
 			code, session := s.signInCode(person), Must(authenticator.RedeemCode(ctx, s.signInCode(person)))(t)
 			c.then()
-			Want(t, name+" "+c.want, name, isUnauthenticated(authenticator.RedeemCode(ctx, code)), isUnauthenticated(authenticator.AuthenticateSession(ctx, session.Token)))
+			Want(t, name+" "+c.want, name, isUnauthenticated(authenticator.RedeemCode(ctx, code)),
+				isUnauthenticated(authenticator.AuthenticateSession(ctx, session.Token)))
 		}
 
 		var sessions []auth.Session
 		for range auth.MaxSessionsPerPerson + 1 {
 			sessions = append(sessions, Must(authenticator.RedeemCode(ctx, s.signInCode(s.Admin)))(t))
 		}
-		Want(t, "true false", isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[0].Token)), isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[1].Token)))
+		Want(t, "true false", isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[0].Token)),
+			isUnauthenticated(authenticator.AuthenticateSession(ctx, sessions[1].Token)))
 		for range auth.MaxSessionsPerPerson + 1 {
 			s.signInCode(s.Admin)
 		}

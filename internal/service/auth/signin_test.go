@@ -80,7 +80,8 @@ func TestSignInCallbackValidation(t *testing.T) {
 	}
 	pending, back := s.beginSignIn(authenticator)
 	Want(t, "this sign-in took too long, or was begun in another browser; start again", finishSignIn(t, authenticator, "", back))
-	Want(t, "true", strings.Contains(finishSignIn(t, authenticator, strings.Replace(pending, "next=", "next=%2F", 1), back), "must be a path on this site"))
+	Want(t, "true", strings.Contains(finishSignIn(t, authenticator, strings.Replace(pending, "next=", "next=%2F", 1), back),
+		"must be a path on this site"))
 	for code, want := range map[string]string{"access_denied": ": access_denied", "Call this number": ""} {
 		back.Set("error", code)
 		Want(t, "the provider did not sign you in"+want, finishSignIn(t, authenticator, pending, back))
@@ -96,7 +97,8 @@ func TestSignInCallbackValidation(t *testing.T) {
 func TestClientSecretIsUsedAndNotStored(t *testing.T) {
 	s, provider := startConsole(t)
 	confidential := func(secret string) string {
-		return Release + strings.Replace(provider.Section(s.ConsoleURL()), "client_id: console", "client_id: confidential, client_secret: '${{ "+secret+" }}'", 1)
+		return Release + strings.Replace(provider.Section(s.ConsoleURL()), "client_id: console",
+			"client_id: confidential, client_secret: '${{ "+secret+" }}'", 1)
 	}
 	Check(t, os.WriteFile(filepath.Join(s.Config.Data, "console.secret"), []byte(oidctest.Secret+"\n"), 0o600))
 	s.reloadWith(confidential(`file("console.secret")`))
@@ -128,7 +130,8 @@ func TestSignInIDTokenValidation(t *testing.T) {
 	redirect, pending, err := authenticator.BeginSignIn(t.Context(), s.URL, "")
 	Check(t, err)
 	asked := Must(url.Parse(redirect))(t).Query()
-	Want(t, "groups openid S256 "+s.URLs.Operator+"/signin/callback", asked.Get("scope"), asked.Get("code_challenge_method"), asked.Get("redirect_uri"))
+	Want(t, "groups openid S256 "+s.URLs.Operator+"/signin/callback", asked.Get("scope"), asked.Get("code_challenge_method"),
+		asked.Get("redirect_uri"))
 	back, usual := url.Values{"state": asked["state"], "code": {"c"}, "iss": {s.URL}}, claims{"client_id": nil, "nonce": asked.Get("nonce")}
 	for cause, bad := range map[string]string{
 		"nonce does not match":     s.token("console", usual, claims{"nonce": nil}),

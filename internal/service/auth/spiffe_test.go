@@ -126,6 +126,7 @@ func TestSPIFFEAgentGrantRequiresSVID(t *testing.T) {
 		}
 	}
 	Want(t, "401 401", Status(client.Agent(certified).Actions(ctx)), Status(m.agent(svid).Actions(ctx)))
-	Want(t, notAccepted, errorOf(client.Agent(m.byCertificate(door, m.ca, courier, time.Hour)).Exchange(ctx, client.Exchange{Subject: m.subjectToken()})))
+	Want(t, notAccepted, errorOf(client.Agent(m.byCertificate(door, m.ca, courier, time.Hour)).Exchange(ctx,
+		client.Exchange{Subject: m.subjectToken()})))
 	m.wantLogged("is a worker")
 }

@@ -36,10 +36,14 @@ func TestInvalidTokenIsRejectedAndCauseOnlyLogged(t *testing.T) {
 			"claims are malformed":  s.token(audience, claims{"exp": "tomorrow"}),
 			"not a well-formed JWT": "one.two.three",
 			`none\" is not`:         encode([]byte(`{"alg":"none"}`)) + "." + encode(Must(json.Marshal(s.defaultClaims(audience)))(t)) + ".",
-			`HS256\" is not`:        sign(t, jose.SigningKey{Algorithm: jose.HS256, Key: jose.JSONWebKey{Key: public, KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
-			"signature is invalid":  sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
-			"has no key":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: "other"}}, nil, s.defaultClaims(audience)),
-			"logout+jwt":            sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("logout+jwt"), s.defaultClaims(audience)),
+			`HS256\" is not`: sign(t,
+				jose.SigningKey{Algorithm: jose.HS256, Key: jose.JSONWebKey{Key: public, KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
+			"signature is invalid": sign(t,
+				jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: key.KeyID}}, nil, s.defaultClaims(audience)),
+			"has no key": sign(t,
+				jose.SigningKey{Algorithm: jose.ES256, Key: jose.JSONWebKey{Key: newKey(t), KeyID: "other"}}, nil, s.defaultClaims(audience)),
+			"logout+jwt": sign(t, jose.SigningKey{Algorithm: jose.ES256, Key: key},
+				new(jose.SignerOptions).WithType("logout+jwt"), s.defaultClaims(audience)),
 		}
 	}
 	before, forPeople := s.Dump(), bad(s.URLs.Operator)

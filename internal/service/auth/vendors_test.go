@@ -61,7 +61,8 @@ func TestPersonWithTwoSubjectsCannotApproveOwnRequest(t *testing.T) {
 
 func TestPersonAtTwoIssuersCountsOnce(t *testing.T) {
 	s, second := start(t, server.Config{}), newIssuer(t)
-	s.reloadWith(Release + identitySection + "    - {issuer: '" + second.URL + "', for: operators, roles: {claim: groups, map: {finance: controller}}}\n")
+	s.reloadWith(Release + identitySection + "    - {issuer: '" + second.URL +
+		"', for: operators, roles: {claim: groups, map: {finance: controller}}}\n")
 	atSecond := func(user string) client.Operator {
 		return client.Operator{URL: s.URLs.Operator, Token: second.token(s.URLs.Operator, entraToken(user, "console"))}
 	}

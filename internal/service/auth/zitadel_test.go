@@ -44,7 +44,8 @@ func TestSignInAndExchangeWithZitadel(t *testing.T) {
 	Want(t, "[{person:ISSUER#id2 [controller]}]", s.people())
 	s.wantRejected("its audience")(client.Operator{URL: s.URLs.Operator, Token: editor.AccessToken}.People(ctx))
 
-	exchanger := Must(tokenexchange.NewTokenExchanger(ctx, s.URLs.Agent, tokenexchange.WithStaticTokenEndpoint(s.URLs.Agent, s.URLs.Agent+"/oauth/token")))(t)
+	exchanger := Must(tokenexchange.NewTokenExchanger(ctx, s.URLs.Agent,
+		tokenexchange.WithStaticTokenEndpoint(s.URLs.Agent, s.URLs.Agent+"/oauth/token")))(t)
 	for token, kind := range map[string]oidc.TokenType{editor.AccessToken: oidc.AccessTokenType, editor.IDToken: oidc.IDTokenType} {
 		made := Must(tokenexchange.ExchangeToken(ctx, exchanger, token, kind, "", "", []string{s.URLs.Agent}, nil, nil, oidc.AccessTokenType))(t)
 		Want(t, "200 reported", Outcome(Must(s.agent(made.AccessToken).Propose(ctx, Do("note", kind), client.Options{Wait: Patience}))(t)))
@@ -71,6 +72,7 @@ func TestOfficialMCPClientSignsIn(t *testing.T) {
 		Want(t, "false", Must(session.CallTool(ctx, &mcp.CallToolParams{Name: "note", Arguments: claims{"text": text}}))(t).IsError)
 	}
 	g := s.grants()[0]
-	Want(t, "["+s.URLs.Agent+"/mcp] 2 person:ISSUER#id2 agent:ISSUER#editor [pay note]", resources, len(s.grants()), s.maskIssuer(g.Requestor), s.maskIssuer(g.Agent), g.Actions)
+	Want(t, "["+s.URLs.Agent+"/mcp] 2 person:ISSUER#id2 agent:ISSUER#editor [pay note]", resources, len(s.grants()),
+		s.maskIssuer(g.Requestor), s.maskIssuer(g.Agent), g.Actions)
 	Want(t, string(api.Reported), Must(s.Admin.Intents(ctx, "", client.Page{}))(t).Intents[1].State)
 }

@@ -25,7 +25,8 @@ func TestFailedDeliveryIsRetriedWithSameID(t *testing.T) {
 		status := waitForStatus(t, s, "pager", func(s notify.Status) bool { return s.LastError == "HTTP 429" })
 		state := destinationState(t, s, "pager")
 		Want(t, "1 true true 15m0s", status.Waiting, status.Failing, status.Oldest > 0, state.FreeAt.Sub(state.FailedAt))
-		wantContains(t, scrape(t, s), `doorsill_notifications_total{destination="pager",outcome="failed"} 2`, `doorsill_waiting_notifications{destination="pager"} 1`)
+		wantContains(t, scrape(t, s), `doorsill_notifications_total{destination="pager",outcome="failed"} 2`,
+			`doorsill_waiting_notifications{destination="pager"} 1`)
 		wantContains(t, readLog(t, s), `attempt=1 error="HTTP 307"`)
 
 		execAndWake(t, s, `UPDATE outbox SET due_at = 1`, `DELETE FROM outlets`)
@@ -42,7 +43,8 @@ func TestPermanentFailureIsNotRetriedAndSlackIsRateLimited(t *testing.T) {
 	proposeLargePayment(t, s, "INV-1")
 	chat.next(t).respond(404, "channel_not_found")
 	pager.next(t).respond(410, "gone_away")
-	Want(t, "HTTP 404 channel_not_found, HTTP 410", waitForStatus(t, s, "chat", isEmpty).LastError+",", waitForStatus(t, s, "pager", isEmpty).LastError)
+	Want(t, "HTTP 404 channel_not_found, HTTP 410", waitForStatus(t, s, "chat", isEmpty).LastError+",",
+		waitForStatus(t, s, "pager", isEmpty).LastError)
 	wantContains(t, scrape(t, s), `{destination="chat",outcome="abandoned"} 1`, `{destination="pager",outcome="abandoned"} 1`)
 
 	i := proposeLargePayment(t, s, "INV-2")
@@ -99,7 +101,8 @@ func TestLeaseOfDeadServerExpires(t *testing.T) {
 	r := newReceiver(t)
 	s := start(t, "", "pager: {"+r.webhook(t)+"}")
 	ends := time.Now().Add(300 * time.Millisecond).UTC()
-	execAndWake(t, s, fmt.Sprintf(`INSERT INTO outlets VALUES ('pager', CAST('{"holder":"send_dead","free_at":%q}' AS BLOB))`, ends.Format(time.RFC3339Nano)))
+	execAndWake(t, s, fmt.Sprintf(`INSERT INTO outlets VALUES ('pager', CAST('{"holder":"send_dead","free_at":%q}' AS BLOB))`,
+		ends.Format(time.RFC3339Nano)))
 	proposeLargePayment(t, s, "INV-1")
 	r.accept(t)
 	Want(t, "false", waitForStatus(t, s, "pager", isEmpty).DeliveredAt.Before(ends))
@@ -143,12 +146,14 @@ func TestOutboxIsBounded(t *testing.T) {
 					t.Fatalf("timed out waiting for %d abandoned notifications", count)
 				}
 			}
-			Check(t, s.SQL().QueryRowContext(t.Context(), `SELECT count(*) || ' ' || coalesce(min(id) || ' ' || max(state), '') FROM outbox`).Scan(&ids))
+			Check(t, s.SQL().QueryRowContext(t.Context(),
+				`SELECT count(*) || ' ' || coalesce(min(id) || ' ' || max(state), '') FROM outbox`).Scan(&ids))
 			return ids
 		}
 
 		execAndWake(t, s, fmt.Sprintf(`WITH RECURSIVE up(n) AS (SELECT 1001 UNION ALL SELECT n + 1 FROM up WHERE n < 1002 + %d)
-			INSERT INTO outbox SELECT 'int_' || n, 'pager', 'a' || n, 'awaiting_approval', made_at + n, due_at, 0 FROM up, outbox`, notify.MaxWaiting))
+			INSERT INTO outbox SELECT 'int_' || n, 'pager', 'a' || n, 'awaiting_approval', made_at + n, due_at, 0 FROM up, outbox`,
+			notify.MaxWaiting))
 		Want(t, "1000 a1004 escalated", left(3))
 		execAndWake(t, s, fmt.Sprintf(`UPDATE outbox SET made_at = made_at - %d WHERE state = 'escalated'`, notify.MaxAge.Microseconds()))
 		Want(t, "999 a1004 awaiting_approval", left(4))

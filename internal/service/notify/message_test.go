@@ -22,7 +22,8 @@ import (
 func TestWebhookIsSignedAndHasLinkButNoContent(t *testing.T) {
 	pgtest.Each(t, func(t *testing.T, database string) {
 		r, older := newReceiver(t), "whsec_"+base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 24)))
-		s := start(t, database, fmt.Sprintf("pager: {webhook: {url: '%s?a=b', secret: [%s, %s], headers: {X-Token: hush-token}}}", r.url, fileSetting(t, secret), older))
+		s := start(t, database, fmt.Sprintf("pager: {webhook: {url: '%s?a=b', secret: [%s, %s], headers: {X-Token: hush-token}}}",
+			r.url, fileSetting(t, secret), older))
 		Want(t, "200 verified", Outcome(s.Propose(Pay("small", "a", 5), Patience)))
 		i := proposeLargePayment(t, s, "INV-1")
 		got := r.accept(t)
@@ -54,7 +55,8 @@ func TestSummaryIsEscapedAndTruncated(t *testing.T) {
 	text := "<!channel> <https://example.com|*ok*> :tada:\n\u202e\u200b\x1b" + strings.Repeat("&", 600)
 	i := s.Propose(api.Proposal{Action: "tell", Args: canon.Bytes(canon.Object{"text": text, "iban": "GB29NWBK6016"})}, 0).Intent
 
-	summary := `[redacted by doorsill] <!channel> <https://example.com|*ok*> :tada:\n\u202e\u200b\x1b` + strings.Repeat("&", 415) + "… [185 more characters at the link]"
+	summary := `[redacted by doorsill] <!channel> <https://example.com|*ok*> :tada:\n\u202e\u200b\x1b` +
+		strings.Repeat("&", 415) + "… [185 more characters at the link]"
 	Want(t, summary, pager.accept(t).Data.Summary)
 	Want(t, "false", strings.Contains(string(quiet.accept(t).body), "channel"))
 
@@ -74,14 +76,16 @@ func TestSummaryIsEscapedAndTruncated(t *testing.T) {
 	wantContains(t, string(body), `"mrkdwn":false`, `"unfurl_links":false`, `"unfurl_media":false`)
 	Want(t, "tell waits for approval. Nothing has been sent. 4", m.Text, len(m.Blocks))
 	shown, link := m.Blocks[1].Text, m.Blocks[2].Text
-	Want(t, "plain_text false false true", shown.Type, *shown.Emoji, strings.ContainsAny(shown.Text, "<>\n"), utf8.RuneCountInString(shown.Text) <= 3000)
+	Want(t, "plain_text false false true", shown.Type, *shown.Emoji, strings.ContainsAny(shown.Text, "<>\n"),
+		utf8.RuneCountInString(shown.Text) <= 3000)
 	wantContains(t, shown.Text, "Summary: [redacted by doorsill] &lt;!channel&gt; ", "&amp;… [185 more")
 	Want(t, "mrkdwn true <"+s.ConsoleURL()+"/intents/"+i.ID+"|Review it in Doorsill>", link.Type, *link.Verbatim, link.Text)
 	wantContains(t, m.Blocks[3].Elements[0].Text, "Expires 20", i.ID)
 }
 
 func TestDestinationFilters(t *testing.T) {
-	filters := map[string]string{"all": "", "escalations": "states: escalated,", "payments": `actions: "p*",`, "auditors": "roles: auditor,", "controllers": "roles: controller,"}
+	filters := map[string]string{"all": "", "escalations": "states: escalated,", "payments": `actions: "p*",`,
+		"auditors": "roles: auditor,", "controllers": "roles: controller,"}
 	receivers, destinations := map[string]*receiver{}, []string{}
 	for name, filter := range filters {
 		receivers[name] = newReceiver(t)
@@ -91,7 +95,8 @@ func TestDestinationFilters(t *testing.T) {
 	Want(t, "202 escalated", Outcome(s.Propose(Do("note", Doubtful), Patience)))
 	proposeLargePayment(t, s, "INV-1")
 	s.Propose(api.Proposal{Action: "tell", Args: []byte(`{"text":"a","iban":"GB29NWBK6016"}`)}, 0)
-	for name, want := range map[string]string{"all": "note pay tell", "escalations": "note", "payments": "pay", "auditors": "note tell", "controllers": "note pay tell"} {
+	for name, want := range map[string]string{"all": "note pay tell", "escalations": "note", "payments": "pay",
+		"auditors": "note tell", "controllers": "note pay tell"} {
 		for action := range strings.FieldsSeq(want) {
 			got := receivers[name].accept(t)
 			Want(t, name+" "+action, name, got.Data.Action)

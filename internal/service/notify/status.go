@@ -17,9 +17,9 @@ type Status struct {
 	Waiting int
 	Oldest  time.Duration
 	// Failing is true if the last attempt failed. LastError remains after a later success.
-	Failing               bool
-	LastError             string
-	FailedAt, DeliveredAt time.Time
+	Failing     bool
+	LastError   string
+	DeliveredAt time.Time
 	// Unavailable is true if this process lacks the URL or secret, and so leaves the sending to other replicas.
 	Unavailable bool
 }
@@ -34,7 +34,7 @@ func (n *Service) Destinations(ctx context.Context) (all []Status, err error) {
 		target, state, backlog := s.release.Notify[name], s.states[name], s.backlogs[name]
 		status := Status{
 			Name: name, Kind: target.Kind.Name, Waiting: backlog.Count, Unavailable: !target.IsLocal(),
-			Failing: state.Failures > 0, LastError: state.LastError, FailedAt: state.FailedAt, DeliveredAt: state.DeliveredAt,
+			Failing: state.Failures > 0, LastError: state.LastError, DeliveredAt: state.DeliveredAt,
 		}
 		if backlog.Count > 0 {
 			status.Oldest = max(s.now.Sub(backlog.Oldest), 0)

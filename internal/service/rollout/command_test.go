@@ -26,7 +26,8 @@ func TestActivationAppliesToEveryReplica(t *testing.T) {
 	Want(t, first, two.rollBack().Active)
 	Want(t, "200 verified [a c]", Outcome(one.pay("c", 200)), one.Target.Effects())
 	wantRefused(one.Admin.RollBack(t.Context(), noNote))(t, 409, "nothing to roll back to")
-	Want(t, "[release.activated workload:doorsill release.pushed person:admin release.activated person:admin release.activated person:admin]", one.history())
+	Want(t, "[release.activated workload:doorsill release.pushed person:admin release.activated person:admin release.activated person:admin]",
+		one.history())
 }
 
 func TestConfigFileDoesNotReplaceActivatedRelease(t *testing.T) {
@@ -42,7 +43,8 @@ func TestConfigFileDoesNotReplaceActivatedRelease(t *testing.T) {
 	defer func() { Check(t, one.Stop(t.Context())) }()
 	one.Admin.URL, one.Agent.URL = one.URLs.Operator, one.URLs.Agent
 	for n, s := range []site{one, two, three} {
-		Want(t, id+" 202 awaiting_approval true", s.report().Rollout.Active, Outcome(s.pay(fmt.Sprint(n), 200)), strings.Contains(s.log(), "--config does not replace it"))
+		Want(t, id+" 202 awaiting_approval true", s.report().Rollout.Active, Outcome(s.pay(fmt.Sprint(n), 200)),
+			strings.Contains(s.log(), "--config does not replace it"))
 	}
 }
 
@@ -132,12 +134,14 @@ func TestReleasePermissions(t *testing.T) {
 	wantRefused(operator.RollBack(t.Context(), noNote))(t, 403, "role admin")
 	wantRefused(operator.EndTrial(t.Context(), noNote))(t, 403, "role admin")
 	wantRefused(operator.Release(t.Context(), "rel_0"))(t, 404, "no release")
-	Want(t, "0 403 403 403", Status(operator.Release(t.Context(), id)), Status(clerk.Release(t.Context(), id)), Status(clerk.Releases(t.Context(), client.Page{})), Status(clerk.Rollout(t.Context())))
+	Want(t, "0 403 403 403", Status(operator.Release(t.Context(), id)), Status(clerk.Release(t.Context(), id)),
+		Status(clerk.Releases(t.Context(), client.Page{})), Status(clerk.Rollout(t.Context())))
 }
 
 func TestPushCanBeDisabled(t *testing.T) {
 	s := start(t)
-	passkeys := addSection("passkeys: {person:controller: \"pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk\"}")
+	passkeys := addSection("passkeys: {person:controller: \"pk1:d15427cefbb51cfa:people.example.com:SB2Xv_-VLods4RKV1CH21w:" +
+		"MCowBQYDK2VwAyEAq2R7j-UpO7JMzXMN0YHYm_zI9iaNXpMK72_PKDNQPKk\"}")
 	early := s.push(stricter)
 	for _, closing := range [][]string{passkeys, addSection("deployment: {push: false}")} {
 		s.Serve(Release)
@@ -187,7 +191,8 @@ func TestUndeclaredVersionIsBlockedAndStoppedAtGate(t *testing.T) {
 		return s.Propose(p, Patience)
 	}
 	s.activate(s.push(anyApprover, addSection(`versions: {model: "planner-1*"}`)))
-	Want(t, "200 verified 403 version_undeclared 200 verified", Outcome(by("planner-1.5", "a", 1)), Outcome(by("planner-2", "b", 1)), Outcome(by("", "c", 1)))
+	Want(t, "200 verified 403 version_undeclared 200 verified", Outcome(by("planner-1.5", "a", 1)),
+		Outcome(by("planner-2", "b", 1)), Outcome(by("", "c", 1)))
 	s.activate(s.push(anyApprover, addSection(`versions: {model: planner-2}`)))
 	waiting := by("planner-2", "d", 600)
 	s.rollBack()

@@ -99,7 +99,8 @@ func (s site) report() api.TrialReport {
 
 func (s site) person(name string, roles ...string) client.Operator {
 	s.t.Helper()
-	return client.Operator{URL: s.URLs.Operator, Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:" + name, Roles: roles}))(s.t).Token}
+	return client.Operator{URL: s.URLs.Operator,
+		Token: Must(s.Admin.EnrolPerson(s.t.Context(), api.Person{ID: "person:" + name, Roles: roles}))(s.t).Token}
 }
 
 // canaryTokens returns one agent token whose requestor is in the canary, and one whose requestor is not.
@@ -139,7 +140,8 @@ func (s site) history() (all []string) {
 			Data struct{ By string }
 		}
 		Check(s.t, json.Unmarshal(raw, &e))
-		if name := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1"); strings.HasPrefix(name, "release.") || strings.HasPrefix(name, "trial.") {
+		if name := strings.TrimSuffix(strings.TrimPrefix(e.Type, "doorsill."), ".v1"); strings.HasPrefix(name, "release.") ||
+			strings.HasPrefix(name, "trial.") {
 			all = append(all, name+" "+e.Data.By)
 		}
 	}

@@ -47,7 +47,8 @@ func TestRolloutRecordSupportsReplayAndDrill(t *testing.T) {
 	pay(s, "new", 1)
 	s.rollBack()
 	pay(s, "", 1)
-	Want(t, "200 verified,200 verified,202 awaiting_approval,403 version_undeclared,200 verified,200 verified,403 version_undeclared,200 verified,200 verified", strings.Join(outcomes, ","))
+	Want(t, "200 verified,200 verified,202 awaiting_approval,403 version_undeclared,"+
+		"200 verified,200 verified,403 version_undeclared,200 verified,200 verified", strings.Join(outcomes, ","))
 
 	lines := Must(s.Admin.Export(t.Context()))(t)
 	export, err := io.ReadAll(lines)

@@ -101,7 +101,8 @@ func TestReleaseIsInertUntilRequirementsAreMet(t *testing.T) {
   child: {mcp: {command: [touch, %q]}}
   nosy: {http: {url: "${{ env.TARGET }}/nosy", timeout: '${{ file("private") }}'}}
 `
-	id := s.push(requireReviewer, []string{"connectors:\n", fmt.Sprintf(child, started), "    state:\n", "    state:\n      more: {connector: child, tool: any, keep: [a]}\n"})
+	id := s.push(requireReviewer, []string{"connectors:\n", fmt.Sprintf(child, started), "    state:\n",
+		"    state:\n      more: {connector: child, tool: any, keep: [a]}\n"})
 	s.try(id, 0)
 	Want(t, "200 verified 1", Outcome(s.pay("a", 1)), s.report().Undecided)
 	_, err := s.Admin.ActivateRelease(t.Context(), id, noNote)

@@ -21,12 +21,7 @@ import (
 // Service handles requests about releases. It reads the requirements from the store and not from the release that
 // this process has loaded, so a replica that cannot load a release can still roll it back.
 type Service struct {
-	store         *store.Store
-	releases      *active.Releases
-	runScenarios  ScenarioRunner
-	keys          func() signing.Keys
-	shadow        *shadow.Comparer
-	onChange      func(context.Context)
+	Config
 	pushSemaphore chan struct{}
 }
 
@@ -48,16 +43,12 @@ type ScenarioRunner func(context.Context, *release.Release, []api.ScenarioFile) 
 
 // New returns a Service.
 func New(c Config) *Service {
-	return &Service{
-		store: c.Store, releases: c.Releases, shadow: c.Shadow, keys: c.Keys,
-		runScenarios: c.RunScenarios, onChange: c.OnChange,
-		pushSemaphore: make(chan struct{}, 1),
-	}
+	return &Service{Config: c, pushSemaphore: make(chan struct{}, 1)}
 }
 
 // view checks the permission to read releases, and runs read in a transaction.
 func (s *Service) view(ctx context.Context, p api.Person, read func(snapshot) error) error {
-	return s.store.Read(ctx, func(tx *store.ReadTx) error {
+	return s.Store.Read(ctx, func(tx *store.ReadTx) error {
 		snap, err := loadSnapshot(tx)
 		if err != nil {
 			return err
@@ -107,7 +98,7 @@ func (s *Service) Get(ctx context.Context, p api.Person, id string) (r api.Relea
 		return err
 	})
 	if err == nil {
-		r.Signed, err = s.keys().SignNote(s.store.Origin(), evidence.ManifestText(r.Manifest))
+		r.Signed, err = s.Keys().SignNote(s.Store.Origin(), evidence.ManifestText(r.Manifest))
 	}
 	return r, err
 }
@@ -119,7 +110,7 @@ func (s *Service) TrialReport(ctx context.Context, p api.Person) (report api.Tri
 	if err := s.view(ctx, p, func(snapshot) error { return nil }); err != nil {
 		return report, err
 	}
-	s.shadow.Flush(ctx)
+	s.Shadow.Flush(ctx)
 	err = s.view(ctx, p, func(snap snapshot) error {
 		report = api.TrialReport{Rollout: snap.Rollout, Findings: []api.Finding{}}
 		findings, err := snap.tx.Findings()

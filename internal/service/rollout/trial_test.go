@@ -17,7 +17,8 @@ import (
 
 func findings(r api.TrialReport) (all []string) {
 	for _, f := range r.Findings {
-		all = append(all, fmt.Sprintf("%d %s %s%v>%s%v%s%s", f.Count, f.Action, f.Active.Decision, f.Active.Reasons, f.Trial.Decision, f.Trial.Reasons, map[bool]string{true: " request"}[f.Request], f.Undecided))
+		all = append(all, fmt.Sprintf("%d %s %s%v>%s%v%s%s", f.Count, f.Action, f.Active.Decision, f.Active.Reasons,
+			f.Trial.Decision, f.Trial.Reasons, map[bool]string{true: " request"}[f.Request], f.Undecided))
 	}
 	slices.Sort(all)
 	return all
@@ -42,7 +43,8 @@ func TestShadowCountsDifferences(t *testing.T) {
 
 func TestShadowHasNoSideEffects(t *testing.T) {
 	s := start(t)
-	s.try(s.push([]string{"budgets:\n", "budgets:\n  - {name: new, actions: [note], count: 5, window: 1h}\n", "then: allow}", "then: allow}\n  - {name: no, actions: [pay], then: block}"}), 0)
+	s.try(s.push([]string{"budgets:\n", "budgets:\n  - {name: new, actions: [note], count: 5, window: 1h}\n", "then: allow}",
+		"then: allow}\n  - {name: no, actions: [pay], then: block}"}), 0)
 	s.Serve(Release) // the trial survives a reload
 	s.Propose(Do("note", "a"), Patience)
 	s.pay("a", 1)
@@ -65,7 +67,8 @@ func TestShadowFindings(t *testing.T) {
 		{history, "[1 pay admitted[]>paused[policy_paused]]"},
 		{[]string{"2000 GBP", "7 GBP"}, "[1 pay admitted[]>blocked[budget_exhausted]]"},
 		{[]string{"2000 GBP, window: 24h", "9 GBP, window: 48h"}, "[1 pay admitted[]>blocked[budget_exhausted]]"},
-		{[]string{"post: /echo, json: \"", "post: /other, json: \""}, "[2 pay []>[]it needs a read through bank that the live decision did not make]"},
+		{[]string{"post: /echo, json: \"", "post: /other, json: \""},
+			"[2 pay []>[]it needs a read through bank that the live decision did not make]"},
 		{[]string{"account:$", "ledger:$"}, "[2 pay []>[]it gives the proposal another consequence or resource than stored intents have]"},
 		{[]string{"  pay:", "  settle:", "[pay]", "[settle]"}, "[2 pay admitted[]>blocked[unknown_action]]"},
 	} {
@@ -95,10 +98,12 @@ func TestCanaryIsChosenByRequestor(t *testing.T) {
 	for n, s := range []site{one, two, one, two} {
 		p := Pay(fmt.Sprint("in", n), "a", 101+n)
 		p.Run, p.Model = fmt.Sprint("run", n), fmt.Sprint("model", n)
-		Want(t, "202 awaiting_approval 200 verified", Outcome(s.withAgent([]string{in, child}[n/2]).Propose(p, Patience)), Outcome(s.withAgent(out).pay(fmt.Sprint("out", n), 101)))
+		Want(t, "202 awaiting_approval 200 verified", Outcome(s.withAgent([]string{in, child}[n/2]).Propose(p, Patience)),
+			Outcome(s.withAgent(out).pay(fmt.Sprint("out", n), 101)))
 	}
 	offers := func(token string) bool {
-		return slices.ContainsFunc(Must(two.withAgent(token).Agent.Actions(t.Context()))(t).Actions, func(a api.Action) bool { return a.Name == "peek" })
+		return slices.ContainsFunc(Must(two.withAgent(token).Agent.Actions(t.Context()))(t).Actions,
+			func(a api.Action) bool { return a.Name == "peek" })
 	}
 	Want(t, "true false", offers(in), offers(out))
 	two.report()
@@ -144,7 +149,8 @@ func TestCanarySharesIntentsBudgetsAndFences(t *testing.T) {
 	}
 	Want(t, "map[200 verified:8] [once]", race(8, func(int) api.Proposal { return Pay("once", "once", 1) }), one.Target.Effects())
 	Want(t, "map[200 verified:8] 1", race(8, func(n int) api.Proposal { return Pay(fmt.Sprint("f", n), "shared", 1) }), one.Target.Peak("shared"))
-	Want(t, "map[200 verified:4 403 budget_exhausted:8] 13", race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), fmt.Sprint(n), 400) }), len(one.Target.Effects()))
+	Want(t, "map[200 verified:4 403 budget_exhausted:8] 13",
+		race(12, func(n int) api.Proposal { return Pay(fmt.Sprint(n), fmt.Sprint(n), 400) }), len(one.Target.Effects()))
 }
 
 func TestIntentIsGatedUnderItsOwnRelease(t *testing.T) {
@@ -166,11 +172,13 @@ func TestIntentIsGatedUnderItsOwnRelease(t *testing.T) {
 	after := one.rollBack()
 	Want(t, active+" ", after.Active, after.Trial.Release)
 	release()
-	Want(t, "verified stopped contract_changed", Must(one.Agent.Intent(t.Context(), sent.Intent.ID, Patience))(t).State, finalState(two.Approve(dropped.Intent)))
+	Want(t, "verified stopped contract_changed", Must(one.Agent.Intent(t.Context(), sent.Intent.ID, Patience))(t).State,
+		finalState(two.Approve(dropped.Intent)))
 	one.try(id, 100)
 	Want(t, "true", two.activate(id) == id && one.report().Rollout.Trial == api.Trial{})
 	Want(t, "verified [before during promoted sent]", finalState(one.Approve(promoted.Intent)), one.Target.Effects())
-	Want(t, "trial.began person:admin,trial.ended person:admin,release.activated person:admin", strings.Join(one.history()[len(one.history())-3:], ","))
+	Want(t, "trial.began person:admin,trial.ended person:admin,release.activated person:admin",
+		strings.Join(one.history()[len(one.history())-3:], ","))
 }
 
 func TestCanaryIntentUsesActivePolicyAfterTrialEnds(t *testing.T) {

@@ -27,6 +27,15 @@ func errRunNotFound(name string) error {
 	return kernel.NotFoundf("there is no run %.130q", name)
 }
 
+// requireRun returns the run with this id, or a NotFound error that calls it name.
+func requireRun(tx *store.ReadTx, id, name string) (*kernel.Run, error) {
+	run, err := tx.Run(id)
+	if err == nil && run == nil {
+		return nil, errRunNotFound(name)
+	}
+	return run, err
+}
+
 // buildAccount reports on a run. canSee selects the steps to include, and visibility says how much of each intent to
 // show.
 func buildAccount(tx *store.ReadTx, run *kernel.Run,
@@ -66,12 +75,9 @@ func buildAccount(tx *store.ReadTx, run *kernel.Run,
 // Checkpoint returns the account of a run to an agent of the run's requestor.
 func (s *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) (a api.Account, err error) {
 	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
-		run, err := tx.Run(kernel.RunID(g.Requestor, name))
+		run, err := requireRun(tx, kernel.RunID(g.Requestor, name), name)
 		if err != nil {
 			return err
-		}
-		if run == nil {
-			return errRunNotFound(name)
 		}
 		canSee := func(s *kernel.Step, _ *kernel.Intent) bool { return g.CanSeeStep(s) }
 		a, err = buildAccount(tx, run, canSee, func(i *kernel.Intent) kernel.Visibility { return kernel.VisibilityTo(g, i) })
@@ -84,12 +90,9 @@ func (s *Service) Checkpoint(ctx context.Context, g *kernel.Grant, name string) 
 func (s *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.Account, error) {
 	id := kernel.RunID(g.Requestor, name)
 	err := s.store.Write(ctx, func(tx *store.WriteTx) error {
-		before, err := tx.Run(id)
+		before, err := requireRun(tx.ReadTx, id, name)
 		if err != nil {
 			return err
-		}
-		if before == nil {
-			return errRunNotFound(name)
 		}
 		owner, err := tx.RunOwner(before)
 		if err != nil {
@@ -116,23 +119,17 @@ func (s *Service) Close(ctx context.Context, g *kernel.Grant, name string) (api.
 func (s *Service) Get(ctx context.Context, p api.Person, id string) (a api.Account, err error) {
 	scope := s.releases.ReadScope(p)
 	err = s.store.Read(ctx, func(tx *store.ReadTx) error {
-		run, err := tx.Run(id)
+		run, err := requireRun(tx, id, id)
 		if err != nil {
 			return err
-		}
-		if run == nil {
-			return errRunNotFound(id)
 		}
 		seesAll := scope.CoversRequestor(run.Requestor)
 		canSee := func(_ *kernel.Step, i *kernel.Intent) bool { return seesAll || scope.CanReadIntent(i) }
 		a, err = buildAccount(tx, run, canSee, scope.Visibility)
-		if err != nil {
-			return err
-		}
-		if len(a.Candidates) == 0 && !seesAll {
+		if err == nil && len(a.Candidates) == 0 && !seesAll {
 			return errRunNotFound(id)
 		}
-		return nil
+		return err
 	})
 	return a, err
 }
@@ -167,12 +164,9 @@ func (s *Service) Resume(ctx context.Context, p api.Person, id string) (api.Run,
 
 func (s *Service) setStatus(ctx context.Context, p api.Person, id, status string) (shown api.Run, err error) {
 	err = s.store.Write(ctx, func(tx *store.WriteTx) error {
-		before, err := tx.Run(id)
+		before, err := requireRun(tx.ReadTx, id, id)
 		if err != nil {
 			return err
-		}
-		if before == nil {
-			return errRunNotFound(id)
 		}
 		run, events, err := before.SetStatus(p, status)
 		if err == nil {
