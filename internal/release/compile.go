@@ -98,7 +98,7 @@ func (l *loader) compile() (*Release, error) {
 		section, _, _ := strings.Cut(n.Path, "[")
 		key := section + " " + n.Get("name").Text()
 		canonical[key] = n.Canonical()
-		byName[key] = append(byName[key], n.Canonical())
+		byName[key] = append(byName[key], canonical[key])
 		if len(byName[key]) > 1 {
 			canonical[key] = canon.Set(byName[key])
 		}

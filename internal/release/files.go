@@ -46,7 +46,7 @@ func (f *file) section(key string) *yamlfile.Node {
 }
 
 // read parses a file and the files that it includes. A file that was already read is skipped.
-func (l *loader) read(path string, depth int, content func(path string) ([]byte, error)) error {
+func (l *loader) read(path string, content func(path string) ([]byte, error)) error {
 	absolute, err := filepath.Abs(path)
 	if err != nil || l.seen[absolute] {
 		return err
@@ -64,19 +64,19 @@ func (l *loader) read(path string, depth int, content func(path string) ([]byte,
 		l.unreadable = true
 		return nil
 	}
-	f := l.addFile(absolute, root, depth == 0)
+	f := l.addFile(absolute, root)
 	for _, pattern := range f.section("include").OneOrMore() {
-		l.include(pattern, depth+1)
+		l.include(pattern)
 	}
 	l.useAll(f)
 	return nil
 }
 
 // addFile validates the top level of one file, and adds the file to the release.
-func (l *loader) addFile(path string, root *yamlfile.Node, main bool) *file {
+func (l *loader) addFile(path string, root *yamlfile.Node) *file {
 	root.AllowKeys("version", "include", "use", "connectors", "actions", "policy", "budgets", "cases", "retention",
 		"rekey", "identity", "notify", "passkeys", "versions", "deployment")
-	if main {
+	if len(l.files) == 0 { // This is the main file.
 		root.Require("version", "start the file with version: 1")
 	}
 	if version := root.Get("version"); version.Exists() && canon.Text(version.Value()) != "1" {
@@ -96,7 +96,7 @@ func (l *loader) useAll(f *file) {
 // globEscaper stops the characters of a folder's name from being read as a glob pattern.
 var globEscaper = strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]")
 
-func (l *loader) include(n *yamlfile.Node, depth int) {
+func (l *loader) include(n *yamlfile.Node) {
 	pattern := n.Text()
 	if n.Muted() {
 		l.unreadable = l.unreadable || n.Value() != nil
@@ -115,7 +115,7 @@ func (l *loader) include(n *yamlfile.Node, depth int) {
 			n.Errorf("a release may have at most %d files", MaxFiles)
 			return
 		}
-		if err := l.read(path, depth, yamlfile.ReadFile); err != nil {
+		if err := l.read(path, yamlfile.ReadFile); err != nil {
 			n.Errorf("%v; the path is relative to this file", err)
 			l.unreadable = true
 		}

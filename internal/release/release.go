@@ -107,7 +107,7 @@ func Load(path string, options Options) (*Release, error) {
 // Parse is like [Load], but uses data as the content of the main file.
 func Parse(path string, data []byte, options Options) (*Release, error) {
 	l := loader{Options: options, diagnostics: &yamlfile.Diagnostics{}, seen: map[string]bool{}}
-	if err := l.read(path, 0, func(string) ([]byte, error) { return data, nil }); err != nil {
+	if err := l.read(path, func(string) ([]byte, error) { return data, nil }); err != nil {
 		return nil, err
 	}
 	return l.compile()

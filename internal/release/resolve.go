@@ -29,7 +29,7 @@ type resolver struct {
 func (r *resolver) resolve(n *yamlfile.Node) {
 	switch text, _ := n.Scalar().(string); {
 	case n.IsMap(), n.IsList(), n.Muted():
-	case strings.Contains(text, "${{"):
+	case n.HasTemplate():
 		r.render(n, text)
 	case text == redact.Mark:
 		n.Mask(redact.Mark)

@@ -57,7 +57,7 @@ func Receive(files []byte, options Options) (*Release, error) {
 			return nil, fmt.Errorf("files[%d] must have a document, and a unique path relative to the folder of the first file", n)
 		}
 		l.seen[path] = true
-		f := l.addFile(filepath.ToSlash(path), yamlfile.FromValue(path, given["document"], l.diagnostics), n == 0)
+		f := l.addFile(filepath.ToSlash(path), yamlfile.FromValue(path, given["document"], l.diagnostics))
 		l.useAll(f)
 	}
 	return l.compile()

@@ -25,6 +25,11 @@ func annotations(t mcp.Tool) canon.Object {
 
 func isReadOnly(t mcp.Tool) bool { return annotations(t)["readOnlyHint"] == true }
 
+func isRead(c mapping) bool { return c.text("effect") == contract.Read }
+
+// toolOf returns the name of the tool that a contract executes.
+func toolOf(c mapping) string { return c.get("execute").text("tool") }
+
 // plainContract returns the contract for a tool that no pack knows. For a change, it guarantees only that the tool is
 // called at most once. It has no settles_within, because a server may continue a cancelled call for any length of time.
 func plainContract(tool string, reads bool) mapping {
@@ -55,7 +60,7 @@ func applyDefinition(c mapping, t, previous mcp.Tool) (notes []string, err error
 		if err != nil {
 			return nil, err
 		}
-		if c.index("input") >= 0 {
+		if c.has("input") {
 			notes = append(notes, "its input is replaced, so any limits that you added there are lost")
 		}
 		c.set("input", adapted)
@@ -77,7 +82,7 @@ func applyDefinition(c mapping, t, previous mcp.Tool) (notes []string, err error
 	// Clients validate each result against the output schema, so offer it only if every result comes straight from the
 	// server.
 	output, _ := t.Definition["outputSchema"].(canon.Object)
-	isVerbatim := c.text("effect") == contract.Read && c.index("returns") < 0
+	isVerbatim := isRead(c) && !c.has("returns")
 	offer.setOrRemove("output", output, isVerbatim && output["type"] == "object" && schema.Compiles(output))
 	return notes, nil
 }
@@ -124,7 +129,7 @@ func (f *File) kinds() contract.Kinds {
 	kinds := contract.Kinds{}
 	f.root.get("connectors").each(func(name string, settings mapping) {
 		for _, kind := range f.options.Kinds {
-			if settings.index(kind.Name) >= 0 {
+			if settings.has(kind.Name) {
 				kinds[name] = kind
 			}
 		}

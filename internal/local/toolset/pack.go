@@ -31,10 +31,10 @@ type pack struct {
 
 var currentPacks, _ = fs.Sub(packs.MCP, "mcp")
 
-func packsIn(folder fs.FS) (all []pack) {
-	files, _ := fs.Glob(folder, "*.yaml")
+func allPacks() (all []pack) {
+	files, _ := fs.Glob(currentPacks, "*.yaml")
 	for _, file := range files {
-		all = append(all, packNamed(folder, strings.TrimSuffix(file, ".yaml")))
+		all = append(all, packNamed(currentPacks, strings.TrimSuffix(file, ".yaml")))
 	}
 	return all
 }
@@ -50,7 +50,7 @@ func packNamed(folder fs.FS, name string) pack {
 
 // packForServer returns the pack for the name that a server reports, or the zero pack.
 func packForServer(server string) pack {
-	for _, p := range packsIn(currentPacks) {
+	for _, p := range allPacks() {
 		if slices.Contains(p.Servers, server) {
 			return p
 		}

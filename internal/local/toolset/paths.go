@@ -27,8 +27,8 @@ type Paths struct {
 // Paths returns the resolver for the file's current contracts.
 func (f *File) Paths() *Paths {
 	p := &Paths{pack: packNamed(currentPacks, f.packName()), actions: map[string]bool{}}
-	f.root.get("actions").each(func(action string, c mapping) {
-		p.actions[action] = c.get("execute").text("connector") == f.Name && c.index("canonical") >= 0
+	f.actions().each(func(action string, c mapping) {
+		p.actions[action] = c.get("execute").text("connector") == f.Name && c.has("canonical")
 	})
 	return p
 }

@@ -7,27 +7,26 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/doorsill/doorsill/internal/base/glob"
-	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/release/policy"
 )
 
 // addAction adds an action to the file. A read is allowed, and a change needs approval.
 func (f *File) addAction(action string, c mapping) {
 	f.root.ensureMap("actions").set(action, c)
-	if c.text("effect") == contract.Read {
-		addUnique(f.rule(policy.Allow).ensureList("actions"), action)
-	} else {
-		addUnique(f.rule(policy.Approve).ensureList("actions"), action)
+	then := policy.Approve
+	if isRead(c) {
+		then = policy.Allow
 	}
+	f.rule(then).addUnique("actions", action)
 }
 
 // replaceAction replaces a contract, and never loosens the policy. A change that was not forbidden needs approval
 // again, because the checks in its old contract are gone.
 func (f *File) replaceAction(action string, c mapping) {
 	f.root.ensureMap("actions").set(action, c)
-	if c.text("effect") != contract.Read && !f.forbids(action) {
+	if !isRead(c) && !f.forbids(action) {
 		f.removeFromRule(f.Name+"-"+policy.Allow, action)
-		addUnique(f.rule(policy.Approve).ensureList("actions"), action)
+		f.rule(policy.Approve).addUnique("actions", action)
 	}
 }
 
@@ -35,7 +34,7 @@ func (f *File) replaceAction(action string, c mapping) {
 // allow.
 func (f *File) shareLimits(action, variant string) {
 	for _, section := range []string{"policy", "budgets", "retention"} {
-		if f.root.index(section) < 0 {
+		if !f.root.has(section) {
 			continue
 		}
 		for _, n := range f.root.ensureList(section).Content {
@@ -44,7 +43,7 @@ func (f *File) shareLimits(action, variant string) {
 				named = named || glob.Match(pattern.Value, action) && !glob.Match(pattern.Value, variant)
 			})
 			if named && entry.text("then") != policy.Allow {
-				addUnique(entry.ensureList("actions"), variant)
+				entry.addUnique("actions", variant)
 			}
 		}
 	}
@@ -58,7 +57,7 @@ func (f *File) forbids(action string) bool {
 			rule.get("actions").walk(func(pattern mapping) { named = named || glob.Match(pattern.Value, action) })
 		}
 	}
-	return !named && f.root.index("include") < 0
+	return !named && !f.root.has("include")
 }
 
 // rule returns the generated rule for a value of then, and adds it if it is missing. If the user has changed that
@@ -70,7 +69,7 @@ func (f *File) rule(then string) mapping {
 		if i < 0 {
 			break
 		}
-		if rule := (mapping{rules.Content[i]}); rule.text("then") == then && rule.index("when") < 0 {
+		if rule := (mapping{rules.Content[i]}); rule.text("then") == then && !rule.has("when") {
 			return rule
 		}
 		name = fmt.Sprintf("%s-%s-%d", f.Name, then, n)
@@ -102,13 +101,6 @@ func (f *File) removeFromRule(name, action string) {
 // repeat_after is 0s, because then no finished intent is joined anyway.
 func (f *File) rekey(action string, c mapping) {
 	if c.text("repeat_after") == "0s" {
-		addUnique(f.root.ensureList("rekey"), action)
-	}
-}
-
-// addUnique appends an item to a YAML list, unless it is already there.
-func addUnique(list *yaml.Node, item string) {
-	if !slices.ContainsFunc(list.Content, func(n *yaml.Node) bool { return n.Value == item }) {
-		list.Content = append(list.Content, node(item))
+		f.root.addUnique("rekey", action)
 	}
 }

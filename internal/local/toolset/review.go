@@ -97,7 +97,7 @@ func (r *Review) UpdatePackValues() {
 		}
 	}
 	replacer := strings.NewReplacer(replacements...)
-	f.root.get("actions").each(func(_ string, c mapping) {
+	f.actions().each(func(_ string, c mapping) {
 		c.get("canonical").walk(func(n mapping) { n.Value = replacer.Replace(n.Value) })
 	})
 }
@@ -106,16 +106,17 @@ func (r *Review) UpdatePackValues() {
 func (r *Review) compare() {
 	f, tools := r.file, r.server.Tools
 	actionsOf, stale, taken := map[string][]string{}, map[string]bool{}, []string{}
-	f.root.get("actions").each(func(action string, c mapping) {
+	f.actions().each(func(action string, c mapping) {
 		taken = append(taken, c.get("mcp").text("name"), strings.TrimPrefix(action, f.Name+"."))
 		if execute := c.get("execute"); execute.text("connector") == f.Name {
 			what := execute.text("tool") + execute.text("method")
 			actionsOf[what] = append(actionsOf[what], action)
 		}
-		for _, call := range f.pinnedCalls(c) {
-			stale[call.text("tool")] = stale[call.text("tool")] || !tools[call.text("tool")].Matches(call.text("pin"))
-		}
 	})
+	for _, call := range f.pinnedCalls() {
+		name := call.text("tool")
+		stale[name] = stale[name] || !tools[name].Matches(call.text("pin"))
+	}
 	wanted := map[string]string{}
 	for name := range tools {
 		// A tool that is in the lock but has no action was removed by the user, so it is not offered again.
@@ -150,9 +151,10 @@ func (r *Review) compare() {
 	}
 }
 
-// pinnedCalls returns the calls of a contract that are pinned to a tool of this server.
-func (f *File) pinnedCalls(c mapping) []mapping {
-	return slices.DeleteFunc(calls(c), func(call mapping) bool {
+// pinnedCalls returns the calls, in all contracts, that are pinned to a tool of this server.
+func (f *File) pinnedCalls() (all []mapping) {
+	f.actions().each(func(_ string, c mapping) { all = append(all, calls(c)...) })
+	return slices.DeleteFunc(all, func(call mapping) bool {
 		return call.text("connector") != f.Name || call.text("pin") == ""
 	})
 }
@@ -224,7 +226,7 @@ func (r *Review) finish(d *Difference, c mapping) error {
 	}
 	d.Notes = append(d.Notes, notes...)
 	d.Effect = c.text("effect")
-	d.Verifies = c.get("readback").Node != nil && c.text("readback") != "none"
+	d.Verifies = c.has("readback") && c.text("readback") != "none"
 	return nil
 }
 
@@ -232,11 +234,11 @@ func (r *Review) finish(d *Difference, c mapping) error {
 // contract, unless the contract is no longer valid for the tool.
 func (r *Review) changed(name string, actions []string) Difference {
 	f, tool, was := r.file, r.server.Tools[name], r.file.lock.Tools[name]
-	d, updated := Difference{Tool: name, Status: Changed, Diff: r.diff(name)}, map[string]mapping{}
+	d := Difference{Tool: name, Status: Changed, Diff: r.diff(name)}
 	writesNow := !isReadOnly(tool) && (isReadOnly(was) || was.Pin == "")
-	var regenerated []string
+	regenerated := map[string]mapping{}
 	for _, action := range actions {
-		c := f.root.get("actions").get(action)
+		c := f.actions().get(action)
 		trial := expanded(c.Node)
 		d.Action, d.Offered, d.Effect = action, f.offeredName(action), c.text("effect")
 		notes, err := applyDefinition(trial, tool, was)
@@ -246,24 +248,23 @@ func (r *Review) changed(name string, actions []string) Difference {
 		if err == nil && writesNow && d.Effect == contract.Read {
 			err = errors.New("the tool does not say that it only reads")
 		}
-		updated[action] = c
 		if err == nil {
 			d.Notes = append(d.Notes, notes...)
 			continue
 		}
 		d.Notes = append(d.Notes, "its contract is regenerated, because "+err.Error())
-		regenerated = append(regenerated, action)
-		updated[action], err = r.plainFallback(&d, c)
+		regenerated[action], err = r.plainFallback(&d, c)
 		if err != nil {
 			return Difference{Tool: name, Status: Unusable, Notes: []string{err.Error()}, Diff: d.Diff}
 		}
 	}
 	d.Accept = func() {
 		for _, action := range actions {
-			c := updated[action]
-			if slices.Contains(regenerated, action) {
+			c, replaced := regenerated[action]
+			if replaced {
 				f.replaceAction(action, c)
 			} else {
+				c = f.actions().get(action)
 				_, _ = applyDefinition(c, tool, was) // This succeeded on a copy above.
 			}
 			f.rekey(action, c)
@@ -277,17 +278,15 @@ func (r *Review) changed(name string, actions []string) Difference {
 // repin pins every call of a tool to its current definition, and records that definition in the lock.
 func (r *Review) repin(name string) {
 	f, tool := r.file, r.server.Tools[name]
-	f.root.get("actions").each(func(_ string, c mapping) {
-		for _, call := range f.pinnedCalls(c) {
-			// A newly accepted contract may call another tool, whose change has not been accepted. Keep that tool's old
-			// pin.
-			if accepted := f.lock.Tools[call.text("tool")].Pin; call.text("tool") == name {
-				call.set("pin", tool.Pin)
-			} else if accepted != "" && r.server.Tools[call.text("tool")].Matches(call.text("pin")) {
-				call.set("pin", accepted)
-			}
+	for _, call := range f.pinnedCalls() {
+		// A newly accepted contract may call another tool, whose change has not been accepted. Keep that tool's old pin.
+		called := call.text("tool")
+		if accepted := f.lock.Tools[called].Pin; called == name {
+			call.set("pin", tool.Pin)
+		} else if accepted != "" && r.server.Tools[called].Matches(call.text("pin")) {
+			call.set("pin", accepted)
 		}
-	})
+	}
 	f.lock.Tools[name] = tool
 	if f.lock.Values == nil {
 		f.lock.Pack, f.lock.Values = r.Pack, r.values

@@ -48,14 +48,15 @@ func (f *File) extractSecrets() *secretFiles {
 	if command := settings.get("command"); command.Node != nil {
 		flag := ""
 		for n, word := range command.Content {
+			label := fmt.Sprint("argument-", n)
 			name, value, joined := strings.Cut(word.Value, "=")
 			switch {
 			case joined && credentialName.MatchString(name) && !strings.ContainsAny(name, ":/ "):
-				word.Value = name + "=" + s.extract(fmt.Sprint("argument-", n), name, value)
+				word.Value = name + "=" + s.extract(label, name, value)
 			case strings.HasPrefix(word.Value, "--"):
-				word.Value = s.extract(fmt.Sprint("argument-", n), "", word.Value)
+				word.Value = s.extract(label, "", word.Value)
 			default:
-				word.Value = s.extract(fmt.Sprint("argument-", n), flag, word.Value)
+				word.Value = s.extract(label, flag, word.Value)
 			}
 			flag = ""
 			if strings.HasPrefix(name, "-") && !joined {

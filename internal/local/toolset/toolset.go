@@ -169,6 +169,8 @@ func (f *File) check(text []byte) error {
 	return err
 }
 
+func (f *File) actions() mapping { return f.root.get("actions") }
+
 func (f *File) settings() mapping { return f.root.get("connectors").get(f.Name).get(mcp.Name) }
 
 // Endpoint says how to start or connect to a server. Env and Headers may contain templates.

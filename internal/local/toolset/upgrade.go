@@ -14,7 +14,6 @@ import (
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 // lockFormat marks the lock of a file whose contracts are current. A lock from release 0.1.0 has no format.
@@ -41,12 +40,11 @@ func Upgrade(path string, text []byte, options release.Options) []byte {
 		return text
 	}
 	mapping{f.document.Content[0]}.get("connectors").each(func(name string, settings mapping) {
-		if f.Name == "" && settings.index(mcp.Name) >= 0 {
+		if f.Name == "" && settings.has(mcp.Name) {
 			f.Name = name
 		}
 	})
-	err = f.parse(text)
-	if err != nil {
+	if err := f.parse(text); err != nil {
 		return text
 	}
 	f.upgrade()
@@ -70,15 +68,13 @@ func (f *File) upgrade() {
 	f.Upgraded, f.lock.Pack = true, f.packName()
 	oldPack, newPack := packNamed(releasedPacks, f.lock.Pack), packNamed(currentPacks, f.lock.Pack)
 	tools := f.acceptedTools()
-	f.root.get("actions").each(func(action string, c mapping) {
-		execute := c.get("execute")
+	f.actions().each(func(action string, c mapping) {
 		// This loop adds variants as it goes, and those are already current.
-		if execute.text("connector") != f.Name || execute.text("tool") == "" || f.isVariant(action, newPack) {
+		if c.get("execute").text("connector") != f.Name || toolOf(c) == "" || f.isVariant(action, newPack) {
 			return
 		}
 		base := f.releasedContract(c, oldPack, tools)
-		err := f.upgradeAction(action, base, newPack, tools)
-		if err != nil {
+		if err := f.upgradeAction(action, base, newPack, tools); err != nil {
 			note := fmt.Sprintf("%s keeps its contract from 0.1.0, because the pack's new one does not fit: %v", action, err)
 			f.UpgradeNotes = append(f.UpgradeNotes, note)
 		}
@@ -94,8 +90,8 @@ func (f *File) upgrade() {
 
 // releasedContract returns what 0.1.0 generated for the tool that a contract calls.
 func (f *File) releasedContract(c mapping, p pack, tools map[string]mcp.Tool) mapping {
-	base := p.contract(c.get("execute").text("tool"), c.text("effect") == contract.Read, f.Name, f.lock.Values)
-	if base.text("effect") != contract.Read && base.get("recovery").index("settles_within") < 0 {
+	base := p.contract(toolOf(c), isRead(c), f.Name, f.lock.Values)
+	if !isRead(base) && !base.get("recovery").has("settles_within") {
 		base.get("recovery").set("settles_within", "2s")
 	}
 	_ = f.pinCalls(base, tools) // If a tool is missing, the file has the plain contract.
@@ -103,8 +99,8 @@ func (f *File) releasedContract(c mapping, p pack, tools map[string]mcp.Tool) ma
 }
 
 func (f *File) upgradeAction(action string, base mapping, newPack pack, tools map[string]mcp.Tool) error {
-	c := f.root.get("actions").get(action)
-	tool, reads := c.get("execute").text("tool"), c.text("effect") == contract.Read
+	c := f.actions().get(action)
+	tool, reads := toolOf(c), isRead(c)
 	latest := newPack.contract(tool, reads, f.Name, f.lock.Values)
 	allowJoinIfKeyed(latest, tools[tool])
 	if err := f.pinCalls(latest, tools); err != nil {
@@ -119,11 +115,11 @@ func (f *File) upgradeAction(action string, base mapping, newPack pack, tools ma
 		f.UpgradeNotes = append(f.UpgradeNotes,
 			fmt.Sprintf("%s keeps your %s, though the generated one has changed", action, field))
 	}
-	if reads && c.text("effect") != contract.Read {
+	if reads && !isRead(c) {
 		f.replaceAction(action, c)
 	}
 	if !equal(base.get("resource"), latest.get("resource")) {
-		addUnique(f.root.ensureList("rekey"), action)
+		f.root.addUnique("rekey", action)
 	}
 	f.addPackVariants(action, newPack, f.lock.Values, tools)
 	return nil
@@ -133,11 +129,9 @@ func (f *File) upgradeAction(action string, base mapping, newPack pack, tools ma
 // only its pin.
 func (f *File) acceptedTools() map[string]mcp.Tool {
 	tools := map[string]mcp.Tool{}
-	f.root.get("actions").each(func(_ string, c mapping) {
-		for _, call := range f.pinnedCalls(c) {
-			tools[call.text("tool")] = mcp.Tool{Pin: call.text("pin")}
-		}
-	})
+	for _, call := range f.pinnedCalls() {
+		tools[call.text("tool")] = mcp.Tool{Pin: call.text("pin")}
+	}
 	maps.Copy(tools, f.lock.Tools)
 	return tools
 }
@@ -150,7 +144,7 @@ func (f *File) packName() string {
 		return f.lock.Pack
 	}
 	tools := f.acceptedTools()
-	for _, p := range packsIn(currentPacks) {
+	for _, p := range allPacks() {
 		common := 0
 		for name := range p.Tools {
 			if tools[name].Pin != "" {

@@ -12,7 +12,6 @@ import (
 	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/toolname"
 	"github.com/doorsill/doorsill/internal/connector/mcp"
-	"github.com/doorsill/doorsill/internal/release/contract"
 	"github.com/doorsill/doorsill/internal/release/expr"
 )
 
@@ -41,9 +40,9 @@ func fileOutputArguments(c mapping) (names []string) {
 // splitFileOutput makes a read reject the arguments that write a file, and adds a variant that accepts them and needs
 // approval. It does nothing if the contract already has the same check.
 func (f *File) splitFileOutput(action string) {
-	c := f.root.get("actions").get(action)
+	c := f.actions().get(action)
 	outputs := fileOutputArguments(c)
-	if c.text("effect") != contract.Read || outputs == nil {
+	if !isRead(c) || outputs == nil {
 		return
 	}
 	var absent []string
@@ -55,7 +54,7 @@ func (f *File) splitFileOutput(action string) {
 		return
 	}
 	names := strings.Join(outputs, " or ")
-	variant := plainContract(c.get("execute").text("tool"), false)
+	variant := plainContract(toolOf(c), false)
 	variant.set("execute", expanded(c.get("execute").Node))
 	variant.set("description", fmt.Sprintf("As %s, but it takes %s, and writes that file.", f.offeredName(action), names))
 	offered := f.addVariant(action, fileOutputSuffix, variant)
@@ -69,7 +68,7 @@ func (f *File) splitFileOutput(action string) {
 
 // addPackVariants adds the variants that a pack defines for the tool of an action.
 func (f *File) addPackVariants(action string, p pack, values map[string]string, tools map[string]mcp.Tool) {
-	tool := f.root.get("actions").get(action).get("execute").text("tool")
+	tool := toolOf(f.actions().get(action))
 	for _, suffix := range canon.Keys(p.Variants[tool]) {
 		fields := p.Variants[tool][suffix]
 		variant := overlay(&fields, tool, false, f.Name, values)
@@ -82,8 +81,8 @@ func (f *File) addPackVariants(action string, p pack, values map[string]string, 
 // addVariant adds a variant with the action's input and limits, and returns its name as a tool. It adds nothing if the
 // variant exists or is invalid, or if the action is forbidden.
 func (f *File) addVariant(action, suffix string, variant mapping) (offered string) {
-	actions, name := f.root.get("actions"), action+suffix
-	if actions.index(name) >= 0 || f.forbids(action) {
+	actions, name := f.actions(), action+suffix
+	if actions.has(name) || f.forbids(action) {
 		return f.offeredName(action) + suffix
 	}
 	var taken []string
@@ -92,7 +91,7 @@ func (f *File) addVariant(action, suffix string, variant mapping) (offered strin
 	c := actions.get(action)
 	variant.ensureMap("mcp").set("name", offered)
 	for _, field := range []string{"input", "approval", "sensitive"} {
-		if c.index(field) >= 0 {
+		if c.has(field) {
 			variant.set(field, expanded(c.get(field).Node))
 		}
 	}
@@ -106,17 +105,17 @@ func (f *File) addVariant(action, suffix string, variant mapping) (offered strin
 }
 
 func (f *File) isVariant(action string, p pack) bool {
-	actions := f.root.get("actions")
-	suffixes := append(canon.Keys(p.Variants[actions.get(action).get("execute").text("tool")]), fileOutputSuffix)
+	actions := f.actions()
+	suffixes := append(canon.Keys(p.Variants[toolOf(actions.get(action))]), fileOutputSuffix)
 	return slices.ContainsFunc(suffixes, func(suffix string) bool {
 		first, found := strings.CutSuffix(action, suffix)
-		return found && actions.index(first) >= 0
+		return found && actions.has(first)
 	})
 }
 
 // offeredName returns the name of an action as an MCP tool.
 func (f *File) offeredName(action string) string {
-	if name := f.root.get("actions").get(action).get("mcp").text("name"); name != "" {
+	if name := f.actions().get(action).get("mcp").text("name"); name != "" {
 		return name
 	}
 	return toolname.Assign(map[string]string{action: action})[action]

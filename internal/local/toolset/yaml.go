@@ -19,13 +19,15 @@ func (m mapping) is(kind yaml.Kind) bool { return m.Node != nil && m.Kind == kin
 
 // index returns the position of a key in Content, or -1.
 func (m mapping) index(key string) int {
-	for i := 0; m.Node != nil && m.Kind == yaml.MappingNode && i < len(m.Content); i += 2 {
+	for i := 0; m.is(yaml.MappingNode) && i < len(m.Content); i += 2 {
 		if m.Content[i].Value == key {
 			return i
 		}
 	}
 	return -1
 }
+
+func (m mapping) has(key string) bool { return m.index(key) >= 0 }
 
 // get returns the value under a key, or the zero mapping.
 func (m mapping) get(key string) mapping {
@@ -43,7 +45,7 @@ func (m mapping) text(key string) string {
 }
 
 func (m mapping) each(visit func(key string, value mapping)) {
-	for i := 0; m.Node != nil && m.Kind == yaml.MappingNode && i < len(m.Content); i += 2 {
+	for i := 0; m.is(yaml.MappingNode) && i < len(m.Content); i += 2 {
 		visit(m.Content[i].Value, mapping{m.Content[i+1]})
 	}
 }
@@ -90,14 +92,14 @@ func (m mapping) remove(key string) {
 
 // ensureMap returns the mapping under a key, and creates it if needed.
 func (m mapping) ensureMap(key string) mapping {
-	if inner := m.get(key); inner.Node == nil || inner.Kind != yaml.MappingNode {
+	if !m.get(key).is(yaml.MappingNode) {
 		m.set(key, newMapping())
 	}
 	return m.get(key)
 }
 
 // ensureList returns the list under a key, and creates it if needed.
-func (m mapping) ensureList(key string) *yaml.Node {
+func (m mapping) ensureList(key string) mapping {
 	switch inner := m.get(key); {
 	case inner.Node == nil || inner.ShortTag() == "!!null":
 		m.set(key, []any{})
@@ -105,7 +107,15 @@ func (m mapping) ensureList(key string) *yaml.Node {
 		m.Content[m.index(key)+1] = node([]any{inner})
 	}
 	m.get(key).Style = 0
-	return m.get(key).Node
+	return m.get(key)
+}
+
+// addUnique appends an item to the list under a key, unless it is already there.
+func (m mapping) addUnique(key, item string) {
+	list := m.ensureList(key)
+	if !slices.ContainsFunc(list.Content, func(n *yaml.Node) bool { return n.Value == item }) {
+		list.Content = append(list.Content, node(item))
+	}
 }
 
 // order moves these keys to the front, in this order.
@@ -173,7 +183,7 @@ func (m mapping) merge() {
 	m.Content = slices.Delete(m.Content, at, at+2)
 	for _, source := range sources {
 		for pair := range slices.Chunk(source.Content, 2) {
-			if m.index(pair[0].Value) < 0 {
+			if !m.has(pair[0].Value) {
 				m.Content = slices.Insert(m.Content, at, pair...)
 				at += 2
 			}

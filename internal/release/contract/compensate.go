@@ -14,7 +14,7 @@ type Compensation struct {
 	// Digest is equal for two compensations that have the same canonical form.
 	Digest string
 	args   *expr.Template
-	reads  map[string]*fetch
+	reads  []*fetch
 	guard  *expr.Expr
 }
 
@@ -80,9 +80,8 @@ type UndoReader struct {
 	vars     expr.Vars
 	state    *StateReader
 
-	todo    []string // the named reads that are left
-	reads   canon.Object
-	current *fetchReader
+	todo  []*fetchReader // the named reads that are left
+	reads canon.Object
 
 	obstacle string
 	err      error
@@ -91,16 +90,15 @@ type UndoReader struct {
 // CheckUndo returns the reader that finds out whether the intent in vars, which returned result,
 // may be undone now.
 func (c *Contract) CheckUndo(vars expr.Vars, result any) *UndoReader {
-	return &UndoReader{
-		contract: c, vars: vars.With("result", result), state: c.ReadState(vars),
-		todo: canon.Keys(c.Compensation.reads), reads: canon.Object{},
-	}
+	r := &UndoReader{contract: c, vars: vars.With("result", result), state: c.ReadState(vars), reads: canon.Object{}}
+	r.todo = startAll(c.Compensation.reads, r.vars, &r.state.log)
+	return r
 }
 
 // Next implements [Reader].
 func (r *UndoReader) Next() *Call {
-	compensation := r.contract.Compensation
-	if compensation.guard == nil {
+	guard := r.contract.Compensation.guard
+	if guard == nil {
 		return nil
 	}
 	if call := r.state.Next(); call != nil {
@@ -110,15 +108,12 @@ func (r *UndoReader) Next() *Call {
 	if r.err != nil {
 		return nil
 	}
-	for len(r.todo) > 0 {
-		name := r.todo[0]
-		if r.current == nil {
-			r.current = compensation.reads[name].start(r.vars, &r.state.log)
-		}
-		if call := r.current.Next(); call != nil {
+	for ; len(r.todo) > 0; r.todo = r.todo[1:] {
+		read, name := r.todo[0], r.todo[0].fetch.name
+		if call := read.Next(); call != nil {
 			return call
 		}
-		got, err := r.current.usableResult()
+		got, err := read.usableResult()
 		if got.definite {
 			r.obstacle = fmt.Sprintf("%s could not be read: %s", name, err)
 			return nil
@@ -128,16 +123,14 @@ func (r *UndoReader) Next() *Call {
 			return nil
 		}
 		r.reads[name] = got.asNamedRead()
-		r.todo = r.todo[1:]
-		r.current = nil
 	}
 	current := r.contract.stateType.Revive(r.state.state.Facts)
-	passed, err := compensation.guard.Test(r.vars.With("reads", r.reads).With("current", current))
+	passed, err := guard.Test(r.vars.With("reads", r.reads).With("current", current))
 	switch {
 	case err != nil:
 		r.obstacle = err.Error()
 	case !passed:
-		r.obstacle = compensation.guard.String() + " does not hold"
+		r.obstacle = guard.String() + " does not hold"
 	}
 	return nil
 }

@@ -22,8 +22,9 @@ const (
 // fetch is a call that changes nothing. It may read every page of a listing, and search it for one item.
 type fetch struct {
 	call
-	scans    bool // it has pages
-	searches bool // it has find
+	name     string // its key under state or reads, or "" for any other fetch
+	scans    bool   // it has pages
+	searches bool   // it has find
 
 	items  *expr.Expr
 	link   string
@@ -60,14 +61,15 @@ func (c compiler) compileFetch(n *yamlfile.Node, scope *expr.Scope, more ...stri
 	return f
 }
 
-// compileNamedReads compiles the reads under n. It also returns the type of the variable reads.
-func (c compiler) compileNamedReads(n *yamlfile.Node, scope *expr.Scope) (map[string]*fetch, *expr.Type) {
-	reads, named := map[string]*fetch{}, expr.Fields{}
+// compileNamedReads compiles the reads under n, sorted by name. It also returns the type of the variable reads.
+func (c compiler) compileNamedReads(n *yamlfile.Node, scope *expr.Scope) (reads []*fetch, _ *expr.Type) {
+	named := expr.Fields{}
 	for _, read := range namedReads(n) {
 		f := c.compileFetch(read, scope)
+		f.name = read.Key
 		fields := f.vars()
 		delete(fields, "result")
-		reads[read.Key], named[read.Key] = f, f.resultType.With(fields)
+		reads, named[f.name] = append(reads, f), f.resultType.With(fields)
 	}
 	return reads, expr.Object(named)
 }
@@ -151,6 +153,14 @@ func (f *fetch) start(vars expr.Vars, log *callLog) *fetchReader {
 	}
 	r.request = request
 	return r
+}
+
+// startAll returns a reader for each of several fetches that do not depend on each other.
+func startAll(fetches []*fetch, vars expr.Vars, log *callLog) (readers []*fetchReader) {
+	for _, f := range fetches {
+		readers = append(readers, f.start(vars, log))
+	}
+	return readers
 }
 
 // Next implements [Reader].
@@ -248,11 +258,11 @@ func (f *fetch) interpret(vars expr.Vars, outcome connector.Outcome) (fetched, c
 	got.ok = ok
 	if err != nil {
 		err = outageError{fmt.Errorf("%s: %w", outcome.Message(), err)}
-	} else if !got.ok {
+	} else if !ok {
 		got.detail = outcome.Message()
-	}
-	if err == nil && !got.ok && f.kind.Inconclusive != nil && f.kind.Inconclusive(outcome.Result) {
-		err = outageError{errors.New(got.detail)}
+		if f.kind.Inconclusive != nil && f.kind.Inconclusive(outcome.Result) {
+			err = outageError{errors.New(got.detail)}
+		}
 	}
 	failed := !got.ok && (err == nil || outcome.Result["ok"] != true)
 	got.definite = failed && f.kind.RejectsArguments != nil && f.kind.RejectsArguments(outcome.Result)

@@ -56,7 +56,7 @@ func (c *Contract) allowOnlyArguments(n *yamlfile.Node) *yamlfile.Node {
 // compileName compiles a resource or an identity.
 func compileName(n *yamlfile.Node, scope *expr.Scope) *expr.Template {
 	for _, part := range n.NotEmpty("give a template, as in ${{ args.id }}").OneOrMore() {
-		if text := part.Text(); strings.Contains(text, "args.") && !strings.Contains(text, "${{") {
+		if strings.Contains(part.Text(), "args.") && !part.HasTemplate() {
 			part.Rejectf("is plain text, so it would be the same for every proposal; put the expression in ${{ }}")
 		}
 	}

@@ -25,10 +25,8 @@ const (
 
 type readback struct {
 	own        *fetch // nil if it has only named reads
-	reads      map[string]*fetch
+	reads      []*fetch
 	conditions []condition[Finding]
-	// reportsError reports whether the body of a successful answer describes an error.
-	reportsError func(body any, request canon.Object) bool
 }
 
 // findings lists the conditions of a readback, in the order in which they are evaluated.
@@ -47,7 +45,7 @@ func (c compiler) compileReadback(n *yamlfile.Node, scope *expr.Scope) *expr.Sco
 	more := slices.Concat(findings, []string{"reads"})
 	c.checkCallFields(n, slices.Concat([]string{"pages", "find"}, more)...)
 	reads, named := c.compileNamedReads(n.Get("reads"), scope)
-	r := &readback{reads: reads, reportsError: c.reportsError}
+	r := &readback{reads: reads}
 	seen := scope.With(expr.Fields{"reads": named})
 	if len(reads) == 0 || n.Get("connector").Exists() {
 		r.own = c.compileFetch(n, seen, more...)
@@ -74,17 +72,14 @@ func (c *Contract) ReadbackConnectors() (names []string) {
 }
 
 // fetches returns every call of the readback, in the order in which they are made. r may be nil.
-func (r *readback) fetches() (all []*fetch) {
-	if r == nil {
+func (r *readback) fetches() []*fetch {
+	switch {
+	case r == nil:
 		return nil
+	case r.own == nil:
+		return r.reads
 	}
-	for _, name := range canon.Keys(r.reads) {
-		all = append(all, r.reads[name])
-	}
-	if r.own != nil {
-		all = append(all, r.own)
-	}
-	return all
+	return append(slices.Clip(r.reads), r.own)
 }
 
 // Request renders the request that an intent sends. It fails if a readback request cannot be rendered, because the
@@ -124,13 +119,12 @@ type ReadbackResult struct {
 // names, and then the readback's own call, and combines them into one answer.
 type ReadbackReader struct {
 	contract *Contract
-	vars     expr.Vars
 	answer   canon.Object
 	log      callLog
 
-	todo        []string // the named reads that are left
+	todo        []*fetchReader // the named reads that are left
 	reads, data canon.Object
-	current     *fetchReader
+	own         *fetchReader
 
 	got fetched
 	err error
@@ -139,61 +133,55 @@ type ReadbackReader struct {
 // ReadBack returns the reader that asks the system of record what became of an intent. The answer
 // is the result of the intent's send, or nil if the target never accepted it.
 func (c *Contract) ReadBack(vars expr.Vars, answer canon.Object) *ReadbackReader {
-	r := &ReadbackReader{
-		contract: c, vars: withAnswer(vars, answer), answer: answer,
-		todo: canon.Keys(c.readback.reads), reads: canon.Object{}, data: canon.Object{},
-	}
-	r.got = fetched{vars: r.vars.With("reads", r.reads), ok: true, data: r.data}
+	r := &ReadbackReader{contract: c, answer: answer, reads: canon.Object{}, data: canon.Object{}}
+	vars = withAnswer(vars, answer)
+	r.todo = startAll(c.readback.reads, vars, &r.log)
+	r.got = fetched{vars: vars.With("reads", r.reads), ok: true, data: r.data}
 	return r
 }
 
 // Next implements [Reader].
 func (r *ReadbackReader) Next() *Call {
-	readback := r.contract.readback
-	for len(r.todo) > 0 {
-		name := r.todo[0]
-		if r.current == nil {
-			r.current = readback.reads[name].start(r.vars, &r.log)
-		}
-		if call := r.current.Next(); call != nil {
+	for ; len(r.todo) > 0; r.todo = r.todo[1:] {
+		read := r.todo[0]
+		if call := read.Next(); call != nil {
 			return call
 		}
-		if err := r.current.err; err != nil {
-			r.got, r.err = fetched{}, fmt.Errorf("%s: %w", name, err)
+		if read.err != nil {
+			r.got, r.err = fetched{}, fmt.Errorf("%s: %w", read.fetch.name, read.err)
 			return nil
 		}
-		r.addNamedRead(name, r.current.got)
-		r.todo = r.todo[1:]
-		r.current = nil
+		r.addNamedRead(read.fetch, read.got)
 	}
-	if readback.own == nil {
+	own := r.contract.readback.own
+	if own == nil {
 		return nil
 	}
-	if r.current == nil {
-		r.current = readback.own.start(r.got.vars, &r.log)
+	if r.own == nil {
+		r.own = own.start(r.got.vars, &r.log)
 	}
-	if call := r.current.Next(); call != nil {
+	if call := r.own.Next(); call != nil {
 		return call
 	}
-	r.addOwnRead(r.current.got)
-	r.err = r.current.err
+	r.addOwnRead(own, r.own.got)
+	r.err = r.own.err
 	return nil
 }
 
-func (r *ReadbackReader) addNamedRead(name string, got fetched) {
-	readback, all := r.contract.readback, &r.got
-	r.reads[name], r.data[name] = got.asNamedRead(), got.data
+func (r *ReadbackReader) addNamedRead(f *fetch, got fetched) {
+	all := &r.got
+	r.reads[f.name], r.data[f.name] = got.asNamedRead(), got.data
 	if all.ok {
-		all.detail = name + ": " + got.detail
+		all.detail = f.name + ": " + got.detail
 	}
-	all.failures = append(all.failures, readback.errorAnswers(name, readback.reads[name], got)...)
+	all.failures = append(all.failures, r.contract.errorAnswers(f, got)...)
 	all.ok = all.ok && got.ok
 	all.matches = max(all.matches, got.matches)
 }
 
-func (r *ReadbackReader) addOwnRead(got fetched) {
-	readback, named := r.contract.readback, r.got
-	got.failures = slices.Concat(named.failures, readback.errorAnswers("", readback.own, got))
+func (r *ReadbackReader) addOwnRead(f *fetch, got fetched) {
+	named := r.got
+	got.failures = slices.Concat(named.failures, r.contract.errorAnswers(f, got))
 	if got.ok && !named.ok {
 		got.ok, got.detail = false, named.detail
 	}

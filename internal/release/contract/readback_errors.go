@@ -17,13 +17,13 @@ type errorAnswer struct {
 }
 
 // errorAnswers returns a list with the call's answer if that is an error, and nil otherwise.
-func (r *readback) errorAnswers(name string, f *fetch, got fetched) []errorAnswer {
+func (c *Contract) errorAnswers(f *fetch, got fetched) []errorAnswer {
 	result, _ := got.vars["result"].(canon.Object)
-	inSuccess := got.ok && f.ok == nil && !f.scans && r.reportsError(result["body"], nil)
+	inSuccess := got.ok && f.ok == nil && !f.scans && c.reportsError(result["body"], nil)
 	if got.ok && !inSuccess {
 		return nil
 	}
-	return []errorAnswer{{name, result, f.kind.NotFound != nil && f.kind.NotFound(result), inSuccess}}
+	return []errorAnswer{{f.name, result, f.kind.NotFound != nil && f.kind.NotFound(result), inSuccess}}
 }
 
 // isFalseFinding reports whether the conditions reach a finding only because an error lacks the data that they look

@@ -14,7 +14,6 @@ import (
 // stateRead is one read of the system of record, and the facts kept from it.
 type stateRead struct {
 	*fetch
-	name    string
 	types   expr.Fields
 	keep    map[string]*expr.Expr // a nil expression keeps the field of that name
 	bound   []string
@@ -92,8 +91,9 @@ func (r *stateRead) factTypes() (all, bound *expr.Type) {
 }
 
 func (c compiler) compileStateRead(n *yamlfile.Node, scope *expr.Scope) *stateRead {
-	r := &stateRead{name: n.Key, types: expr.Fields{}, keep: map[string]*expr.Expr{}}
+	r := &stateRead{types: expr.Fields{}, keep: map[string]*expr.Expr{}}
 	r.fetch = c.compileFetch(n, scope, "keep", "bind", "on_unavailable")
+	r.name = n.Key
 	keep := n.RequireNonEmpty("keep", "list the fields of the answer to keep as facts")
 	if keep.IsMap() {
 		answered := scope.With(r.vars())

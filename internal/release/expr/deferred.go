@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -24,7 +23,9 @@ func (s *Scope) Deferred(n *yamlfile.Node, late string) *Template {
 	if e == nil {
 		return nil
 	}
-	paths := slices.DeleteFunc(pathsIn(e.tree), func(path []string) bool { return path[0] == late || s.vars[path[0]] == nil })
+	paths := slices.DeleteFunc(slices.Clone(e.paths), func(path []string) bool {
+		return path[0] == late || s.vars[path[0]] == nil
+	})
 	for _, path := range paths {
 		if t := s.vars[path[0]]; t.wrap != nil && t.wrap(types.DynType).TypeName() == "optional_type" {
 			n.Errorf("cannot use %s, which may be absent", path[0])
@@ -60,22 +61,6 @@ func Resume(rendered any, late string) (test func(value any) (bool, error), err 
 	return func(value any) (bool, error) { return e.Test(Vars(vars).With(late, value)) }, nil
 }
 
-// pathsIn returns each identifier with the chain of fields selected from it, such as [state invoice version].
-func pathsIn(tree *ast.AST) (paths [][]string) {
-	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
-		path := []string{node.AsIdent()}
-		for outer, more := node.Parent(); more; outer, more = outer.Parent() {
-			_, field := selection(outer)
-			if field == "" {
-				break
-			}
-			path = append(path, field)
-		}
-		paths = append(paths, path)
-	}
-	return paths
-}
-
 // pick returns the parts of v that the paths select.
 func pick(v any, paths [][]string) any {
 	object, is := v.(canon.Object)
@@ -97,32 +82,22 @@ func pick(v any, paths [][]string) any {
 // toJSON converts v to JSON values. marks mirrors the structure of v, by key or index, and records where money and
 // times were. It is nil if there were none.
 func toJSON(v any) (plain, marks any) {
-	marked := canon.Object{}
-	inner := func(key string, value any) any {
-		value, mark := toJSON(value)
-		if mark != nil {
-			marked[key] = mark
-			marks = marked
-		}
-		return value
-	}
 	switch v := v.(type) {
 	case money.Money:
 		return v.Object(), "money"
 	case time.Time:
 		return v.UTC().Format(time.RFC3339Nano), "time"
-	case []any:
-		items := make([]any, len(v))
-		for i, item := range v {
-			items[i] = inner(strconv.Itoa(i), item)
-		}
-		return items, marks
-	case canon.Object:
-		object := canon.Object{}
-		for key, value := range v {
-			object[key] = inner(key, value)
-		}
-		return object, marks
+	case []any, canon.Object:
+		marked := canon.Object{}
+		plain = mapChildren(v, func(key string, child any) any {
+			child, mark := toJSON(child)
+			if mark != nil {
+				marked[key] = mark
+				marks = marked
+			}
+			return child
+		})
+		return plain, marks
 	}
 	return canon.Value(v), nil
 }
@@ -134,17 +109,23 @@ func fromJSON(v, marks any) any {
 		name, _ := marks.(string)
 		return map[string]*Type{"money": Money, "time": Time}[name].Revive(v)
 	}
+	return mapChildren(v, func(key string, child any) any { return fromJSON(child, marked[key]) })
+}
+
+// mapChildren returns a copy of a list or an object with f applied to each item or field. The key of an item is its
+// index. Any other value is returned as it is.
+func mapChildren(v any, f func(key string, child any) any) any {
 	switch v := v.(type) {
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
-			items[i] = fromJSON(item, marked[strconv.Itoa(i)])
+			items[i] = f(strconv.Itoa(i), item)
 		}
 		return items
 	case canon.Object:
 		object := canon.Object{}
 		for key, value := range v {
-			object[key] = fromJSON(value, marked[key])
+			object[key] = f(key, value)
 		}
 		return object
 	}

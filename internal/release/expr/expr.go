@@ -21,9 +21,9 @@ import (
 type Expr struct {
 	text    string // in canonical form
 	output  *types.Type
-	uses    []string // variables, and their fields as in state.invoice
-	tree    *ast.AST
-	ranges  []int64 // the ids of the steps that produce the range of a loop
+	uses    []string   // variables, and their fields as in state.invoice
+	paths   [][]string // see pathsIn
+	ranges  []int64    // the ids of the steps that produce the range of a loop
 	program cel.Program
 }
 
@@ -60,12 +60,12 @@ func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
 		n.Errorf("%s", s.explain(issues.Errors()[0].Message, text))
 		return nil
 	}
-	e := &Expr{output: checked.OutputType(), tree: checked.NativeRep()}
+	e := &Expr{output: checked.OutputType()}
 	if want != Any && e.output != types.DynType && !e.output.IsExactType(want.leaf) {
 		n.Errorf("has type %s, but must have type %s; write a comparison", e.output, want.leaf)
 		return nil
 	}
-	err := e.inspect([]rune(text))
+	err := e.inspect(checked.NativeRep(), []rune(text))
 	if err == nil {
 		e.program, err = s.env.Program(checked, e.programOptions()...)
 	}
@@ -83,19 +83,18 @@ var floatLiteral = regexp.MustCompile(`^-?\d*\.?\d+(?:[eE][+-]?\d+)?`)
 
 // inspect records the variables that the expression uses and the ranges of its loops. It rejects a decimal literal that
 // CEL's parser has rounded.
-func (e *Expr) inspect(text []rune) (err error) {
-	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if of, field := selection(node); of != nil && of.Kind() == ast.IdentKind {
-			e.uses = append(e.uses, of.AsIdent()+"."+field)
-		}
+func (e *Expr) inspect(tree *ast.AST, text []rune) (err error) {
+	e.paths = pathsIn(tree)
+	for _, path := range e.paths {
+		e.uses = append(e.uses, path[0], strings.Join(path[:min(len(path), 2)], "."))
+	}
+	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
 		switch node.Kind() {
 		case ast.ComprehensionKind:
 			e.ranges = append(e.ranges, node.AsComprehension().IterRange().ID())
-		case ast.IdentKind:
-			e.uses = append(e.uses, node.AsIdent())
 		case ast.LiteralKind:
 			if literal, is := node.AsLiteral().(types.Double); is {
-				at, _ := e.tree.SourceInfo().GetOffsetRange(node.ID())
+				at, _ := tree.SourceInfo().GetOffsetRange(node.ID())
 				err = errors.Join(err, checkLiteral(floatLiteral.FindString(string(text[at.Start:])), float64(literal)))
 			}
 		}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/ast"
@@ -10,20 +11,11 @@ import (
 
 // Reads reports whether the value at a dotted path, such as state.login.token, can affect the expression. That is so if
 // the expression refers to that path, to something inside it, or to something that contains it.
-func (e *Expr) Reads(path string) (reads bool) {
-	if e == nil {
-		return false
-	}
-	inner := map[int64]bool{} // the nodes that are only a prefix of a longer path
-	ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(node ast.Expr) {
-		if of, _ := selection(node); of != nil {
-			inner[of.ID()] = true
-		}
-		if named := pathOf(node); named != "" && !inner[node.ID()] {
-			reads = reads || strings.HasPrefix(path+".", named+".") || strings.HasPrefix(named, path+".")
-		}
-	}))
-	return reads
+func (e *Expr) Reads(path string) bool {
+	return e != nil && slices.ContainsFunc(e.paths, func(keys []string) bool {
+		named := strings.Join(keys, ".")
+		return strings.HasPrefix(path+".", named+".") || strings.HasPrefix(named, path+".")
+	})
 }
 
 // Reads reports whether [Expr.Reads] is true for any expression in the template.
@@ -31,25 +23,25 @@ func (t *Template) Reads(path string) bool {
 	return t.anyExpr(func(e *Expr) bool { return e.Reads(path) })
 }
 
-// pathOf returns the dotted path of a variable or a chain of its fields, and "" for any other expression.
-func pathOf(node ast.Expr) string {
-	if node.Kind() == ast.IdentKind {
-		return node.AsIdent()
+// pathsIn returns each identifier with the chain of fields selected from it, such as [state invoice version].
+func pathsIn(tree *ast.AST) (paths [][]string) {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
+		path := []string{node.AsIdent()}
+		for outer, more := node.Parent(); more && selectedField(outer) != ""; outer, more = outer.Parent() {
+			path = append(path, selectedField(outer))
+		}
+		paths = append(paths, path)
 	}
-	if of, field := selection(node); of != nil && pathOf(of) != "" {
-		return pathOf(of) + "." + field
-	}
-	return ""
+	return paths
 }
 
-// selection splits a.b or a.?b into its operand and its field. For any other expression, of is nil.
-func selection(node ast.Expr) (of ast.Expr, field string) {
+// selectedField returns b for a.b or a.?b, and "" for any other expression.
+func selectedField(node ast.Expr) string {
 	switch {
 	case node.Kind() == ast.SelectKind:
-		return node.AsSelect().Operand(), node.AsSelect().FieldName()
+		return node.AsSelect().FieldName()
 	case node.Kind() == ast.CallKind && node.AsCall().FunctionName() == operators.OptSelect:
-		args := node.AsCall().Args()
-		return args[0], fmt.Sprint(args[1].AsLiteral().Value())
+		return fmt.Sprint(node.AsCall().Args()[1].AsLiteral().Value())
 	}
-	return nil, ""
+	return ""
 }

@@ -32,7 +32,7 @@ type Template struct {
 // expression, even one that makes up a whole string.
 func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 	t := &Template{embed: embed}
-	switch text, isText := n.Scalar().(string); {
+	switch text, _ := n.Scalar().(string); {
 	case !n.Exists():
 		return nil
 	case n.IsList():
@@ -48,7 +48,7 @@ func (s *Scope) Template(n *yamlfile.Node, embed Embed) *Template {
 			}
 			t.fields[field.Key] = s.Template(field, embed)
 		}
-	case isText && strings.Contains(text, "${{") && !n.Muted():
+	case n.HasTemplate() && !n.Muted():
 		s.compileText(t, n, text)
 	default:
 		s.checkLiteralText(n, text)

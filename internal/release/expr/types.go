@@ -75,23 +75,18 @@ func (t *Type) Without(field, why string) *Type {
 	return less
 }
 
-// Member is like Field, but also looks into the values of a map and the items of a list.
+// Member returns the type of an object's field, or nil if it cannot have that field. It also looks into the values of
+// a map and the items of a list.
 func (t *Type) Member(name string) *Type {
 	switch {
-	case t.elem == nil:
-		return t.Field(name)
-	case t.wrap(types.DynType).Kind() == types.MapKind:
+	case t.elem != nil && t.wrap(types.DynType).Kind() == types.MapKind:
 		return t.elem
+	case t.elem != nil:
+		return t.elem.Member(name)
+	case t == Any || t.open:
+		return cmp.Or(t.fields[name], Any)
 	}
-	return t.elem.Member(name)
-}
-
-// Field returns the type of an object's field, or nil if it cannot have that field.
-func (t *Type) Field(name string) *Type {
-	if field := t.fields[name]; field != nil || t != Any && !t.open {
-		return field
-	}
-	return Any
+	return t.fields[name]
 }
 
 // Revive returns a copy of a JSON value in which money and times are parsed, wherever the type says that they are. A
@@ -119,11 +114,7 @@ func (t *Type) Revive(v any) any {
 	case canon.Object:
 		object := make(canon.Object, len(v))
 		for key, value := range v {
-			if t.fields != nil {
-				object[key] = t.fields[key].Revive(value)
-			} else {
-				object[key] = t.elem.Revive(value)
-			}
+			object[key] = cmp.Or(t.fields[key], t.elem).Revive(value)
 		}
 		return object
 	}

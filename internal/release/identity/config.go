@@ -122,13 +122,14 @@ func (c *Config) readURL(n *yamlfile.Node) {
 		n.Errorf("must be an origin such as https://doorsill.example.com:7411, with no path; http is for this machine only")
 		return
 	}
+	origin := NormalizeOrigin(u)
 	for door, other := range c.URLs {
-		if other == NormalizeOrigin(u) {
+		if other == origin {
 			n.Errorf("is also the URL of the %s door; give each door its own, so that a token is valid at only one", door)
 		}
 	}
-	c.URLs[n.Key] = NormalizeOrigin(u)
-	n.SetCanonical(NormalizeOrigin(u))
+	c.URLs[n.Key] = origin
+	n.SetCanonical(origin)
 }
 
 func acceptAny(string) bool { return true }

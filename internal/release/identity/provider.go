@@ -51,8 +51,8 @@ func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 	} else if slices.ContainsFunc(c.Providers, func(other *Provider) bool { return other.Issuer == p.Issuer }) {
 		issuer.Errorf("is listed twice; keep one")
 	}
-	const hint = "list the callers that it authenticates: operators, requestors or actors"
-	for _, use := range n.Require("for", hint).NotEmpty(hint).Set() {
+	uses := n.RequireNonEmpty("for", "list the callers that it authenticates: operators, requestors or actors")
+	for _, use := range uses.Set() {
 		p.Uses = append(p.Uses, use.Choice(Operators, Requestors, Actors))
 	}
 	if subject := n.Get("subject").NotEmpty("name the claim that identifies a person"); subject.Exists() {
@@ -86,13 +86,12 @@ func (c *Config) readProvider(n *yamlfile.Node) *Provider {
 }
 
 func (p *Provider) readRoles(n *yamlfile.Node) {
-	const claim = "name the claim that lists groups or roles"
-	const mapping = "map the values of the claim to Doorsill roles, as in finance: controller"
-	for _, step := range n.Require("claim", claim).NotEmpty(claim).OneOrMore() {
+	for _, step := range n.RequireNonEmpty("claim", "name the claim that lists groups or roles").OneOrMore() {
 		p.RolesClaim = append(p.RolesClaim, step.Literal())
 	}
 	n.Get("claim").SetCanonical(canon.Value(p.RolesClaim))
-	for _, group := range n.Require("map", mapping).NotEmpty(mapping).Fields() {
+	groups := n.RequireNonEmpty("map", "map the values of the claim to Doorsill roles, as in finance: controller")
+	for _, group := range groups.Fields() {
 		p.RoleMap[group.Key] = readNames(group, IsValidName)
 	}
 }
@@ -102,8 +101,7 @@ func (p *Provider) readConsole(n *yamlfile.Node) {
 		return
 	}
 	n.AllowKeys("client_id", "client_secret", "scopes")
-	const hint = "give the console's client id at the provider"
-	id, secret := n.Require("client_id", hint).NotEmpty(hint), n.Get("client_secret")
+	id, secret := n.RequireNonEmpty("client_id", "give the console's client id at the provider"), n.Get("client_secret")
 	p.Console = &ConsoleClient{ID: id.Literal(), Scopes: []string{"openid"}, SecretMissing: secret.Muted()}
 	if secret.Exists() && !secret.Muted() {
 		p.Console.Secret = secret.Text()

@@ -26,7 +26,7 @@ func Adapt(foreign any) (schema canon.Object, changes []string, err error) {
 	for _, defaults := range []bool{true, false} {
 		a := adapter{defaults: defaults}
 		schema, _ = canon.Value(foreign).(canon.Object)
-		if schema == nil || schema["type"] != nil && !slices.Contains(canon.List(schema["type"]), "object") {
+		if schema == nil || schema["type"] != nil && !hasType(schema, "object") {
 			return nil, nil, errors.New("its arguments are not an object")
 		}
 		walk(schema, restoreEmptyMaps)
@@ -147,7 +147,7 @@ func (a *adapter) adapt(schema canon.Object) {
 			properties[name] = canon.Object{}
 		}
 	}
-	if slices.Contains(canon.List(schema["type"]), "array") && schema["items"] == nil {
+	if hasType(schema, "array") && schema["items"] == nil {
 		schema["items"] = canon.Object{} // Some model providers reject an array without items.
 	}
 	if name, is := schema["$anchor"].(string); is {
@@ -218,7 +218,14 @@ func Compiles(schema canon.Object) bool {
 
 // AllowNull changes a schema so that it also accepts null, as OpenAPI's nullable does.
 func AllowNull(schema canon.Object) {
-	if moved := takeKeywords(schema, "$ref", "allOf", "anyOf", "oneOf", "const"); len(moved) > 0 {
+	moved := canon.Object{}
+	for _, keyword := range []string{"$ref", "allOf", "anyOf", "oneOf", "const"} {
+		if schema[keyword] != nil {
+			moved[keyword] = schema[keyword]
+			delete(schema, keyword)
+		}
+	}
+	if len(moved) > 0 {
 		schema["anyOf"] = []any{moved, canon.Object{"type": "null"}}
 	}
 	if schema["type"] == nil && schema["properties"] != nil {
@@ -230,7 +237,7 @@ func AllowNull(schema canon.Object) {
 
 // allowNullInEnum adds null to the enum of a schema whose type includes null.
 func allowNullInEnum(schema canon.Object) {
-	if slices.Contains(canon.List(schema["type"]), "null") {
+	if hasType(schema, "null") {
 		addToList(schema, "enum", nil)
 	}
 }
@@ -240,16 +247,4 @@ func addToList(schema canon.Object, keyword string, value any) {
 	if list := canon.List(schema[keyword]); list != nil && !slices.Contains(list, value) {
 		schema[keyword] = append(slices.Clip(list), value)
 	}
-}
-
-// takeKeywords moves keywords out of a schema, into a new one.
-func takeKeywords(schema canon.Object, names ...string) canon.Object {
-	taken := canon.Object{}
-	for _, name := range names {
-		if schema[name] != nil {
-			taken[name] = schema[name]
-			delete(schema, name)
-		}
-	}
-	return taken
 }

@@ -117,6 +117,11 @@ func (d document) applicable(schema canon.Object) (sure, perhaps []canon.Object)
 	return sure, perhaps
 }
 
+// hasType reports whether the type keyword of a schema lists a type.
+func hasType(schema canon.Object, name any) bool {
+	return slices.Contains(canon.List(schema["type"]), name)
+}
+
 func isMoney(schema canon.Object) bool { return schema["format"] == "money" }
 
 func declaresFields(schema canon.Object) bool { return schema["properties"] != nil && !isMoney(schema) }

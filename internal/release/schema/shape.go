@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"cmp"
 	"reflect"
 	"slices"
@@ -40,7 +39,7 @@ func (s shapes) of(schema canon.Object) *shape {
 		return s.known[id]
 	}
 	out := &shape{kind: s.kind(schema), nullable: s.allowsNull(schema), defaults: canon.Object{}}
-	out.nullType = slices.Contains(canon.List(schema["type"]), "null")
+	out.nullType = hasType(schema, "null")
 	s.known[id] = out
 	if out.kind == "money" {
 		return out
@@ -81,7 +80,7 @@ func (s shapes) elem(schema canon.Object, kind string) *shape {
 func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
 	for name, schemas := range declarations(perhaps) {
 		differs := func(other canon.Object) bool {
-			return !bytes.Equal(canon.Bytes(canonicalForm(other)), canon.Bytes(canonicalForm(schemas[0])))
+			return canon.Text(canonicalForm(other)) != canon.Text(canonicalForm(schemas[0]))
 		}
 		out.fields[name] = anything
 		if !slices.ContainsFunc(schemas[1:], differs) {
@@ -105,8 +104,7 @@ func (s shapes) addFields(out *shape, sure, perhaps []canon.Object) {
 func declarations(parts []canon.Object) map[string][]canon.Object {
 	all := map[string][]canon.Object{}
 	for _, part := range slices.DeleteFunc(slices.Clone(parts), isMoney) {
-		properties, _ := part["properties"].(canon.Object)
-		for name, property := range properties {
+		for name, property := range propertiesOf(part) {
 			schema, _ := property.(canon.Object)
 			all[name] = append(all[name], schema)
 		}
@@ -157,7 +155,7 @@ func ownKind(schema canon.Object) string {
 func (d document) allowsNull(schema canon.Object) bool {
 	refusesNull := func(inner canon.Object) bool { return !d.allowsNull(inner) }
 	switch {
-	case schema["type"] != nil && !slices.Contains(canon.List(schema["type"]), "null"),
+	case schema["type"] != nil && !hasType(schema, "null"),
 		schema["type"] == nil && schema["properties"] != nil,
 		schema["enum"] != nil && !slices.Contains(canon.List(schema["enum"]), nil),
 		schema["const"] != nil,

@@ -123,15 +123,15 @@ func describe(cause *jsonschema.ValidationError, root *shape, name string, whole
 	case *kind.Format:
 		return []string{fmt.Sprintf("%s %.300v", path, failure.Err)}
 	case *kind.Type:
-		if text, is := valueAt(whole, cause.InstanceLocation).(string); is && at.kind == "money" {
+		if at.kind != "money" {
+			return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(failure.Want, " or "), failure.Got)}
+		}
+		if text, is := valueAt(whole, steps).(string); is {
 			if _, err := money.From(text); err != nil {
 				return []string{fmt.Sprintf("%s is not valid as money: %v", path, err)}
 			}
 		}
-		if at.kind == "money" {
-			return []string{path + ` must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`}
-		}
-		return []string{fmt.Sprintf("%s must be of type %s, not %s", path, strings.Join(failure.Want, " or "), failure.Got)}
+		return []string{path + ` must be money that is not negative, such as {"currency": "GBP", "value": "1800.50"}`}
 	case *kind.Pattern:
 		return []string{fmt.Sprintf("%s must match the pattern %s", path, failure.Want)}
 	}

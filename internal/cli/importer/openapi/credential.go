@@ -114,7 +114,7 @@ func (m *importer) chooseCredential(operations []*operation) {
 		filled := map[string]bool{}
 		for _, name := range names {
 			s := cmp.Or(m.securitySchemes[name], &scheme{kind: unusable})
-			header := cmp.Or(when(s.kind <= basic, "authorization"), strings.ToLower(s.Name))
+			header := either(s.kind <= basic, "authorization", strings.ToLower(s.Name))
 			c.kind = max(c.kind, s.kind)
 			if filled[header] {
 				c.kind = unusable

@@ -61,9 +61,9 @@ func (m *importer) contract(op *operation) (*block, error) {
 	if strings.HasPrefix(prose, title) {
 		c.set("description", cmp.Or(prose, op.String()))
 	} else {
-		c.set("description", joined(" ", cmp.Or(when(prose == "", title), withPeriod(title)), prose))
+		c.set("description", joined(" ", either(prose == "", title, withPeriod(title)), prose))
 	}
-	c.set("effect", cmp.Or(when(op.method == "get", contract.Read), contract.Irreversible))
+	c.set("effect", either(op.method == "get", contract.Read, contract.Irreversible))
 	if err := r.addInput(c); err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (m *importer) versionHeaders(op *operation) map[string]string {
 		// Whether there is a state read depends on the other arguments.
 		trial, err := m.request(op, map[string]string{p.Name: requiredETag})
 		if err == nil && trial.planReadback().state != nil {
-			own[p.Name] = cmp.Or(when(mayCreate(op, get), optionalETag), requiredETag)
+			own[p.Name] = either(mayCreate(op, get), optionalETag, requiredETag)
 		}
 	}
 	return own
@@ -117,7 +117,7 @@ func (r *request) addInput(c *block) error {
 	}
 	input, ordered := newBlock(), newBlock()
 	for _, a := range r.args {
-		ordered.set(a.name, compact(objectOf(adapted["properties"])[a.name]))
+		ordered.set(a.name, compact(fieldsOf(adapted)[a.name]))
 	}
 	if len(required) > 0 {
 		input.set("required", required)
@@ -151,7 +151,7 @@ func passwordPaths(path string, schema canon.Object) (paths []any) {
 		if items := objectOf(form["items"]); items != nil {
 			paths = append(paths, passwordPaths(path, items)...)
 		}
-		for name, field := range objectOf(form["properties"]) {
+		for name, field := range fieldsOf(form) {
 			if isIdentifier(name) {
 				paths = append(paths, passwordPaths(path+"."+name, objectOf(field))...)
 			}

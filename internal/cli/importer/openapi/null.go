@@ -11,7 +11,7 @@ import (
 // allowRemoval lets each optional field of a JSON merge patch be null, which removes that field.
 func allowRemoval(patch canon.Object) {
 	for _, form := range alternatives(patch) {
-		for name, field := range objectOf(form["properties"]) {
+		for name, field := range fieldsOf(form) {
 			allowRemoval(objectOf(field))
 			if !isRequired(form, name) && !takesNull(objectOf(field)) {
 				schema.AllowNull(objectOf(field))

@@ -52,7 +52,7 @@ func (d *description) successCondition(op *operation) string {
 	if media := preferredMedia(content); media != "" && len(successes) == 1 {
 		schema, _, _ := d.copySchema(d.indexed(content[media].Schema), "writeOnly", 1) // An invalid schema has no fields.
 		for _, name := range resultFields {
-			field := objectOf(objectOf(schema["properties"])[name])
+			field := objectOf(fieldsOf(schema)[name])
 			values := canon.Set(slices.Concat(canon.List(field["enum"]), canon.List(field["const"])))
 			if len(values) == 1 && isRequired(schema, name) && !isNested(field) {
 				tests = append(tests, member("result.body", name, false)+" == "+string(canon.Bytes(values[0])))
@@ -83,13 +83,13 @@ func (r *request) planReadback() readbackPlan {
 	case r.op.method == "post" && item != nil && r.canCall(item) && (!isItemPath(shape) || get == nil):
 		return r.planCreate(item, path)
 	case get == nil || !r.canCall(get) || r.op.method == "post" && !isItemPath(shape):
-		return readbackPlan{notes: []string{"no GET is known to show this change"}}
+		return noReadback("no GET is known to show this change")
 	}
 	shown := r.responseSchema(get)
-	read := func() *block { return r.call(get, path+when(strings.HasSuffix(get.path, "/"), "/")) }
+	read := func() *block { return r.callGet(get, path) }
 	switch {
 	case kindOf(shown) == "array":
-		return readbackPlan{notes: []string{"the GET of this path returns a list; write a readback that checks it"}}
+		return noReadback("the GET of this path returns a list; write a readback that checks it")
 	case r.op.method == "delete":
 		return r.planDelete(get, shown, read)
 	case r.op.method == "put" && len(r.in("body")) == 0 && isExistenceCheck(get):
@@ -103,6 +103,14 @@ func (r *request) planReadback() readbackPlan {
 	plan.state = r.keepFacts(read(), get, shown)
 	return plan
 }
+
+// callGet returns the call of a GET operation. It adds a slash to path if the operation's own path ends in one.
+func (r *request) callGet(get *operation, path string) *block {
+	return r.call(get, path+when(strings.HasSuffix(get.path, "/"), "/"))
+}
+
+// noReadback returns a plan without a readback, and with the reason as its note.
+func noReadback(note string) readbackPlan { return readbackPlan{notes: []string{note}} }
 
 // unchanged returns the condition that the resource has not been written to, or "" if there is no ETag to show that. A
 // write that changes nothing also leaves the ETag as it was, so the condition applies only if the send got no answer.
@@ -140,7 +148,7 @@ func (r *request) planDelete(get *operation, shown canon.Object, read func() *bl
 func (r *request) parent() *block {
 	for above := path.Dir(strings.TrimSuffix(r.op.path, "/")); len(above) > 1; above = path.Dir(above) {
 		if get := r.getFor(normalizePath(above)); get != nil && isItemPath(above) && r.canCall(get) {
-			return r.call(get, r.template(above)+when(strings.HasSuffix(get.path, "/"), "/"))
+			return r.callGet(get, r.template(above))
 		}
 	}
 	return nil
@@ -157,13 +165,12 @@ func (r *request) planCreate(item *operation, path string) readbackPlan {
 	}
 	key := idField(name, kind, r.responseSchema(r.op))
 	if key == "" {
-		note := fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name))
-		return readbackPlan{notes: []string{note}}
+		return noReadback(fmt.Sprintf("%s may show this, but no field of the answer is known to be its %s", item, brief(name)))
 	}
-	path += "/" + embed(member("answer.value().body", key, false)) + when(strings.HasSuffix(item.path, "/"), "/")
-	shown, read := r.responseSchema(item), r.call(item, path)
+	path += "/" + embed(member("answer.value().body", key, false))
+	shown, read := r.responseSchema(item), r.callGet(item, path)
 	if kindOf(shown) == "array" {
-		return readbackPlan{notes: []string{fmt.Sprintf("%s returns a list; write a readback that checks it", item)}}
+		return noReadback(fmt.Sprintf("%s returns a list; write a readback that checks it", item))
 	}
 	same, unread := r.splitComparable(shown)
 	applied := conjunction(append([]string{r.successCondition(item)}, each(same, r.equality)...))
@@ -181,7 +188,7 @@ var lastWord = regexp.MustCompile(`[A-Z]?[a-z]+$|[A-Z]+$`)
 
 // idField returns the field of an answer that most likely holds the value of a path parameter, or "".
 func idField(parameter, kind string, answer canon.Object) string {
-	fields := objectOf(answer["properties"])
+	fields := fieldsOf(answer)
 	last := strings.ToLower(lastWord.FindString(parameter))
 	for _, name := range []string{parameter, last, when(last == "index", "number")} {
 		if fields[name] != nil && !isNested(objectOf(fields[name])) {
@@ -204,7 +211,7 @@ func (r *request) planUpdate(get *operation, shown canon.Object, read *block) re
 	same, unread := r.splitComparable(shown)
 	written := slices.DeleteFunc(slices.Clone(same), func(a *argument) bool { return isVersion(a.wire) })
 	if same == nil || len(written) == 0 && unread != nil {
-		return readbackPlan{notes: []string{"no field that this writes can be compared with what the GET of this path shows"}}
+		return noReadback("no field that this writes can be compared with what the GET of this path shows")
 	}
 	plan := readbackPlan{readback: read, notes: []string{"does the API keep these fields as they are sent?"}}
 	conditions := append([]string{r.successCondition(get)}, each(same, r.updated)...)
@@ -233,7 +240,7 @@ func (r *request) planUpdate(get *operation, shown canon.Object, read *block) re
 // splitComparable splits the fields of the body into those that the response shows with the same type, and the rest.
 func (r *request) splitComparable(shown canon.Object) (same, unread []*argument) {
 	for _, a := range r.bodyFields() {
-		field := objectOf(objectOf(shown["properties"])[a.wire])
+		field := objectOf(fieldsOf(shown)[a.wire])
 		if !r.isWhole(a) && !isSecret(a.schema) && isComparable(a.schema, field) {
 			same = append(same, a)
 		} else {
@@ -289,7 +296,7 @@ func (r *request) updated(a *argument) string {
 }
 
 func conjunction(conditions []string) string {
-	return strings.Join(conditions, cmp.Or(when(len(conditions) > 2, " &&\n"), " && "))
+	return strings.Join(conditions, either(len(conditions) > 2, " &&\n", " && "))
 }
 
 func wireNames(args []*argument) string {
@@ -302,7 +309,7 @@ var identifyingFields = []string{"id", "name", "title", "state", "status", "vers
 // keepFacts adds keep to a state read. It keeps the fields that identify the resource, and those that the change
 // overwrites.
 func (r *request) keepFacts(read *block, get *operation, shown canon.Object) *block {
-	fields, mayBeMissing := objectOf(shown["properties"]), mayCreate(r.op, get)
+	fields, mayBeMissing := fieldsOf(shown), mayCreate(r.op, get)
 	kept := pick(fields, identifyingFields...)
 	for _, a := range r.bodyFields() {
 		maps.Copy(kept, pick(fields, when(!r.isWhole(a) && !isSecret(a.schema), a.wire)))
@@ -327,7 +334,7 @@ func (r *request) keepFacts(read *block, get *operation, shown canon.Object) *bl
 		keep.set("exists", "result.ok")
 	}
 	fact := func(name, value string) {
-		keep.set(name, when(mayBeMissing, "result.ok ? ")+value+when(mayBeMissing, " : optional.none()"))
+		keep.set(name, either(mayBeMissing, "result.ok ? "+value+" : optional.none()", value))
 	}
 	if get.hasETag() {
 		fact("etag", member("result.headers", "etag", mayBeMissing))

@@ -208,7 +208,7 @@ func serialize(a *argument, style *openapi3.SerializationMethod) map[string]stri
 
 func serializeFields(a *argument, deep bool) map[string]string {
 	sent := map[string]string{}
-	for name, field := range objectOf(a.schema["properties"]) {
+	for name, field := range fieldsOf(a.schema) {
 		if isNested(objectOf(field)) {
 			return nil
 		}
@@ -216,7 +216,7 @@ func serializeFields(a *argument, deep bool) map[string]string {
 		if !isIdentifier(name) { // CEL allows a key in brackets only on an untyped value.
 			object = member("dyn(args)", a.name, true)
 		}
-		sent[cmp.Or(when(deep, a.wire+"["+name+"]"), name)] = member(object, name, true)
+		sent[either(deep, a.wire+"["+name+"]", name)] = member(object, name, true)
 	}
 	delete(a.schema, "additionalProperties")
 	if len(sent) == 0 {
@@ -272,7 +272,7 @@ func (r *request) addBody() error {
 // addFields makes an argument of each field of a body. A body without one fixed set of fields becomes a single
 // argument.
 func (r *request) addFields(schema canon.Object, encodings openapi3.Encodings, required bool) error {
-	fields := objectOf(schema["properties"])
+	fields := fieldsOf(schema)
 	varies := slices.ContainsFunc(alternatives(schema)[1:], func(form canon.Object) bool { return form["properties"] != nil })
 	open := schema["additionalProperties"] != false && (fields == nil || schema["additionalProperties"] != nil)
 	r.whole = varies || open || len(fields)+len(canon.List(schema["required"])) > maxParameters
@@ -372,14 +372,14 @@ func (r *request) call(op *operation, path string) *block {
 	if media := preferredMedia(op.success().Content); strings.HasSuffix(bareMedia(media), "json") {
 		parts["header"].set("Accept", expr.Escape(media))
 	}
-	if op != r.op {
-		return call.setNonEmpty("query", parts["query"]).setNonEmpty("headers", parts["header"])
-	}
-	for _, name := range canon.Keys(r.ownHeaders) {
-		parts["header"].set(name, r.ownHeaders[name])
+	if op == r.op {
+		for _, name := range canon.Keys(r.ownHeaders) {
+			parts["header"].set(name, r.ownHeaders[name])
+		}
 	}
 	call.setNonEmpty("query", parts["query"]).setNonEmpty("headers", parts["header"])
 	switch fields := r.in("body"); {
+	case op != r.op:
 	case r.whole && len(fields) > 0:
 		call.set(r.body, embed(fields[0].value()))
 	case len(parts["body"].Content) > 0 || r.body == "json" && !r.whole:

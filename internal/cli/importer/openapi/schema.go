@@ -153,7 +153,7 @@ func (c *copier) copyPlainKeywords(schema canon.Object) (canon.Object, error) {
 
 // copyChildren copies the schemas of fields and items into own.
 func (c *copier) copyChildren(schema, own canon.Object, levels int) (err error) {
-	fields, more := objectOf(schema["properties"]), schema["additionalProperties"]
+	fields, more := fieldsOf(schema), schema["additionalProperties"]
 	if schema["patternProperties"] != nil {
 		more = true
 	}
@@ -278,7 +278,7 @@ func (c *copier) finish(schema canon.Object) canon.Object {
 }
 
 func (c *copier) finishFields(schema canon.Object) {
-	fields, required := objectOf(schema["properties"]), []any{}
+	fields, required := fieldsOf(schema), []any{}
 	for _, name := range canon.Set(each(canon.List(schema["required"]), func(name any) any { return textOf(name) })) {
 		if objectOf(fields[textOf(name)])[c.hidden] != true {
 			required = append(required, name)
@@ -308,6 +308,9 @@ func kindOf(schema canon.Object) string {
 }
 
 func isNullable(schema canon.Object) bool { return slices.Contains(canon.List(schema["type"]), "null") }
+
+// fieldsOf returns the properties of a schema.
+func fieldsOf(schema canon.Object) canon.Object { return objectOf(schema["properties"]) }
 
 func isRequired(schema canon.Object, field string) bool {
 	return slices.Contains(canon.List(schema["required"]), any(field))

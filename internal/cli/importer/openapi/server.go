@@ -16,7 +16,7 @@ const maxServers = 100
 func (d *description) servers(holder canon.Object) []string {
 	if d.swagger {
 		schemes, host := canon.List(holder["schemes"]), textOf(holder["host"])
-		scheme := cmp.Or(when(slices.Contains(schemes, "http") && !slices.Contains(schemes, "https"), "http://"), "https://")
+		scheme := either(slices.Contains(schemes, "http") && !slices.Contains(schemes, "https"), "http://", "https://")
 		if address := prefixed(scheme, host) + textOf(holder["basePath"]); address != "" {
 			return []string{address}
 		}

@@ -58,11 +58,11 @@ func (c *copier) addSubtypes(copied canon.Object, ref string, levels int) error 
 		if err != nil {
 			return err
 		}
-		for name, field := range objectOf(extension["properties"]) {
+		for name, field := range fieldsOf(extension) {
 			choices[name] = append(choices[name], field)
 		}
 	}
-	fields := merge(canon.Object{}, objectOf(copied["properties"]))
+	fields := merge(canon.Object{}, fieldsOf(copied))
 	for name, schemas := range choices {
 		switch distinct := canon.Set(schemas); {
 		case fields[name] != nil:

@@ -27,7 +27,7 @@ func fieldsForDeletion(fields canon.Object) canon.Object {
 func relatedVersions(fields canon.Object) map[string]string {
 	facts := map[string]string{}
 	for name, field := range fields {
-		inner := objectOf(objectOf(field)["properties"])
+		inner := fieldsOf(objectOf(field))
 		for key, schema := range inner {
 			// An object with its own id, such as an owner, changes version for unrelated reasons.
 			isOwn := isVersion(key) && inner["id"] == nil
@@ -41,5 +41,5 @@ func relatedVersions(fields canon.Object) map[string]string {
 
 // hasVersion reports whether a response has a version field.
 func hasVersion(shown canon.Object) bool {
-	return slices.ContainsFunc(canon.Keys(objectOf(shown["properties"])), isVersion)
+	return slices.ContainsFunc(canon.Keys(fieldsOf(shown)), isVersion)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // when(condition, s) returns s if the condition is true, and otherwise "".
-var when, prefixed, joined = text.When, text.Prefixed, text.JoinNonEmpty
+var when, either, prefixed, joined = text.When, text.Either, text.Prefixed, text.JoinNonEmpty
 
 func each[T, U any](all []T, f func(T) U) []U { return text.Map(all, f) }
 
