@@ -63,7 +63,7 @@ func (h *history) createPrincipals() error {
 	return nil
 }
 
-func authService(r *replica) *auth.Service { return auth.New(r.store, r.releases, r.releases.Log) }
+func authService(r *replica) *auth.Service { return auth.New(r.store, r.releases, discardLog) }
 
 // request schedules a call to a random replica after d.
 func (h *history) request(d time.Duration, call func(context.Context, *replica)) {

@@ -120,11 +120,12 @@ func (h *history) setUp() error {
 		return err
 	}
 	for n := range 1 + h.random.IntN(3) {
-		d := &active.Releases{Store: h.store, Options: h.options(), Log: slog.New(slog.DiscardHandler)}
-		if err := d.Activate(h.ctx, h.release(h.variant)); err != nil {
+		// The releases survive a crash, because compiling them again would take most of the run time.
+		releases := active.New(h.newStoreView(), h.options(), discardLog)
+		if err := releases.Activate(h.ctx, h.release(h.variant)); err != nil {
 			return err
 		}
-		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, store: h.store, releases: d}
+		r := &replica{process: process{name: fmt.Sprint("replica ", n)}, store: h.store, releases: releases}
 		r.restart = func() {
 			h.saveClockSteps(r)
 			h.startReplica(r)
@@ -144,13 +145,17 @@ func (h *history) setUp() error {
 // startReplica gives a replica a new engine and store, which know only the clock steps that the database has
 // recorded.
 func (h *history) startReplica(r *replica) {
-	r.store = h.database.WithClock(time.Now).WithInterceptor(h.transact)
-	r.releases.Store = r.store
+	r.store = h.newStoreView()
 	r.executor = &executor{history: h, replica: r}
 	r.engine = engine.New(engine.Config{Store: r.store, Releases: r.releases, Keys: h.signingKeys, Executor: r.executor})
 	r.claimReads = map[string]*stateRead{}
 	_, err := r.store.SyncClock(h.ctx)
 	h.must(err)
+}
+
+// newStoreView returns a view of the database that has its own count of clock steps, and is subject to faults.
+func (h *history) newStoreView() *store.Store {
+	return h.database.WithClock(time.Now).WithInterceptor(h.transact)
 }
 
 // chance returns true with the given probability.
@@ -194,5 +199,7 @@ func inspect[T any](h *history, read func(*store.ReadTx) (T, error)) T {
 func (h *history) storedIntent(id string) *kernel.Intent {
 	return inspect(h, func(tx *store.ReadTx) (*kernel.Intent, error) { return tx.PeekIntent(id) })
 }
+
+var discardLog = slog.New(slog.DiscardHandler)
 
 var admin = api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}

@@ -87,8 +87,9 @@ func (h *history) scheduleLoss(d time.Duration) {
 func (h *history) journalPath() string { return filepath.Join(h.folder, monitor.JournalFile) }
 
 func (h *history) openMonitor() {
+	r := h.replicas[0]
 	var err error
-	h.monitor, err = monitor.Open(h.ctx, h.replicas[0].releases, h.folder, filepath.Join(h.folder, databaseFile))
+	h.monitor, err = monitor.Open(h.ctx, r.store, r.releases, discardLog, h.folder, filepath.Join(h.folder, databaseFile))
 	h.must(err)
 }
 

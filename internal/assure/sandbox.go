@@ -48,7 +48,7 @@ func NewSandbox(ctx context.Context, r *release.Release) (s *Sandbox, err error)
 	}
 	s.Store = s.scratch.Store
 	log := slog.New(slog.DiscardHandler)
-	s.Releases = &active.Releases{Store: s.Store, Log: log}
+	s.Releases = active.New(s.Store, release.Options{}, log)
 	s.Auth, s.Cases = auth.New(s.Store, s.Releases, log), cases.New(s.Store, s.Releases)
 	s.Engine = engine.New(engine.Config{Store: s.Store, Releases: s.Releases, Executor: &s.executor})
 	s.release = s.withFakes(r, "the simulated world")

@@ -109,13 +109,13 @@ func (r *rig) start() {
 		name := strings.TrimSuffix(strings.TrimPrefix(url, "http://"), ".test")
 		return connector.Opened{Connector: fakeConnector{r, name}, Destination: url}
 	}
-	d := &active.Releases{
-		Store: r.db.WithClock(time.Now).WithInterceptor(r.transact), Log: slog.New(slog.NewTextHandler(r, nil)),
-		Options: release.Options{Kinds: []*connector.Kind{&kind, external.Kind}},
-	}
-	Must(d.Store.SyncClock(r.Context()))(r)
-	Check(r, d.Activate(r.Context(), Must(release.Parse("doorsill.yaml", []byte(r.release), d.Options))(r)))
-	r.config = engine.Config{Store: d.Store, Releases: d, Log: d.Log, Keys: signing.Keys(nil).Rotated}
+	db := r.db.WithClock(time.Now).WithInterceptor(r.transact)
+	log := slog.New(slog.NewTextHandler(r, nil))
+	options := release.Options{Kinds: []*connector.Kind{&kind, external.Kind}}
+	releases := active.New(db, options, log)
+	Must(db.SyncClock(r.Context()))(r)
+	Check(r, releases.Activate(r.Context(), Must(release.Parse("doorsill.yaml", []byte(r.release), options))(r)))
+	r.config = engine.Config{Store: db, Releases: releases, Log: log, Keys: signing.Keys(nil).Rotated}
 	r.engine = engine.New(r.config)
 	r.engine.Start()
 }

@@ -111,15 +111,16 @@ func (w *world) start() error {
 	must(0, os.WriteFile(path, canon.Bytes(w.document), 0o600))
 	db := must(store.Open(w.t.Context(), filepath.Join(w.folder, w.database)))
 	must(keys.Unlock(w.t.Context(), db, false))
-	d := &active.Releases{Store: db, Options: w.options(), Log: slog.New(slog.NewTextHandler(w.t.Output(), nil))}
-	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options))); err != nil {
+	log := slog.New(slog.NewTextHandler(w.t.Output(), nil))
+	d := active.New(db, w.options(), log)
+	if err := d.Activate(w.t.Context(), must(release.Load(path, d.Options()))); err != nil {
 		must(0, db.Close())
 		return err
 	}
-	w.history = must(history.Open(w.t.Context(), d, w.folder, filepath.Join(w.folder, w.database)))
+	w.history = must(history.Open(w.t.Context(), db, d, log, w.folder, filepath.Join(w.folder, w.database)))
 	must(0, w.history.Start(w.t.Context()))
 	w.Store = db
-	w.Engine = engine.New(engine.Config{Store: db, Releases: d, Log: d.Log, Keys: func() signing.Keys { return keys }})
+	w.Engine = engine.New(engine.Config{Store: db, Releases: d, Log: log, Keys: func() signing.Keys { return keys }})
 	w.Start()
 	w.running = true
 	return nil

@@ -45,7 +45,7 @@ func newAdminToken(data string, write func(string, []byte) error) (string, error
 func (s *Server) bootstrapAdmin(ctx context.Context) error {
 	data := s.config.Data
 	createToken := func() (string, error) { return newAdminToken(data, osfile.Create) }
-	if err := auth.BootstrapAdmin(ctx, s.releases.Store, false, createToken); err != nil {
+	if err := auth.BootstrapAdmin(ctx, s.store, false, createToken); err != nil {
 		return err
 	}
 	token, _ := ReadAdminToken(data)
@@ -76,5 +76,5 @@ func (s *Server) Abandon(ctx context.Context, grantID, intent, why string) error
 
 // Grant returns the grant with this id, or nil if there is none.
 func (s *Server) Grant(ctx context.Context, id string) (*kernel.Grant, error) {
-	return store.Get(ctx, s.releases.Store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
+	return store.Get(ctx, s.store, func(tx *store.ReadTx) (*kernel.Grant, error) { return tx.Grant(id) })
 }

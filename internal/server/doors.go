@@ -23,7 +23,7 @@ import (
 
 // handlers builds the handler of each door, in the same order as s.listeners.
 func (s *Server) handlers(recordService *record.Service) []http.Handler {
-	db := s.releases.Store
+	db := s.store
 	authenticator := auth.NewAuthenticator(s.auth, s.engine, s.ConsoleURL)
 	caseService := cases.New(db, s.releases)
 	runService := runs.New(db, s.releases)

@@ -2,11 +2,11 @@ package server
 
 import (
 	"github.com/doorsill/doorsill/internal/engine"
-	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/service/auth"
+	"github.com/doorsill/doorsill/internal/store"
 )
 
-func (s *Server) Releases() *active.Releases { return s.releases }
+func (s *Server) Store() *store.Store { return s.store }
 
 func (s *Server) Engine() *engine.Engine { return s.engine }
 

@@ -36,7 +36,7 @@ func WriteKeys(path string, keys signing.Keys) error { return osfile.Replace(pat
 // loadKeys reads the key file and checks it against the database. It creates the file if it is missing and the database
 // has never had a key.
 func (s *Server) loadKeys(ctx context.Context) (signing.Keys, error) {
-	db, path := s.releases.Store, KeyFile(s.config.Data, s.config.SigningKey)
+	db, path := s.store, KeyFile(s.config.Data, s.config.SigningKey)
 	known, err := store.Get(ctx, db, (*store.ReadTx).SigningKeys)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ func TestHaltAndRevocationWorkWhileAllReadersAreBusy(t *testing.T) {
 		defer close(released)
 		for range readers {
 			views.Go(func() {
-				_ = s.Releases().Store.Read(t.Context(), func(*store.ReadTx) error {
+				_ = s.Store().Read(t.Context(), func(*store.ReadTx) error {
 					entered <- struct{}{}
 					<-released
 					return nil

@@ -16,7 +16,7 @@ func (s *Server) ready(ctx context.Context) error {
 	if err := s.history.CheckFiles(); err != nil {
 		return err
 	}
-	if err := s.releases.Store.Ready(ctx); err != nil {
+	if err := s.store.Ready(ctx); err != nil {
 		return kernel.Overloadedf("%v", err)
 	}
 	return s.probe(ctx, "release", s.releases.Sync)

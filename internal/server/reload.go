@@ -56,7 +56,7 @@ func (s *Server) notifyReleaseChanged(ctx context.Context) {
 const lastReleaseFile = "release.last"
 
 func (s *Server) applyConfigFile(ctx context.Context, r *release.Release, loadErr error) error {
-	if loadErr != nil || !s.releases.Store.IsShared() {
+	if loadErr != nil || !s.store.IsShared() {
 		return s.releases.Configure(ctx, r, loadErr, "")
 	}
 	path := filepath.Join(s.config.Data, lastReleaseFile)

@@ -32,6 +32,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/history"
 	"github.com/doorsill/doorsill/internal/service/notify"
 	"github.com/doorsill/doorsill/internal/service/record"
+	"github.com/doorsill/doorsill/internal/store"
 )
 
 // Server is a running Doorsill.
@@ -46,6 +47,7 @@ type Server struct {
 	config            Config
 	options           release.Options
 	mcpHandler        *mcp.Handler
+	store             *store.Store
 	releases          *active.Releases
 	auth              *auth.Service
 	history           *history.Monitor
@@ -112,8 +114,9 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.metrics.Watch(db)
-	s.releases = &active.Releases{Store: db, Options: s.options, Log: s.config.Log}
-	s.history, err = history.Open(ctx, s.releases, s.config.Data,
+	s.store = db
+	s.releases = active.New(db, s.options, s.config.Log)
+	s.history, err = history.Open(ctx, db, s.releases, s.config.Log, s.config.Data,
 		cmp.Or(s.config.Database, filepath.Join(s.config.Data, DatabaseFile)))
 	if err != nil {
 		return err
@@ -158,7 +161,7 @@ func (s *Server) logHalts(ctx context.Context) error {
 // startRecordService starts the record's background work, and the monitor for lost history.
 func (s *Server) startRecordService() *record.Service {
 	service := record.New(record.Config{
-		Store: s.releases.Store, Releases: s.releases, Log: s.config.Log, Keys: s.signingKeys, Draining: s.closing,
+		Store: s.store, Releases: s.releases, Log: s.config.Log, Keys: s.signingKeys, Draining: s.closing,
 	})
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -202,7 +205,7 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 		}
 		if s.releases != nil {
 			s.releases.Close()
-			err = errors.Join(err, s.releases.Store.Close())
+			err = errors.Join(err, s.store.Close())
 		}
 		if s.unlock != nil {
 			s.unlock()

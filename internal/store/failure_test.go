@@ -86,12 +86,12 @@ func TestFailureOfAnyStatementIsReturnedAndSendsNothingUnrecorded(t *testing.T) 
 			}
 			return left == 0
 		})
-		releases := &active.Releases{
-			Store: failing, Log: slog.New(slog.DiscardHandler), Options: release.Options{Kinds: []*connector.Kind{httpconnector.Kind}},
-		}
+		log := slog.New(slog.DiscardHandler)
+		options := release.Options{Kinds: []*connector.Kind{httpconnector.Kind}}
+		releases := active.New(failing, options, log)
 		source := fmt.Appendf(nil, paymentRelease, bank.URL)
-		Check(t, releases.Activate(ctx, Must(release.Parse("doorsill.yaml", source, releases.Options))(t)))
-		authority := auth.New(db, releases, releases.Log)
+		Check(t, releases.Activate(ctx, Must(release.Parse("doorsill.yaml", source, options))(t)))
+		authority := auth.New(db, releases, log)
 		terms := api.Terms{Requestor: "person:clerk", Agent: "agent:payer", Actions: []string{"pay"}, Uses: new(int64(1000))}
 		admin := api.Person{ID: kernel.Admin, Roles: []string{kernel.AdminRole}}
 		issued := Must(authority.IssueGrant(ctx, admin, api.NewGrant{Terms: terms, TTL: api.Duration(time.Hour)}))(t)

@@ -65,7 +65,7 @@ type Change struct {
 func (rs *Releases) Update(ctx context.Context, id string, r *release.Release, change func(*store.WriteTx, *Change) error) error {
 	var c *Change
 	s := &Snapshot{}
-	err := rs.Store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
+	err := rs.store.WriteExclusive(ctx, func(tx *store.WriteTx) error {
 		rollout, err := tx.Rollout()
 		if err != nil {
 			return err
@@ -83,7 +83,7 @@ func (rs *Releases) Update(ctx context.Context, id string, r *release.Release, c
 		return err
 	}
 	if len(c.removedActions) > 0 {
-		rs.Log.Warn("this release removes actions; if one was renamed, give it `consequence: OLD_NAME`, "+
+		rs.log.Warn("this release removes actions; if one was renamed, give it `consequence: OLD_NAME`, "+
 			"or its earlier changes can be repeated", "actions", c.removedActions)
 	}
 
@@ -101,7 +101,7 @@ func (rs *Releases) Update(ctx context.Context, id string, r *release.Release, c
 	}
 	// A person's change has been committed, so it succeeded. Later requests report what this process lacks.
 	if err != nil && !fromFile {
-		rs.Log.Error("this server cannot load the releases of the new rollout", "error", err)
+		rs.log.Error("this server cannot load the releases of the new rollout", "error", err)
 		return nil
 	}
 	return err

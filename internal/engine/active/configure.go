@@ -23,14 +23,14 @@ func (rs *Releases) Configure(ctx context.Context, r *release.Release, loadErr e
 		return rs.usePinnedRelease(ctx, nil, loadErr)
 	}
 	var err error
-	if rs.Store.IsShared() {
+	if rs.store.IsShared() {
 		err = rs.activateUnlessOlder(ctx, r, previousID)
 	} else {
 		err = rs.Activate(ctx, r)
 	}
 	if err == nil {
 		for _, warning := range r.Warnings {
-			rs.Log.Warn(warning.String())
+			rs.log.Warn(warning.String())
 		}
 		return nil
 	}
@@ -47,7 +47,7 @@ func (rs *Releases) Configure(ctx context.Context, r *release.Release, loadErr e
 // usePinnedRelease reloads the release that a person has activated, in place of the file's release r. It returns the
 // file's error if there is no such release.
 func (rs *Releases) usePinnedRelease(ctx context.Context, r *release.Release, loadErr error) error {
-	rollout, err := store.Get(ctx, rs.Store, (*store.ReadTx).Rollout)
+	rollout, err := store.Get(ctx, rs.store, (*store.ReadTx).Rollout)
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func (rs *Releases) usePinnedRelease(ctx context.Context, r *release.Release, lo
 	if r != nil && r.Manifest.Files != rs.Active().Manifest.Files {
 		level = slog.LevelWarn
 	}
-	rs.Log.Log(ctx, level,
+	rs.log.Log(ctx, level,
 		"the active release was activated by command, so --config does not replace it; use doorsill release push",
 		"id", rollout.Active, "by", rollout.By)
 	return nil
@@ -74,14 +74,14 @@ const howToRevert = "give this server the current file, or, to go back to this o
 // useNewerRelease records that the file was refused, and reloads the active release.
 func (rs *Releases) useNewerRelease(ctx context.Context, older *olderFileError) error {
 	refused := kernel.RequestRefusedEvent(older.file, kernel.InProcess, "activate-release", store.RefusedConflict)
-	if err := rs.Store.RecordEvent(ctx, refused); err != nil {
+	if err := rs.store.RecordEvent(ctx, refused); err != nil {
 		return err
 	}
 	if err := rs.sync(ctx, true, nil); err != nil {
 		return fmt.Errorf("%w, and %w; %s", older, err, howToRevert)
 	}
 	rs.warnOfOutdatedRelease()
-	rs.Log.Error(fmt.Sprintf("%v; serving under the active release; %s", older, howToRevert),
+	rs.log.Error(fmt.Sprintf("%v; serving under the active release; %s", older, howToRevert),
 		"file", older.file, "active", older.active)
 	return nil
 }
@@ -91,11 +91,11 @@ func (rs *Releases) useNewerRelease(ctx context.Context, older *olderFileError) 
 func (rs *Releases) warnOfOutdatedRelease() {
 	active := rs.Active()
 	if ids := active.OutdatedPacks(); len(ids) > 0 {
-		rs.Log.Warn("the active release lacks safety fixes to its packs; "+
+		rs.log.Warn("the active release lacks safety fixes to its packs; "+
 			"to get them, push its files again, unchanged, with doorsill release push, and activate that", "packs", ids)
 		return
 	}
 	for _, warning := range active.Warnings {
-		rs.Log.Warn(warning.String())
+		rs.log.Warn(warning.String())
 	}
 }

@@ -22,7 +22,7 @@ func (rs *Releases) Load(ctx context.Context, id string, strict bool) (*release.
 	if strict {
 		load = release.Resolve
 	}
-	r, err := load(source, rs.Options)
+	r, err := load(source, rs.options)
 	if err != nil {
 		return nil, LoadError{id, err}
 	}
@@ -49,7 +49,7 @@ func checkLoaded(r *release.Release, m *store.Manifest) error {
 
 // loadSource returns the manifest and the source of the release with this id.
 func (rs *Releases) loadSource(ctx context.Context, id string) (m *store.Manifest, source []byte, err error) {
-	err = rs.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+	err = rs.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 		m, err = tx.Manifest(id)
 		if err != nil {
 			return err
@@ -69,7 +69,7 @@ func (rs *Releases) LoadOffline(ctx context.Context, id string) (*release.Releas
 	if err != nil {
 		return nil, err
 	}
-	options := rs.Options
+	options := rs.options
 	options.Offline = true
 	r, err := release.Restore(source, options)
 	if err != nil {

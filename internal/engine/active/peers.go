@@ -46,7 +46,7 @@ func (rs *Releases) answerPeers(ctx context.Context) {
 		if state, err := rs.loadConfigState(ctx); err != nil || !isProbe(state) {
 			continue
 		}
-		_ = rs.Store.Write(ctx, func(tx *store.WriteTx) error {
+		_ = rs.store.Write(ctx, func(tx *store.WriteTx) error {
 			state, err := tx.ConfigState()
 			if err != nil || !isProbe(state) {
 				return err
@@ -60,7 +60,7 @@ func (rs *Releases) answerPeers(ctx context.Context) {
 }
 
 func (rs *Releases) loadConfigState(ctx context.Context) (state store.ConfigState, err error) {
-	err = rs.Store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
+	err = rs.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
 		state, err = tx.ConfigState()
 		return err
 	})
@@ -69,7 +69,7 @@ func (rs *Releases) loadConfigState(ctx context.Context) (state store.ConfigStat
 
 // probePeers asks other servers to answer.
 func (rs *Releases) probePeers(ctx context.Context) error {
-	return rs.Store.Write(ctx, func(tx *store.WriteTx) error {
+	return rs.store.Write(ctx, func(tx *store.WriteTx) error {
 		state, err := tx.ConfigState()
 		if err != nil {
 			return err

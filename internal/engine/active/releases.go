@@ -31,9 +31,9 @@ import (
 
 // Releases is one process's view of the releases in a store. It is safe for concurrent use.
 type Releases struct {
-	Store   *store.Store
-	Options release.Options
-	Log     *slog.Logger
+	store   *store.Store
+	options release.Options
+	log     *slog.Logger
 
 	snapshot atomic.Pointer[Snapshot]
 	peers    peers
@@ -44,6 +44,15 @@ type Releases struct {
 	retained []*release.Release
 	byDigest map[string]*release.Release
 }
+
+// New returns a view that has no release yet. Call [Releases.Configure], [Releases.Activate] or [Releases.Sync] next.
+// Stored releases are loaded with the given options.
+func New(db *store.Store, options release.Options, log *slog.Logger) *Releases {
+	return &Releases{store: db, options: options, log: log, byDigest: map[string]*release.Release{}}
+}
+
+// Options returns the options that this process loads releases with.
+func (rs *Releases) Options() release.Options { return rs.options }
 
 // Active returns the active release, or nil if none has been loaded yet.
 func (rs *Releases) Active() *release.Release {
@@ -87,11 +96,11 @@ func (rs *Releases) restore(ctx context.Context, digest string) (*release.Releas
 	if r != nil {
 		return r, nil
 	}
-	source, err := store.Get(ctx, rs.Store, func(tx *store.ReadTx) ([]byte, error) { return tx.ReleaseSource(digest) })
+	source, err := store.Get(ctx, rs.store, func(tx *store.ReadTx) ([]byte, error) { return tx.ReleaseSource(digest) })
 	if err != nil {
 		return nil, err
 	}
-	r, err = release.Restore(source, rs.Options)
+	r, err = release.Restore(source, rs.options)
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +112,6 @@ func (rs *Releases) restore(ctx context.Context, digest string) (*release.Releas
 func (rs *Releases) retain(digest string, r *release.Release) *release.Release {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.byDigest == nil {
-		rs.byDigest = map[string]*release.Release{}
-	}
 	if rs.byDigest[digest] == nil {
 		rs.byDigest[digest] = r
 	}

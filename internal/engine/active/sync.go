@@ -64,7 +64,7 @@ func (rs *Releases) Sync(ctx context.Context) error { return rs.sync(ctx, false,
 func (rs *Releases) sync(ctx context.Context, reload bool, loaded map[string]*release.Release) error {
 	for {
 		old, next := rs.Snapshot(), &Snapshot{}
-		err := rs.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+		err := rs.store.Read(ctx, func(tx *store.ReadTx) (err error) {
 			next.version, err = tx.RolloutVersion()
 			if err == nil && (reload || old == nil || next.version != old.version) {
 				next.Rollout, err = tx.Rollout()
@@ -105,7 +105,7 @@ func (rs *Releases) sync(ctx context.Context, reload bool, loaded map[string]*re
 		}
 		rs.retire(old.without(next))
 		if opened != nil && !reload {
-			rs.Log.Info("following the release that another replica activated",
+			rs.log.Info("following the release that another replica activated",
 				"release", next.Active.Digest, "share", next.Rollout.Trial.Share)
 		}
 		return nil

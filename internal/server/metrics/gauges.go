@@ -25,7 +25,7 @@ func gaugeDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // storeCollector reads the gauges from the database at each scrape, so every replica reports the same values.
-type storeCollector struct{ *store.Store }
+type storeCollector struct{ store *store.Store }
 
 func (storeCollector) Describe(to chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{openIntentsDesc, oldestIntentDesc, haltedDesc, waitingNotificationsDesc, logSizeDesc, unsealedDesc, storeUpDesc} {
@@ -40,7 +40,7 @@ func (s storeCollector) Collect(to chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
 	}
-	err := s.Read(ctx, func(tx *store.ReadTx) error {
+	err := s.store.Read(ctx, func(tx *store.ReadTx) error {
 		for _, state := range api.States() {
 			if state.Open() {
 				count, age, err := tx.StateStats(state)

@@ -26,11 +26,12 @@ import (
 func (s site) newAuthenticator(environ ...string) *auth.Authenticator {
 	options := server.ReleaseOptions(mcpconnector.Options{Environ: append(environ, s.Config.Environ...)})
 	options.Lenient = true
-	d := &active.Releases{Store: Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t), Options: options, Log: s.Config.Log}
-	s.t.Cleanup(func() { d.Close(); Check(s.t, d.Store.Close()) })
+	db := Must(server.OpenStore(s.t.Context(), s.Config.Data, s.Config.Database))(s.t)
+	d := active.New(db, options, s.Config.Log)
+	s.t.Cleanup(func() { d.Close(); Check(s.t, db.Close()) })
 	Check(s.t, d.Activate(s.t.Context(), Must(release.Load(s.Config.Release, options))(s.t)))
-	slots := engine.New(engine.Config{Store: d.Store, Releases: d})
-	return auth.NewAuthenticator(auth.New(d.Store, d, d.Log), slots, s.ConsoleURL)
+	slots := engine.New(engine.Config{Store: db, Releases: d})
+	return auth.NewAuthenticator(auth.New(db, d, s.Config.Log), slots, s.ConsoleURL)
 }
 
 func (s site) signInCode(o client.Operator) string {

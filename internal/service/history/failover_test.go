@@ -117,12 +117,13 @@ func (p *cluster) start(folder string) *history.Monitor {
 	t.Helper()
 	db := Must(store.Open(t.Context(), p.url))(t)
 	t.Cleanup(func() { _ = db.Close() })
-	d := &active.Releases{Store: db, Options: server.ReleaseOptions(mcp.Options{}), Log: slog.New(slog.DiscardHandler)}
+	log := slog.New(slog.DiscardHandler)
+	d := active.New(db, server.ReleaseOptions(mcp.Options{}), log)
 	file := filepath.Join(t.TempDir(), "doorsill.yaml")
 	Check(t, os.WriteFile(file, []byte("version: 1\n"), 0o600))
-	m := Must(history.Open(t.Context(), d, folder, p.url))(t)
+	m := Must(history.Open(t.Context(), db, d, log, folder, p.url))(t)
 	m.ConfirmWithin = 0
-	Check(t, d.Activate(t.Context(), Must(release.Load(file, d.Options))(t)))
+	Check(t, d.Activate(t.Context(), Must(release.Load(file, d.Options()))(t)))
 	Check(t, m.Start(t.Context()))
 	return m
 }

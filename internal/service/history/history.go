@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -33,6 +34,7 @@ type Monitor struct {
 	ConfirmWithin time.Duration
 
 	releases *active.Releases
+	log      *slog.Logger
 	store    *store.Store
 	// database is a URL or a path. file identifies the SQLite file that is open, and replaced is set once that file or
 	// the journal has been replaced.
@@ -64,12 +66,14 @@ type Monitor struct {
 // Open reads the journal of a data folder. Call it before anything is recorded. database is the PostgreSQL URL or the
 // SQLite path that the store has open. Open fails if the database looks wrong in a way that an operator can still undo,
 // such as a missing -wal file.
-func Open(ctx context.Context, releases *active.Releases, folder, database string) (*Monitor, error) {
+func Open(
+	ctx context.Context, db *store.Store, releases *active.Releases, log *slog.Logger, folder, database string,
+) (*Monitor, error) {
 	m := &Monitor{
-		ConfirmWithin: 30 * time.Second, releases: releases, store: releases.Store,
+		ConfirmWithin: 30 * time.Second, releases: releases, store: db, log: log,
 		database: database, journalPath: filepath.Join(folder, JournalFile),
 	}
-	err := releases.Store.Read(ctx, func(tx *store.ReadTx) (err error) {
+	err := db.Read(ctx, func(tx *store.ReadTx) (err error) {
 		m.lastEvent, err = tx.LastEventTime()
 		if err != nil {
 			return err
@@ -79,7 +83,7 @@ func Open(ctx context.Context, releases *active.Releases, folder, database strin
 	if err != nil {
 		return m, err
 	}
-	if !releases.Store.IsShared() {
+	if !db.IsShared() {
 		m.file, err = osfile.Identify(database)
 		return m, err
 	}
@@ -130,7 +134,7 @@ func (m *Monitor) Run(ctx context.Context) {
 			logged = ""
 		} else if ctx.Err() == nil && err.Error() != logged {
 			logged = err.Error()
-			m.releases.Log.Error("the database cannot be checked for lost history", "error", err)
+			m.log.Error("the database cannot be checked for lost history", "error", err)
 		}
 	}
 }

@@ -58,7 +58,7 @@ func (m *Monitor) repair(ctx context.Context, commits []store.Commit) (f checkRe
 	if err != nil {
 		return f, err
 	}
-	log := m.releases.Log
+	log := m.log
 	if f.cause != "" {
 		log.Warn("the database may have lost history, and with it effects, approvals and revocations; sending is halted until doorsill resume",
 			"cause", note, "intents_put_in_doubt", inDoubt)
@@ -157,7 +157,7 @@ func describeReplacedHalt(halts []api.Halt) string {
 
 // reapplyRevocations repeats the revocations in the journal that the database lacks, and returns the others.
 func (m *Monitor) reapplyRevocations(tx *store.WriteTx) (kept []store.Revocation, err error) {
-	service := auth.New(m.store, m.releases, m.releases.Log)
+	service := auth.New(m.store, m.releases, m.log)
 	for _, r := range m.journal.Revocations {
 		stored, err := tx.HasCommit(r.Commit)
 		if err != nil {

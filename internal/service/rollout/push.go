@@ -60,7 +60,7 @@ func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	r, err := release.Receive(push.Files, s.Releases.Options)
+	r, err := release.Receive(push.Files, s.Releases.Options())
 	if err == nil && r.InlineCredentials != nil {
 		err = r.InlineCredentials
 	}
@@ -84,7 +84,7 @@ func (s *Service) authorizeCommand(ctx context.Context, p api.Person, permission
 		return err
 	}
 	err := s.Store.Read(ctx, func(tx *store.ReadTx) error {
-		if s.Releases.Options.OverrideConnector != nil {
+		if s.Releases.Options().OverrideConnector != nil {
 			return kernel.Conflictf("this server's release is built by doorsill wrap from its files; edit those instead")
 		}
 		snap, err := loadSnapshot(tx)
