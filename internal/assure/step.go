@@ -100,7 +100,7 @@ var verbs = map[string]struct {
 		return infallible(func(sim *Simulation) { sim.Facts = Merge(sim.Facts, value.Value()).(canon.Object) })
 	}},
 	"fault": {"", func(_ *stepReader, _ *step, value *yamlfile.Node) stepFunc {
-		fault := Fault(value.Choice(string(LoseRequest), string(LoseReply), string(ArriveLate), string(FalseSuccess)))
+		fault := Fault(value.Choice(names(LoseRequest, LoseReply, ArriveLate, FalseSuccess)...))
 		return infallible(func(sim *Simulation) { sim.Fault = fault })
 	}},
 	"down": {"intent", setDown(true)},

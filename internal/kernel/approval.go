@@ -66,11 +66,6 @@ func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, n
 	return unmet
 }
 
-// IsApproved reports whether all of the intent's quorums are met. The facts need only Now and Roles.
-func (i *Intent) IsApproved(rel *release.Release, facts Facts) bool {
-	return len(i.unmetQuorums(rel, facts.Roles, facts.Now)) == 0
-}
-
 func approvalReasons(quorums []api.Quorum) (why []api.Reason) {
 	for _, q := range quorums {
 		who := "1 person"
@@ -134,12 +129,12 @@ func Approve(before *Intent, p api.Person, opinion api.Opinion, rel *release.Rel
 	if err != nil {
 		return nil, err
 	}
-	i.removeApproval(p.ID)
+	i.RemoveApproval(p.ID)
 	i.Approvals = append(i.Approvals, api.Approval{
 		By: p.ID, Roles: p.Roles, At: facts.Now, Digest: opinion.Digest, Note: opinion.Note, Passkey: signature.Fingerprint(),
 	})
-	if unmet := i.unmetQuorums(rel, facts.Roles, facts.Now); len(unmet) > 0 {
-		c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
+	if why := i.MissingApprovals(rel, facts); why != nil {
+		c.transition(api.AwaitingApproval, why...)
 	} else {
 		c.transition(api.Queued)
 	}
@@ -159,7 +154,8 @@ func (i *Intent) approvalBy(person string) (given api.Approval) {
 	return given
 }
 
-func (i *Intent) removeApproval(person string) {
+// RemoveApproval removes the person's approval in place, and records nothing. The rule is [RevokeApproval].
+func (i *Intent) RemoveApproval(person string) {
 	i.Approvals = slices.DeleteFunc(i.Approvals, func(a api.Approval) bool { return a.By == person })
 }
 
@@ -194,15 +190,15 @@ func RevokeApproval(before *Intent, approver, by string, rel *release.Release, f
 	case !i.State.Open():
 		return nil, Conflictf("%s is %s, so it is too late to revoke the approval", i.ID, i.State)
 	}
-	i.removeApproval(approver)
-	if unmet := i.unmetQuorums(rel, facts.Roles, facts.Now); i.isWaiting() && len(unmet) > 0 {
-		c.transition(api.AwaitingApproval, approvalReasons(unmet)...)
+	i.RemoveApproval(approver)
+	if why := i.MissingApprovals(rel, facts); i.isWaiting() && why != nil {
+		c.transition(api.AwaitingApproval, why...)
 	}
 	c.record(evidence.ApprovalRevoked, canon.Object{"by": by, "approver": approver}, nil)
 	return c.finish(), nil
 }
 
-// MissingApprovals returns a reason for each quorum that is not met.
+// MissingApprovals returns a reason for each quorum that is not met. The facts need only Now and Roles.
 func (i *Intent) MissingApprovals(rel *release.Release, facts Facts) []api.Reason {
 	return approvalReasons(i.unmetQuorums(rel, facts.Roles, facts.Now))
 }

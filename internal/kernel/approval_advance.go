@@ -145,7 +145,7 @@ func (i *Intent) applyPreApprovals(rel *release.Release, facts Facts) (used []*P
 			By: a.By, Roles: a.Roles, At: a.At, Digest: i.Digest(), Advance: a.ID, Until: a.ExpiresAt,
 		})
 		if missing() == before {
-			i.removeApproval(a.By)
+			i.RemoveApproval(a.By)
 			continue
 		}
 		spent := *a

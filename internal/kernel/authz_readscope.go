@@ -79,7 +79,8 @@ func PermissionsFor(i *Intent, p api.Person, current *release.Release, facts Fac
 	may.Reject = may.ApproveError == nil
 	may.RevokeApproval = slices.Contains(i.Approvers(), p.ID)
 	others := *i
-	others.Approvals = slices.DeleteFunc(slices.Clone(i.Approvals), func(a api.Approval) bool { return a.By == p.ID })
+	others.Approvals = slices.Clone(i.Approvals)
+	others.RemoveApproval(p.ID)
 	without := others.unmetQuorums(current, facts.Roles, facts.Now)
 	// The person may approve if an unmet quorum is the same without their approval: they have given none, or it no
 	// longer counts, for example because it has expired.

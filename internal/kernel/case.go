@@ -179,13 +179,13 @@ func CaseFileForGrant(rules policy.Cases, g *Grant, purpose string, facts Facts,
 		hidden.Content, hidden.Digest, hidden.Source, hidden.About = nil, "", "", ""
 	}
 	for n, c := range f.Contradictions {
-		if !all(c.Claims, func(id string) bool { return slices.Contains(shown, id) }) {
+		if len(difference(c.Claims, shown)) > 0 {
 			f.Contradictions[n].Fields = nil
 		}
 	}
 	return f, Event{
 		Type: evidence.ContextCompiled, Subject: CaseSubject(f.ID),
-		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "version": canon.Int(f.Version)},
+		Data:    g.withPrincipals(canon.Object{"version": canon.Int(f.Version)}),
 		Content: canon.Object{"purpose": purpose, "claims": shown},
 	}
 }

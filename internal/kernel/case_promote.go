@@ -25,7 +25,7 @@ func RecordOutput(rules policy.Cases, g *Grant, caseID string, o api.Output, id 
 		Type: evidence.OutputRecorded, Subject: id,
 		Search:  &SearchEntry{Requestor: g.Requestor, Agent: g.Agent, Status: StatusUnlisted},
 		Tags:    []SearchTag{{ByCase, caseID}, {ByOutput, caseID}},
-		Data:    canon.Object{"grant": g.ID, "requestor": g.Requestor, "agent": g.Agent, "kind": o.Kind},
+		Data:    g.withPrincipals(canon.Object{"kind": o.Kind}),
 		Content: canon.Object{"case": caseID, "purpose": o.Purpose, "result": o.Content},
 	}, err
 }

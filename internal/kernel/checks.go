@@ -50,13 +50,13 @@ func (a *assessment) run() {
 			}
 		}
 	}
-	a.refuse(a.hideRestrictedMessages(a.reading.Reasons...)...)
+	a.refuseWithinClearance(a.reading.Reasons...)
 	a.quorums = slices.Clone(a.reading.Quorums)
 	each := a.origin.varsPerAgent(a.action.Contract, a.subject())
 	a.vars = each[0]
 	for _, vars := range each {
 		if a.reading.Complete {
-			a.refuse(a.hideRestrictedMessages(reasons(api.PreconditionFailed, a.unmetPreconditions(vars))...)...)
+			a.refuseWithinClearance(reasons(api.PreconditionFailed, a.unmetPreconditions(vars))...)
 		}
 		a.applyRules(vars)
 		a.checkBudgets(vars)
@@ -91,7 +91,7 @@ func (a *assessment) applyRules(vars expr.Vars) {
 		}
 		switch {
 		case err != nil && a.reading.Complete:
-			a.refuse(a.hideRestrictedMessages(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))...)
+			a.refuseWithinClearance(reason(api.PolicyError, "rule %s could not be evaluated: %v", rule.Name, err))
 		case !matches:
 		case rule.Then == policy.Approve:
 			a.quorums = appendUnique(a.quorums, rule.Quorum)

@@ -92,10 +92,10 @@ func citations(o Origin, facts Facts) (all []api.Citation) {
 	return all
 }
 
-// hideRestrictedMessages replaces the message of any reason that could quote a claim above the grant's clearance.
-// Redacting the claim's values would not be enough: the agent could have its guesses echoed, and see which are
-// redacted.
-func (a *assessment) hideRestrictedMessages(why ...api.Reason) (shown []api.Reason) {
+// refuseWithinClearance adds reasons, and replaces the message of any that could quote a claim above the grant's
+// clearance. Redacting the claim's values would not be enough: the agent could have its guesses echoed, and see which
+// are redacted.
+func (a *assessment) refuseWithinClearance(why ...api.Reason) {
 	mayQuoteClaim := []api.Code{api.PreconditionFailed, api.PolicyError, api.PolicyBlocked, api.PolicyPaused}
 	cleared := all(citedClaims(a.origin, a.facts), func(c *api.CaseClaim) bool {
 		return clearanceCovers(a.origin.Clearance, c.Confidentiality)
@@ -104,9 +104,8 @@ func (a *assessment) hideRestrictedMessages(why ...api.Reason) (shown []api.Reas
 		if !cleared && slices.Contains(mayQuoteClaim, r.Code) {
 			r.Message = "the message is withheld because a cited claim is above the grant's clearance"
 		}
-		shown = append(shown, r)
+		a.refuse(r)
 	}
-	return shown
 }
 
 // caseVar returns the value of the case variable, for expressions and policy services.

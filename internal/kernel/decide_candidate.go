@@ -210,9 +210,7 @@ func (c *Candidate) hiddenValues(r *Reading) (values []string) {
 }
 
 func (c *Candidate) recordedEvent(id, subject string) Event {
-	data := canon.Object{
-		"candidate": id, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor, "agent": c.grant.Agent,
-	}
+	data := c.grant.withPrincipals(canon.Object{"candidate": id, "release": c.release})
 	if c.Action != nil {
 		data["action"] = c.Action.Name
 	}

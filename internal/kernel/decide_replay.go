@@ -92,9 +92,8 @@ func (d *decision) inputs() *DecisionInputs {
 	f := &d.facts
 	in := &DecisionInputs{
 		Repeated: refTo(f.Repeated), Successor: refTo(f.Successor), Compensation: refTo(f.Compensation),
-		Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done,
+		Original: f.Original, Rejected: f.Run.Rejected, Done: f.Run.Done, JoinBlocker: d.joinBlocker,
 	}
-	in.JoinBlocker = d.joinBlocker
 	if e := f.Earlier; e != nil {
 		in.Earlier = &IntentRef{e.ID, e.State, e.Since, e.Normal.ArgsDigest == d.Normal.ArgsDigest, e.Told, e.Undo, e.Later}
 	}
@@ -261,8 +260,8 @@ func (c *Candidate) RestoreReading(
 // SameOutcome reports whether two decisions on one proposal have the same verdict, reason codes and required approvals.
 // It ignores their order and the names of rules, which do not affect what happens.
 func SameOutcome(a, b api.Ruled) bool {
-	set := func(r api.Ruled) []api.Code { return canon.Distinct(r.Reasons) }
-	return a.Decision == b.Decision && a.Duplicate == b.Duplicate && slices.Equal(set(a), set(b)) &&
+	return a.Decision == b.Decision && a.Duplicate == b.Duplicate &&
+		slices.Equal(canon.Distinct(a.Reasons), canon.Distinct(b.Reasons)) &&
 		bytes.Equal(encodeQuorums(a.Quorums), encodeQuorums(b.Quorums))
 }
 

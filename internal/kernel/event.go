@@ -98,6 +98,12 @@ func (c *Candidate) withSearchEntry(e Event, status string, duplicate bool) Even
 	return e
 }
 
+// withPrincipals adds the grant's id, requestor and agent to an event's data.
+func (g *Grant) withPrincipals(data canon.Object) canon.Object {
+	data["grant"], data["requestor"], data["agent"] = g.ID, g.Requestor, g.Agent
+	return data
+}
+
 // RequestRefusedEvent returns the event for a refused request other than a proposal. It has no content.
 func RequestRefusedEvent(subject, by, request string, why ...api.Code) Event {
 	return Event{
@@ -127,9 +133,7 @@ func addVersions(data canon.Object, versions api.Versions) {
 // AssemblyFailedEvent returns the event for a model's reply that could not be assembled into proposals. It uses only
 // the run, turn and versions of p. The reply is not recorded, because a fragment is not a proposal.
 func AssemblyFailedEvent(grant *Grant, p api.Proposal, format api.Format, why api.Code) Event {
-	data := canon.Object{
-		"grant": grant.ID, "requestor": grant.Requestor, "agent": grant.Agent, "format": string(format), "failure": string(why),
-	}
+	data := grant.withPrincipals(canon.Object{"format": string(format), "failure": string(why)})
 	addVersions(data, p.Versions)
 	if p.Run != "" {
 		data["run"] = RunID(grant.Requestor, p.Run)

@@ -110,9 +110,7 @@ func byCost(a, b *api.Runtime) int {
 
 // checkRuntime returns the first reason why a runtime is unsuitable, or the zero reason.
 func checkRuntime(r *api.Runtime, asked api.NewRoute, class string) api.Reason {
-	missing := slices.DeleteFunc(slices.Clone(asked.Needs.Capabilities), func(name string) bool {
-		return slices.Contains(r.Capabilities, name)
-	})
+	missing := difference(asked.Needs.Capabilities, r.Capabilities)
 	switch {
 	case slices.Contains(asked.Exclude, r.ID):
 		return reason(api.Excluded, "the request excludes it")

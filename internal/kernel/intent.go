@@ -278,6 +278,9 @@ func (a Attempt) inDoubt() bool {
 	return !a.Cleared
 }
 
+// didNothing reports whether the attempt was not sent, or found the target busy.
+func (a Attempt) didNothing() bool { return a.Class == contract.NotSent || a.Class == contract.Busy }
+
 func (a Attempt) mayArrive() bool { return a.inDoubt() || a.Class == contract.OK }
 
 func (i *Intent) hasAttemptInDoubt() bool { return slices.ContainsFunc(i.Attempts, Attempt.inDoubt) }

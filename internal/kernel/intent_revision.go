@@ -39,9 +39,7 @@ func (i *Intent) revision(unsettled bool) string {
 
 // deliveredAttempts returns the attempts that the target may have acted on.
 func (i *Intent) deliveredAttempts() []Attempt {
-	return slices.DeleteFunc(slices.Clone(i.Attempts), func(a Attempt) bool {
-		return a.Class == contract.NotSent || a.Class == contract.Busy
-	})
+	return slices.DeleteFunc(slices.Clone(i.Attempts), Attempt.didNothing)
 }
 
 // readbackFoundEffect reports whether the last readback found some trace of an effect.

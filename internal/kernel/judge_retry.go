@@ -5,7 +5,6 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/connector"
-	"github.com/doorsill/doorsill/internal/release/contract"
 )
 
 const (
@@ -34,8 +33,7 @@ func (i *Intent) attemptsExhausted(resume bool, now time.Time) bool {
 			continue
 		}
 		first = earliest(first, a.beganAt())
-		didNothing := a.Class == contract.NotSent || a.Class == contract.Busy
-		if !didNothing || limit == 1 || isDue(now, first.Add(retryWindow)) {
+		if !a.didNothing() || limit == 1 || isDue(now, first.Add(retryWindow)) {
 			counted++
 		}
 	}

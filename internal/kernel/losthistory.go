@@ -41,6 +41,11 @@ func forgottenAttempt(from, deadline time.Time) Attempt {
 	}
 }
 
+// recordForgottenAttempt adds the event for the stand-in attempt that has just been appended.
+func (c *Change) recordForgottenAttempt() {
+	c.record(evidence.IntentRestored, canon.Object{"attempt": len(c.Intent.Attempts)}, nil)
+}
+
 // RecoverAfterLoss puts an open intent in doubt after history has been lost. The intent may have been sent at any time
 // until now, so it gets a stand-in attempt. It may also have been rejected, so its approvals are dropped.
 // RecoverAfterLoss returns nil for an intent that could not have been sent.
@@ -76,7 +81,7 @@ func RecoverAfterLoss(before *Intent, governing *release.Release, now time.Time)
 		i.Binding.Deferred = false
 		c.enterDoubt(i.attemptsExhausted(false, now))
 	}
-	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
+	c.recordForgottenAttempt()
 	return c.finish()
 }
 
@@ -197,7 +202,7 @@ func (c *Change) doubtForgottenSend(action *release.Action) {
 	attempt, settles := i.forgottenSend(action)
 	if !isDue(c.now, settles) {
 		i.Attempts = append(i.Attempts, attempt)
-		c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
+		c.recordForgottenAttempt()
 	}
 }
 
@@ -231,7 +236,7 @@ func (c *Change) foundLostEffect(s *contract.ReadbackResult) *Change {
 	} else {
 		c.escalateLostEffect(s.Finding)
 	}
-	c.record(evidence.IntentRestored, canon.Object{"attempt": len(i.Attempts)}, nil)
+	c.recordForgottenAttempt()
 	data := canon.Object{"finding": string(s.Finding), "began": c.now.Format(time.RFC3339Nano), "attempts": len(i.Attempts)}
 	c.record(evidence.ReadbackMade, data, canon.Object{"detail": s.Detail, "saw": s.Saw})
 	return c.finish()

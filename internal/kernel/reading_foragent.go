@@ -40,10 +40,7 @@ func (c *Candidate) Snapshot(r *Reading, id string) (api.Snapshot, Event, []api.
 	snapshot.Resource, snapshot.Resources = displayResources(c.Normal.Resources, redact.ForAgent(c.hiddenValues(r)...))
 	event := Event{
 		Type: evidence.StateRead, Subject: id, Tags: []SearchTag{{ByStateHash, snapshot.StateHash}},
-		Data: canon.Object{
-			"action": c.Action.Name, "release": c.release, "grant": c.grant.ID, "requestor": c.grant.Requestor,
-			"agent": c.grant.Agent,
-		},
+		Data: c.grant.withPrincipals(canon.Object{"action": c.Action.Name, "release": c.release}),
 		Content: canon.Object{
 			"resources": c.Normal.Resources, "facts": c.Action.WithholdReads(r.Facts, previews, redact.Mark),
 			"assumed": r.Assumed, "state_hash": snapshot.StateHash,

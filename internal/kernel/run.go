@@ -7,7 +7,6 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/canon"
-	"github.com/doorsill/doorsill/internal/base/glob"
 )
 
 // maxRunSteps is the most candidates in a run, and also the most turns.
@@ -121,7 +120,7 @@ func (g *Grant) CanSeeStep(s *Step) bool {
 
 // checkPrerequisites returns a reason unless every action that is listed under after has succeeded in the run.
 func checkPrerequisites(after, done []string) []api.Reason {
-	missing := slices.DeleteFunc(slices.Clone(after), func(name string) bool { return slices.Contains(done, name) })
+	missing := difference(after, done)
 	if len(missing) > 0 {
 		return oneReason(api.NotOffered, "it is offered only in a run in which %q have succeeded", missing)
 	}
@@ -163,6 +162,5 @@ func (g *Grant) isAgentOrDelegatorOf(other *Grant) bool {
 
 // coversScopeOf reports whether the grant covers all the actions, resources and cases that another does.
 func (g *Grant) coversScopeOf(other *Grant) bool {
-	return all(other.Actions, func(pattern string) bool { return glob.Any(g.Actions, pattern) }) &&
-		g.checkResources(other.Resources) == nil && g.checkCase(other.Case) == nil
+	return all(other.Actions, g.Offers) && g.checkResources(other.Resources) == nil && g.checkCase(other.Case) == nil
 }

@@ -118,10 +118,9 @@ func (req TurnRequest) Open(facts Facts) (*Run, *Turn, Event, map[string]api.Rea
 		}
 	}
 	turn.Digest = canon.Digest("catalogue", turn.Offered)
-	data := canon.Object{
+	data := req.Grant.withPrincipals(canon.Object{
 		"name": run.Name, "turn": canon.Int(turn.Number), "catalogue": turn.Digest, "release": req.Release.Digest,
-		"grant": req.Grant.ID, "requestor": req.Grant.Requestor, "agent": req.Grant.Agent,
-	}
+	})
 	addVersions(data, req.Versions)
 	if turn.Digest != run.Catalogue {
 		data["actions"], run.Catalogue = canon.Keys(turn.Offered), turn.Digest

@@ -33,7 +33,7 @@ func (c *check) checkApprovals(i *kernel.Intent, action *release.Action, facts k
 		if o.At.After(c.At) {
 			continue
 		}
-		i.Approvals = slices.DeleteFunc(i.Approvals, func(a api.Approval) bool { return a.By == o.By })
+		i.RemoveApproval(o.By)
 		switch o.Said {
 		case "approved":
 			given := api.Approval{By: o.By, Roles: o.Roles, At: o.At, Digest: o.Digest}

@@ -40,12 +40,11 @@ type Finding struct {
 
 // Parse decodes a version 1 envelope. It ignores unknown fields, which a later version of Doorsill may have added.
 func Parse(text []byte) (e evidence.Envelope, err error) {
-	if err := canon.Decode(text, &e); err != nil {
-		return e, err
-	} else if e.Version != 1 {
-		return e, errors.New(`it lacks "version": 1`)
+	err = canon.Decode(text, &e)
+	if err == nil && e.Version != 1 {
+		err = errors.New(`it lacks "version": 1`)
 	}
-	return e, nil
+	return e, err
 }
 
 // check holds the state of one call to [Check].

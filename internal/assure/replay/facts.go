@@ -51,8 +51,8 @@ func (d *decision) loadPolicyFacts(q kernel.FactQuery, reading *kernel.Reading) 
 	if !d.reachedPolicy() {
 		f.Roles = d.roles
 	}
-	for _, name := range canon.Keys(d.halts) {
-		if q.Halts {
+	if q.Halts {
+		for _, name := range canon.Keys(d.halts) {
 			f.Halts = append(f.Halts, d.halts[name])
 		}
 	}

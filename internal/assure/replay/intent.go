@@ -172,11 +172,12 @@ func (rp *replayer) applyToBranch(i *intent, e *event) {
 		api.GrantRevoked):
 		i.Branch, i.Waiting = &progress{State: api.Stopped, Since: e.Time, Reasons: d.Reasons}, nil
 	case e.Type == evidence.ApprovalRevoked:
-		waiting.Approvals = slices.DeleteFunc(waiting.Approvals, func(a api.Approval) bool { return a.By == d.Approver })
+		waiting.RemoveApproval(d.Approver)
 	case e.Type == evidence.ApprovalGiven:
-		waiting.Approvals = append(slices.DeleteFunc(waiting.Approvals, func(a api.Approval) bool { return a.By == d.By }),
+		waiting.RemoveApproval(d.By)
+		waiting.Approvals = append(waiting.Approvals,
 			api.Approval{By: d.By, Roles: d.Roles, At: e.Time, Digest: waiting.Digest(), Passkey: d.Passkey.Fingerprint()})
-		if waiting.IsApproved(rp.branch, kernel.Facts{Now: e.Time, Roles: rp.roles}) {
+		if waiting.MissingApprovals(rp.branch, kernel.Facts{Now: e.Time, Roles: rp.roles}) == nil {
 			i.Branch, i.Waiting = &progress{State: api.Verified, Since: e.Time, GatedAt: e.Time}, nil
 		}
 	}

@@ -37,8 +37,6 @@ const noWindow = 200 * 365 * 24 * time.Hour
 
 func window(c policy.Charge) time.Duration { return cmp.Or(c.Window, noWindow) }
 
-func newMeters(s *tempDB) meters { return meters{s, map[string]tally{}, map[string]*windowTotal{}} }
-
 func (m meters) hold(meter string, amount tally) {
 	m.held[meter] = m.held[meter].plus(amount, 1)
 	if m.held[meter] == (tally{}) {

@@ -136,7 +136,8 @@ func replayExport(ctx context.Context, export io.Reader, o Options, keepTimeline
 		Options: o, Report: Report{World: ids.New("world")}, db: db, keepTimelines: keepTimelines,
 		releases:   map[string]*release.Release{},
 		candidates: map[string]*event{}, roles: map[string][]string{}, halts: map[string]api.Halt{},
-		open: map[string]*intent{}, inDoubt: map[string]*intent{}, meters: newMeters(db), erasedAt: map[string]time.Time{},
+		open: map[string]*intent{}, inDoubt: map[string]*intent{}, erasedAt: map[string]time.Time{},
+		meters: meters{db: db, held: map[string]tally{}, totals: map[string]*windowTotal{}},
 	}
 	if o.Release != nil {
 		rp.branch, rp.Report.Release = rp.disconnect(o.Release), o.Release.Digest

@@ -84,7 +84,7 @@ func (rp *replayer) applyRunEvent(e *event) {
 func (d *decision) loadRunFacts(q *kernel.RunQuery) error {
 	r, f, data, action := d.run(q.ID), &d.facts.Run, &d.proposal.Data, d.candidate.Action
 	f.Run, f.Rejected, f.Done = &r.Run, d.inputs.Rejected, d.inputs.Done
-	stopped := slices.ContainsFunc(d.was.Reasons, func(why api.Reason) bool { return why.Code == api.RunEnded })
+	stopped := slices.Contains(d.event.Data.Reasons, api.RunEnded)
 	if !stopped { // if the record says that the run had ended, the branch does not check its owner again
 		f.Owner = get[kernel.Grant](d.db, "grant "+r.Owner)
 	}

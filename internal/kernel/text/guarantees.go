@@ -101,11 +101,7 @@ type sourceRule struct {
 // because several may have the same name.
 func ruleLookup(action string, all []sourceRule) func(name, then string) clause {
 	left := slices.DeleteFunc(slices.Clone(all), func(rule sourceRule) bool {
-		patterns, isList := rule.Actions.([]any)
-		if !isList {
-			patterns = []any{rule.Actions}
-		}
-		return !glob.Any(Map(patterns, OneLine), action)
+		return !glob.Any(Map(canon.List(rule.Actions), OneLine), action)
 	})
 	return func(name, then string) clause {
 		wanted := func(rule sourceRule) bool { return rule.Name == name && rule.Then == then }
@@ -147,7 +143,7 @@ func (g *Guarantees) setRecovery(action *release.Action) {
 		g.SettlesWithin = new(api.Duration(r.SettlesWithin))
 	}
 	if r.Readback {
-		g.Readback = slices.Compact(slices.Sorted(slices.Values(action.ReadbackConnectors())))
+		g.Readback = canon.Distinct(action.ReadbackConnectors())
 		g.ReadbackPath = readbackPath(action)
 	}
 	// Except for a replay, a resend happens only after a readback has found nothing.

@@ -8,12 +8,7 @@ import (
 )
 
 // ReleaseActor returns the display name of whoever pushed or activated a release.
-func ReleaseActor(by string) string {
-	if by == kernel.InProcess {
-		return "--config"
-	}
-	return by
-}
+func ReleaseActor(by string) string { return Either(by == kernel.InProcess, "--config", by) }
 
 // ActiveRelease describes which release is active, and who activated it.
 func ActiveRelease(r api.Rollout) string {

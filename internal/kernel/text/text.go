@@ -28,10 +28,7 @@ var StateDescriptions = map[api.State]string{
 
 // Quorum describes whose approval a rule requires.
 func Quorum(q api.Quorum) string {
-	who := fmt.Sprint(q.Count, " people")
-	if q.Count == 1 {
-		who = "1 person"
-	}
+	who := Either(q.Count == 1, "1 person", fmt.Sprint(q.Count, " people"))
 	return who + Prefixed(" with the role ", q.Role) + When(q.Self, " (the requestor counts)") +
 		When(q.Passkey, ", signed by a passkey") + ", within " + q.Expires.String()
 }
@@ -48,12 +45,7 @@ func OneLine(value any) string {
 func Count(n int, thing string) string { return fmt.Sprint(n, " ", thing, When(n != 1, "s")) }
 
 // When returns the text if the condition holds, and otherwise "".
-func When(holds bool, text string) string {
-	if holds {
-		return text
-	}
-	return ""
-}
+func When(holds bool, text string) string { return Either(holds, text, "") }
 
 // Either returns yes if the condition holds, and otherwise no.
 func Either(holds bool, yes, no string) string {

@@ -1,23 +1,6 @@
 package kernel
 
-import (
-	"slices"
-	"time"
-)
-
-func all[T any](items []T, holds func(T) bool) bool {
-	return !slices.ContainsFunc(items, func(item T) bool { return !holds(item) })
-}
-
-// appendUnique appends the values that the slice does not have yet.
-func appendUnique[T comparable](to []T, values ...T) []T {
-	for _, v := range values {
-		if !slices.Contains(to, v) {
-			to = append(to, v)
-		}
-	}
-	return to
-}
+import "time"
 
 // never is later than any real time in an intent.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
