@@ -36,9 +36,9 @@ func (s *Service) runCommand(ctx context.Context, cmd command) (api.Rollout, err
 		err = kernel.Conflictf("%v", err)
 	}
 	if err != nil {
-		return api.Rollout{}, s.Store.RecordRefusal(ctx, cmd.by.ID, cmd.by.ID, string(cmd.permission), err)
+		return api.Rollout{}, s.config.Store.RecordRefusal(ctx, cmd.by.ID, cmd.by.ID, string(cmd.permission), err)
 	}
-	s.OnChange(ctx)
+	s.config.OnChange(ctx)
 	return after, nil
 }
 
@@ -50,13 +50,13 @@ func (s *Service) applyCommand(ctx context.Context, cmd command) (after api.Roll
 		}
 		return cmd.check(snap)
 	}
-	id, err := store.Get(ctx, s.Store, check)
+	id, err := store.Get(ctx, s.config.Store, check)
 	if err != nil {
 		return after, err
 	}
 	var r *release.Release
 	if id != "" {
-		r, err = s.Releases.Load(ctx, id, true)
+		r, err = s.config.Releases.Load(ctx, id, true)
 		if err != nil {
 			return after, err
 		}
@@ -71,7 +71,7 @@ func (s *Service) applyCommand(ctx context.Context, cmd command) (after api.Roll
 			}
 		}
 	}
-	err = s.Releases.Update(ctx, id, r, func(tx *store.WriteTx, c *active.Change) error {
+	err = s.config.Releases.Update(ctx, id, r, func(tx *store.WriteTx, c *active.Change) error {
 		currentID, err := check(tx.ReadTx)
 		if err != nil {
 			return err
@@ -175,7 +175,7 @@ func (s *Service) StartTrial(ctx context.Context, p api.Person, id string, t api
 			return id, snap.checkCanActivate(id, p.ID, false)
 		},
 		checkLoaded: func(r *release.Release) error {
-			current, err := s.Releases.LoadOffline(ctx, baseline)
+			current, err := s.config.Releases.LoadOffline(ctx, baseline)
 			if err != nil {
 				return err
 			}

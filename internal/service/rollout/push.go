@@ -38,7 +38,7 @@ func (s *Service) Push(ctx context.Context, p api.Person, push api.Push) (api.Re
 		return api.Release{}, err
 	}
 	m := active.NewManifest(r, played, p.ID)
-	err = s.Releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
+	err = s.config.Releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
 		c.By, c.Note = p.ID, push.Note
 		if stored, err := tx.Manifest(m.ID); err != nil || stored != nil {
 			return err
@@ -60,7 +60,7 @@ func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	r, err := release.Receive(push.Files, s.Releases.Options())
+	r, err := release.Receive(push.Files, s.config.Releases.Options())
 	if err == nil && r.InlineCredentials != nil {
 		err = r.InlineCredentials
 	}
@@ -70,7 +70,7 @@ func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 	if len(push.Scenarios) == 0 {
 		return r, nil, nil
 	}
-	played, err := s.RunScenarios(ctx, r, push.Scenarios)
+	played, err := s.config.RunScenarios(ctx, r, push.Scenarios)
 	if diagnostics, ok := errors.AsType[yamlfile.Diagnostics](err); ok {
 		return nil, nil, kernel.Invalidf("the release was not stored, because its scenarios are not valid: %.2000s", diagnostics[0])
 	}
@@ -80,11 +80,11 @@ func (s *Service) loadAndTest(ctx context.Context, push api.Push) (*release.Rele
 // authorizeCommand checks a person's permission, and that this deployment accepts commands about releases. It records
 // a refusal.
 func (s *Service) authorizeCommand(ctx context.Context, p api.Person, permission kernel.Permission) error {
-	if err := s.Store.RequirePermission(ctx, p, permission); err != nil {
+	if err := s.config.Store.RequirePermission(ctx, p, permission); err != nil {
 		return err
 	}
-	err := s.Store.Read(ctx, func(tx *store.ReadTx) error {
-		if s.Releases.Options().OverrideConnector != nil {
+	err := s.config.Store.Read(ctx, func(tx *store.ReadTx) error {
+		if s.config.Releases.Options().OverrideConnector != nil {
 			return kernel.Conflictf("this server's release is built by doorsill wrap from its files; edit those instead")
 		}
 		snap, err := loadSnapshot(tx)
@@ -96,5 +96,5 @@ func (s *Service) authorizeCommand(ctx context.Context, p api.Person, permission
 		}
 		return nil
 	})
-	return s.Store.RecordRefusal(ctx, p.ID, p.ID, string(permission), err)
+	return s.config.Store.RecordRefusal(ctx, p.ID, p.ID, string(permission), err)
 }

@@ -139,7 +139,7 @@ func (snap snapshot) describe(m *store.Manifest) (api.Release, error) {
 
 // Approve records a second person's approval of replacing the active release with this one.
 func (s *Service) Approve(ctx context.Context, p api.Person, id string, note api.ReleaseNote) (r api.Release, err error) {
-	err = s.Releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
+	err = s.config.Releases.Update(ctx, "", nil, func(tx *store.WriteTx, c *active.Change) error {
 		snap, err := loadSnapshot(tx.ReadTx)
 		if err != nil {
 			return err
@@ -167,5 +167,5 @@ func (s *Service) Approve(ctx context.Context, p api.Person, id string, note api
 		c.By, c.Note = p.ID, note.Note
 		return c.Record(evidence.ReleaseApproved, id, canon.Object{"over": snap.Active})
 	})
-	return r, s.Store.RecordRefusal(ctx, p.ID, p.ID, string(kernel.PermApproveRelease), err)
+	return r, s.config.Store.RecordRefusal(ctx, p.ID, p.ID, string(kernel.PermApproveRelease), err)
 }

@@ -21,7 +21,7 @@ import (
 // Service handles requests about releases. It reads the requirements from the store and not from the release that
 // this process has loaded, so a replica that cannot load a release can still roll it back.
 type Service struct {
-	Config
+	config        Config
 	pushSemaphore chan struct{}
 }
 
@@ -43,12 +43,12 @@ type ScenarioRunner func(context.Context, *release.Release, []api.ScenarioFile) 
 
 // New returns a Service.
 func New(c Config) *Service {
-	return &Service{Config: c, pushSemaphore: make(chan struct{}, 1)}
+	return &Service{config: c, pushSemaphore: make(chan struct{}, 1)}
 }
 
 // view checks the permission to read releases, and runs read in a transaction.
 func (s *Service) view(ctx context.Context, p api.Person, read func(snapshot) error) error {
-	return s.Store.Read(ctx, func(tx *store.ReadTx) error {
+	return s.config.Store.Read(ctx, func(tx *store.ReadTx) error {
 		snap, err := loadSnapshot(tx)
 		if err != nil {
 			return err
@@ -98,7 +98,7 @@ func (s *Service) Get(ctx context.Context, p api.Person, id string) (r api.Relea
 		return err
 	})
 	if err == nil {
-		r.Signed, err = s.Keys().SignNote(s.Store.Origin(), evidence.ManifestText(r.Manifest))
+		r.Signed, err = s.config.Keys().SignNote(s.config.Store.Origin(), evidence.ManifestText(r.Manifest))
 	}
 	return r, err
 }
@@ -110,7 +110,7 @@ func (s *Service) TrialReport(ctx context.Context, p api.Person) (report api.Tri
 	if err := s.view(ctx, p, func(snapshot) error { return nil }); err != nil {
 		return report, err
 	}
-	s.Shadow.Flush(ctx)
+	s.config.Shadow.Flush(ctx)
 	err = s.view(ctx, p, func(snap snapshot) error {
 		report = api.TrialReport{Rollout: snap.Rollout, Findings: []api.Finding{}}
 		findings, err := snap.tx.Findings()
