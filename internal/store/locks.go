@@ -29,11 +29,16 @@ func (tx *ReadTx) lock(keys ...string) {
 		return
 	}
 	slices.Sort(numbers)
-	// The time is read again after the wait, so that this write's time is later than the previous holder's.
+	tx.queueLocks(`pg_advisory_xact_lock(key)`, `bigint[]`, numbers)
+}
+
+// queueLocks queues a call of a lock function for each key in an array. The time is read again after the wait, so that
+// this write's time is later than the previous holder's.
+func (tx *ReadTx) queueLocks(call, arrayType string, keys any) {
 	tx.now = new(int64)
 	tx.startSample()
-	tx.queueQuery(clockSQL+` FROM (SELECT count(pg_advisory_xact_lock(key)) FROM unnest($1::bigint[]) AS key) AS locked`,
-		[]any{numbers}, []any{tx.now}, nil)
+	tx.queueQuery(clockSQL+` FROM (SELECT count(`+call+`) FROM unnest($1::`+arrayType+`) AS key) AS locked`,
+		[]any{keys}, []any{tx.now}, nil)
 }
 
 // Each grant and each person has a read-write lock. A decision or a gate shares the locks of the grants and people that
@@ -64,7 +69,5 @@ func (tx *ReadTx) lockAuthority(function string, ids []string) {
 		numbers = append(numbers, int32(crc32.ChecksumIEEE([]byte(id))>>1))
 	}
 	slices.Sort(numbers)
-	tx.now = new(int64) // read again, as in lock
-	tx.queueQuery(clockSQL+` FROM (SELECT count(`+function+`(`+authorityLocks+`, key)) FROM unnest($1::integer[]) AS key) AS locked`,
-		[]any{numbers}, []any{tx.now}, nil)
+	tx.queueLocks(function+`(`+authorityLocks+`, key)`, `integer[]`, numbers)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -37,4 +38,17 @@ func TestAuthorityLockBlocksOnlyDependentWrites(t *testing.T) {
 		must(t, <-done)
 		must(t, <-done)
 	}
+}
+
+func TestTimeAfterAuthorityLockIsCheckedForClockSteps(t *testing.T) {
+	t.Parallel()
+	r := openTestStore(t, pgtest.Database(t))
+	var ahead time.Duration
+	r.Store = r.WithClock(func() time.Time { return time.Now().Add(ahead) })
+	r.write(func(tx *WriteTx) { tx.Now() })
+	ahead = time.Hour // to this process, the database's clock has been set back
+	r.write(func(tx *WriteTx) {
+		tx.ShareAuthority("grant")
+		equal(t, "the backward steps", tx.clockSteps().Back.Round(10*time.Minute), time.Hour)
+	})
 }
