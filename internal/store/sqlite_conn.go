@@ -42,6 +42,14 @@ func openSQLiteConn(ctx context.Context, db *sql.DB, settings string) (conn, err
 var toSQLiteSyntax = strings.NewReplacer("LIMIT $", "LIMIT 0 + ?", "$", "?").Replace
 
 func (c *sqliteConn) send(s statement) (err error) {
+	defer func() {
+		p := recover()
+		if failure, ok := p.(error); ok && failure.Error() == "sqlite3: out of memory" { // the library panics with this
+			err = failure
+		} else if p != nil {
+			panic(p)
+		}
+	}()
 	prepared := c.statements[s.query]
 	if prepared == nil {
 		if prepared, _, err = c.raw.PrepareFlags(toSQLiteSyntax(s.query), sqlite3.PREPARE_PERSISTENT); err != nil {

@@ -211,3 +211,18 @@ func TestReloadIfChanged(t *testing.T) {
 		r.write(func(tx *WriteTx) { equal(t, "changed", mustRead(tx.ReloadIfChanged(w)).State, api.Stopped) })
 	})
 }
+
+func TestSQLiteOutOfMemoryIsAnError(t *testing.T) {
+	t.Parallel()
+	r := openTestStore(t, "")
+	err := panicToError(func() error {
+		return r.tryWrite(func(tx *WriteTx) {
+			tx.putSetting("kept", "yes")
+			tx.exec(`SELECT randomblob(900000000)`)
+		})
+	})
+	if err == nil || strings.Contains(err.Error(), "panic") || !strings.Contains(err.Error(), "out of memory") {
+		t.Errorf("got %v, want an error about memory", err)
+	}
+	r.write(func(tx *WriteTx) { equal(t, "the failed write's setting", mustRead(tx.setting("kept")), "") })
+}
