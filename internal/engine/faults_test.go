@@ -234,3 +234,23 @@ func TestConcurrencyAndRateLimitApplyAcrossActions(t *testing.T) {
 		Want(r, "2 12", peak.Load(), len(r.paid()))
 	}, "concurrency: 2", "concurrency: 2, rate: 1/s")
 }
+
+// An erased task's decision is stored under a hash with the data key, so it cannot be found once that key is lost.
+func TestTaskWhoseDecisionIsGoneIsNotFound(t *testing.T) {
+	withRig(t, func(r *rig) {
+		begin := func(message string) engine.Task {
+			return Must(r.engine.BeginTask(r.Context(), engine.Request{Grant: r.grant}, message, "", Do("refund", message)))(r)
+		}
+		gone := begin("first")
+		r.sleep(time.Second)
+		r.exec(`DELETE FROM request_keys`)
+		kept := begin("second")
+
+		if _, err := r.engine.Task(r.Context(), r.grant, gone.ID); err == nil || !strings.Contains(err.Error(), "there is no task") {
+			r.Errorf("got %v, want the task not to be found", err)
+		}
+		if tasks := Must(r.engine.ListTasks(r.Context(), r.grant, ""))(r); len(tasks) != 1 || tasks[0].ID != kept.ID {
+			r.Errorf("got %+v, want only %s", tasks, kept.ID)
+		}
+	})
+}

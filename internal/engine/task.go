@@ -69,16 +69,17 @@ func (e *Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Ta
 		if err != nil {
 			return err
 		}
-		if stored != nil {
-			t, i, err = loadTask(tx, grant, stored)
-			if err != nil {
-				return err
-			}
-			if stored.Grant == grant.ID || i != nil && kernel.VisibilityTo(grant, i) == kernel.AgentVisible {
-				return nil
-			}
+		if stored == nil {
+			return taskNotFound(id)
 		}
-		return kernel.NotFoundf("there is no task %.60q", id)
+		t, i, err = loadTask(tx, grant, stored)
+		if err != nil {
+			return err
+		}
+		if stored.Grant != grant.ID && (i == nil || kernel.VisibilityTo(grant, i) != kernel.AgentVisible) {
+			return taskNotFound(id)
+		}
+		return nil
 	})
 	if err != nil || i == nil {
 		return t, err
@@ -86,17 +87,23 @@ func (e *Engine) Task(ctx context.Context, grant *kernel.Grant, id string) (t Ta
 	return t, e.markTold(ctx, i, grant.Requestor)
 }
 
-// loadTask returns the grant's view of a stored task, and the task's intent if it has one.
+func taskNotFound(id string) error { return kernel.NotFoundf("there is no task %.60q", id) }
+
+// loadTask returns the grant's view of a stored task, and the task's intent if it has one. A task
+// that was erased under a data key that has since been lost is not found.
 func loadTask(tx *store.ReadTx, grant *kernel.Grant, stored *store.Task) (Task, *kernel.Intent, error) {
 	result, err := tx.IdempotencyRecord(stored.Grant, taskKey(stored.ID))
 	if err != nil {
 		return Task{}, nil, err
 	}
+	if result == nil {
+		return Task{}, nil, taskNotFound(stored.ID)
+	}
 	t := Task{ID: stored.ID, Context: stored.Context, Decision: result.Decision, Since: stored.At}
 	if result.Intent == "" {
 		return t, nil, nil
 	}
-	i, err := tx.Intent(result.Intent)
+	i, err := requireIntent(tx.Intent(result.Intent))
 	if err != nil {
 		return Task{}, nil, err
 	}
@@ -114,6 +121,9 @@ func (e *Engine) ListTasks(ctx context.Context, grant *kernel.Grant, contextID s
 		}
 		for _, stored := range all {
 			t, _, err := loadTask(tx, grant, stored)
+			if isDenial(err, kernel.NotFound) {
+				continue
+			}
 			if err != nil {
 				return err
 			}
