@@ -57,10 +57,11 @@ func (e *Engine) ProposeBatch(ctx context.Context, r Request, proposals []api.Pr
 		}
 		action := e.releases.Snapshot().ForRequestor(r.Grant.Requestor).Actions[p.Action]
 		if action != nil && action.Effect == contract.Read {
-			reads.Go(func() (err error) {
+			read := func() (err error) {
 				decisions[n], err = e.Propose(ctx, r, p)
 				return err
-			})
+			}
+			reads.Go(func() error { return recoverPanic(read) }) // net/http recovers only on its own goroutine
 			continue
 		}
 		if err := reads.Wait(); err != nil {

@@ -254,3 +254,37 @@ func TestTaskWhoseDecisionIsGoneIsNotFound(t *testing.T) {
 		}
 	})
 }
+
+// panicInWrites makes every write panic until it is called again with false.
+func (r *rig) panicInWrites(on bool) {
+	r.locked(func() {
+		r.onWrite = nil
+		if on {
+			r.onWrite = func() error { panic("a bug in a transaction") }
+		}
+	})
+}
+
+func TestPanicInBatchReadFailsOnlyTheBatch(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.panicInWrites(true)
+		_, err := r.engine.ProposeBatch(r.Context(), engine.Request{Grant: r.grant}, []api.Proposal{Do("look", "A")})
+		if err == nil || !strings.Contains(err.Error(), "a bug in a transaction") {
+			r.Errorf("got %v, want the panic as an error", err)
+		}
+	}, "  refund:", `  look: {effect: read, input: *input, execute: {connector: erp, get: /invoices}}`+"\n  refund:")
+}
+
+func TestPanicInEarlyWriteOfOutcomeDoesNotEndTheProcess(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.beforeCall("erp GET /effects/", func(context.Context) *connector.Outcome {
+			r.panicInWrites(true)
+			time.Sleep(time.Second)
+			r.panicInWrites(false)
+			return nil
+		})
+		id := r.admit("book", "A")
+		r.sleep(2 * time.Second)
+		Want(r, "verified", r.state(id))
+	})
+}

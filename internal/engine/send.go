@@ -115,12 +115,13 @@ func (e *Engine) callTarget(ctx context.Context, a *attempt) (kernel.Report, con
 }
 
 // writeIfSlow runs work, and commits op in the background if work takes longer than delay. It
-// returns when both have finished. The write's error is ignored, so the caller must repeat op.
+// returns when both have finished. An error or a panic in the write is ignored, so the caller must
+// repeat op.
 func (e *Engine) writeIfSlow(ctx context.Context, delay time.Duration, op func(*store.WriteTx) error, work func()) {
 	written := make(chan struct{})
 	timer := time.AfterFunc(delay, func() {
 		defer close(written)
-		_ = e.store.Write(context.WithoutCancel(ctx), op)
+		_ = recoverPanic(func() error { return e.store.Write(context.WithoutCancel(ctx), op) })
 	})
 	defer func() {
 		stopped := timer.Stop()
