@@ -129,7 +129,7 @@ func (w Worker) loop(ctx context.Context, kind string, handle Handler) error {
 			return err
 		case err != nil && ctx.Err() == nil:
 			w.Log.Warn("could not claim a work order", "error", err)
-			sleep(ctx, retryDelay)
+			deadline.Sleep(ctx, retryDelay)
 		case err == nil && lease != nil:
 			if err := w.execute(ctx, *lease, claimed, expect, handle); err != nil {
 				return err
@@ -218,7 +218,7 @@ func (w Worker) report(running context.Context, report api.Outcome) error {
 		if err == nil || isPermanent(err) || ctx.Err() != nil {
 			return err
 		}
-		sleep(ctx, retryDelay)
+		deadline.Sleep(ctx, retryDelay)
 	}
 }
 
@@ -227,11 +227,4 @@ func isPermanent(err error) bool {
 	problem, is := errors.AsType[*api.Problem](err)
 	return is && problem.Status < http.StatusInternalServerError &&
 		problem.Status != http.StatusTooManyRequests && problem.Status != http.StatusRequestTimeout
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

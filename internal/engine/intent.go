@@ -21,11 +21,8 @@ func intentNotFound(id string) error {
 func (e *Engine) findIntent(ctx context.Context, id string) (i *kernel.Intent, now time.Time, err error) {
 	err = e.store.ReadNoSnapshot(ctx, func(tx *store.ReadTx) (err error) {
 		i, err = tx.Intent(id)
-		if err != nil {
-			return err
-		}
 		now = tx.Now()
-		return nil
+		return err
 	})
 	return i, now, err
 }

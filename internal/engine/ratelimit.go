@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/store"
@@ -94,13 +95,13 @@ func (e *Engine) recordRateLimit(ctx context.Context, c *release.Connector, outc
 
 // awaitRateLimit waits for a short rate limit to end. For a longer one it returns the time left.
 func (e *Engine) awaitRateLimit(ctx context.Context, c *release.Connector) time.Duration {
-	deadline := time.Now().Add(maxReadDelay)
+	giveUpAt := time.Now().Add(maxReadDelay)
 	for {
 		wait := e.rateLimitWait(ctx, c)
-		if wait == 0 || wait > time.Until(deadline) {
+		if wait == 0 || wait > time.Until(giveUpAt) {
 			return wait
 		}
-		sleep(ctx, wait)
+		deadline.Sleep(ctx, wait)
 		if ctx.Err() != nil {
 			return wait
 		}

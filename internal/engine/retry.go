@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/store"
 )
@@ -27,15 +28,15 @@ const (
 // writeWithRetry commits what a target has said, and retries with exponential backoff for up to
 // limit. op must be idempotent. Cancelling ctx does not interrupt a write, and allows one more try.
 func (e *Engine) writeWithRetry(ctx context.Context, limit time.Duration, op func(*store.WriteTx) error) error {
-	deadline := time.Now().Add(limit)
+	giveUpAt := time.Now().Add(limit)
 	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		lastTry := ctx.Err() != nil
 		err := e.store.Write(context.WithoutCancel(ctx), op)
 		_, denied := errors.AsType[*kernel.Denial](err)
-		if err == nil || denied || errors.Is(err, ErrIntentLost) || lastTry || time.Until(deadline) < delay {
+		if err == nil || denied || errors.Is(err, ErrIntentLost) || lastTry || time.Until(giveUpAt) < delay {
 			return err
 		}
-		sleep(ctx, delay)
+		deadline.Sleep(ctx, delay)
 	}
 }
 
@@ -57,12 +58,4 @@ func recoverPanic(work func() error) (err error) {
 		}
 	}()
 	return work()
-}
-
-// sleep waits for d, or until ctx ends.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/api"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -319,7 +320,7 @@ func (job *Job) Run(ctx context.Context) error {
 	}
 	if postponeErr := s.engine.postpone(untilStop, job.Queue, job.intent, err); postponeErr != nil {
 		// The database itself is failing, so no other intent would do better.
-		sleep(untilStop, failureBackoff)
+		deadline.Sleep(untilStop, failureBackoff)
 	}
 	return err
 }

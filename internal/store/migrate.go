@@ -11,6 +11,8 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/pressly/goose/v3"
+
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 //go:embed migrations
@@ -32,7 +34,7 @@ func migrateSQLite(ctx context.Context, db *sql.DB) error {
 		if !raced || tries == 10 {
 			return err
 		}
-		sleep(ctx, time.Duration(tries)*20*time.Millisecond)
+		deadline.Sleep(ctx, time.Duration(tries)*20*time.Millisecond)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/doorsill/doorsill/internal/base/deadline"
 )
 
 // maxPayload stays under the 8000 bytes that NOTIFY takes.
@@ -38,7 +40,7 @@ func startRelay(d *dialer, hub *signalHub) *relay {
 	r.tasks.Go(func() { r.runWithReconnect(ctx, r.receive) })
 	r.tasks.Go(func() { r.runWithReconnect(ctx, r.send) })
 	r.tasks.Go(func() {
-		for sleep(ctx, pollInterval) {
+		for deadline.Sleep(ctx, pollInterval) {
 			hub.sendAll()
 		}
 	})
@@ -62,7 +64,7 @@ func (r *relay) broadcast(topics []string) {
 // runWithReconnect runs work on a connection, and again on a new one after each failure, until work returns nil or ctx
 // ends.
 func (r *relay) runWithReconnect(ctx context.Context, work func(context.Context, *pgConn) error) {
-	for ok := true; ok; ok = sleep(ctx, time.Second/4) {
+	for ok := true; ok; ok = deadline.Sleep(ctx, time.Second/4) {
 		c, err := r.dialer.connect(ctx)
 		if err != nil { // not logged, because transactions report the outage
 			continue
@@ -121,7 +123,7 @@ func (r *relay) send(ctx context.Context, c *pgConn) (err error) {
 			r.unsent = ""
 		}
 		if len(r.outbox) < maxPayload/64 {
-			sleep(ctx, batchDelay)
+			deadline.Sleep(ctx, batchDelay)
 		}
 	}
 	return err
@@ -139,13 +141,4 @@ func (r *relay) nextBatch(ctx context.Context) string {
 		payload.WriteString(" " + <-r.outbox)
 	}
 	return payload.String()
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -52,3 +52,13 @@ func WithWallClock(parent context.Context) (context.Context, context.CancelFunc)
 	}()
 	return ctx, func() { cancel(nil) }
 }
+
+// Sleep waits for d, or until ctx ends. It reports whether the whole time has passed.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/store"
 )
 
@@ -42,7 +43,7 @@ func (rs *Releases) processID() string {
 // answerPeers answers the probes of other servers until ctx ends. After an error it tries again at the next poll.
 func (rs *Releases) answerPeers(ctx context.Context) {
 	isProbe := func(s store.ConfigState) bool { return s.Reader != "" && s.Reader != rs.peers.id && !s.Answered }
-	for sleep(ctx, peerPollInterval) == nil {
+	for deadline.Sleep(ctx, peerPollInterval) {
 		if state, err := rs.loadConfigState(ctx); err != nil || !isProbe(state) {
 			continue
 		}
@@ -92,21 +93,13 @@ func (rs *Releases) peerAnswered(s store.ConfigState) bool {
 func (rs *Releases) awaitPeerAnswer(ctx context.Context) error {
 	const checks = 20
 	for range checks {
-		if err := sleep(ctx, peerAnswerTimeout/checks); err != nil {
-			return err
+		deadline.Sleep(ctx, peerAnswerTimeout/checks)
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 		if state, err := rs.loadConfigState(ctx); err != nil || rs.peerAnswered(state) {
 			return err
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/base/osfile"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -102,9 +103,8 @@ func (m *Monitor) Start(ctx context.Context) error {
 		if m.started {
 			break
 		}
-		select {
-		case <-time.After(checkInterval):
-		case <-ctx.Done():
+		deadline.Sleep(ctx, checkInterval)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

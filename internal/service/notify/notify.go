@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release"
@@ -169,10 +170,7 @@ func (n *Service) startDelivery(pollCtx, sendCtx context.Context, target *releas
 		defer n.inFlight.Delete(target.Name)
 		if err := n.deliver(sendCtx, target); err != nil && pollCtx.Err() == nil {
 			n.log.Error("cannot update the notification outbox; will retry", "destination", target.Name, "error", err)
-			select {
-			case <-time.After(errorRetryDelay):
-			case <-pollCtx.Done():
-			}
+			deadline.Sleep(pollCtx, errorRetryDelay)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
+	"github.com/doorsill/doorsill/internal/base/deadline"
 	"github.com/doorsill/doorsill/internal/engine/active"
 	"github.com/doorsill/doorsill/internal/engine/signing"
 	"github.com/doorsill/doorsill/internal/kernel"
@@ -89,10 +90,7 @@ func (s *Service) every(ctx context.Context, pause time.Duration, failure string
 			logged = err.Error()
 			s.log.Error(failure, "error", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		deadline.Sleep(ctx, pause)
 	}
 }
 
