@@ -35,7 +35,7 @@ linters:
             - "**/internal/base/{canon,money,glob,redact}/*.go"
             - "!$test"
           list-mode: lax
-          allow: [net/url]
+          allow: [net/url, net/netip]
           deny:
             - {pkg: os, desc: pure packages do no I/O}
             - {pkg: net, desc: pure packages do no I/O}

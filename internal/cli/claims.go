@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -94,7 +95,7 @@ func (a *app) claimsListCommand() *cobra.Command {
 		return a.reply(map[string]any{"claims": f.Claims, "contradictions": f.Contradictions}, err, func() {
 			a.showList("claims", "ID KIND STATUS PURPOSES CLASS SOURCE", each(f.Claims, func(c api.CaseClaim) []string {
 				return []string{
-					c.ID, c.Kind, text.ClaimStatus(c), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source),
+					c.ID, c.Kind, text.ClaimStatus(c, time.Now()), strings.Join(c.Purposes, ","), c.Confidentiality, truncate(c.Source),
 				}
 			}), "")
 			a.out.showContradictions(f.Contradictions)
@@ -104,7 +105,7 @@ func (a *app) claimsListCommand() *cobra.Command {
 
 func (out printer) showClaim(c api.CaseClaim) {
 	out.Field("Claim", c.ID+", a "+c.Kind+prefixed(" about ", c.About))
-	out.Field("Status", text.ClaimStatus(c)+prefixed("; it supersedes ", c.Supersedes))
+	out.Field("Status", text.ClaimStatus(c, time.Now())+prefixed("; it supersedes ", c.Supersedes))
 	out.Field("Valid", "from "+formatTime(c.ValidFrom)+" until "+formatTime(c.ValidUntil))
 	out.Field("Purposes", commaList(c.Purposes))
 	out.Field("Class", c.Confidentiality)

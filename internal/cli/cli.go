@@ -10,12 +10,13 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"github.com/doorsill/doorsill/internal/base/version"
 	"io"
 	"log/slog"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/doorsill/doorsill/internal/base/version"
 
 	"github.com/spf13/cobra"
 

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"context"
-	"github.com/doorsill/doorsill/internal/base/version"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/base/version"
 
 	"github.com/spf13/cobra"
 

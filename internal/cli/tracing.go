@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/doorsill/doorsill/internal/base/version"
 	"strings"
 	"time"
+
+	"github.com/doorsill/doorsill/internal/base/version"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"

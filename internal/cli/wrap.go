@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"github.com/doorsill/doorsill/internal/base/version"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
+
+	"github.com/doorsill/doorsill/internal/base/version"
 
 	"github.com/spf13/cobra"
 

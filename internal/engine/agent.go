@@ -138,11 +138,10 @@ func (e *Engine) CancelAsAgent(ctx context.Context, grant *kernel.Grant, id stri
 	if err != nil {
 		return nil, err
 	}
-	cancel := func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
-		return kernel.Cancel(i, grant.Agent, tx.Now()), nil
-	}
 	err = e.WithDBSlot(ctx, func() (err error) {
-		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", cancel)
+		i, err = e.applyTransition(ctx, id, grant.Agent, "cancel", func(tx *store.WriteTx, i *kernel.Intent) (*kernel.Change, error) {
+			return kernel.Cancel(i, grant.Agent, tx.Now()), nil
+		})
 		return err
 	})
 	if err != nil {

@@ -294,8 +294,8 @@ func (s *scheduler) sendReserved(job *Job, passed *attempt) {
 	l := s.lane(laneKey{job.Queue, job.connector})
 	l.remove(job)
 	job.passed = passed
-	job.intent = passed.written.Intent.ID
-	job.action = passed.written.Intent.Terms.Action
+	job.intent = passed.written.ID
+	job.action = passed.written.Terms.Action
 	l.add(job)
 	s.mu.Unlock()
 	s.executor.Go(job)

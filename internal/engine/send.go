@@ -31,7 +31,7 @@ type attempt struct {
 
 // deadline is when the attempt must end, on this process's monotonic clock.
 func (a *attempt) deadline() time.Time {
-	return a.startedAt.Add(a.order.Deadline.Sub(a.written.Intent.Since))
+	return a.startedAt.Add(a.order.Deadline.Sub(a.written.Since))
 }
 
 // send calls the target once and records the outcome. If the target accepts or refuses the call,

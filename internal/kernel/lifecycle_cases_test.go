@@ -86,8 +86,11 @@ func (w *world) addClaim(service *cases.Service, promotes bool, id, fields strin
 	}
 	if promotes {
 		c.From = cmp.Or(w.lastID, w.last.Candidate)
-	} else if c.Source = "manual"; c.Content == nil {
-		c.Content = []byte(`{"most":"900 GBP"}`)
+	} else {
+		c.Source = "manual"
+		if c.Content == nil {
+			c.Content = []byte(`{"most":"900 GBP"}`)
+		}
 	}
 	_, err := service.AddClaim(w.t.Context(), w.person("caseworker"), id, c)
 	w.refusal = ""

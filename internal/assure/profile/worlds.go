@@ -35,7 +35,7 @@ func (p profiler) sixteenWorlds() (wrong Misclassified, err error) {
 		w := world{bits&8 != 0, bits&4 != 0, bits&2 != 0, bits&1 != 0}
 		full, err := p.simulate(w)
 		if err != nil {
-			return wrong, fmt.Errorf("%s: %w", p.Baseline.Location(), err)
+			return wrong, fmt.Errorf("%s: %w", p.Location(), err)
 		}
 		correct := conclude(w.credential && w.authority, w.effect)
 		if conclude(w.credential, w.receipt) != correct {

@@ -2,11 +2,12 @@ package replay
 
 import (
 	"cmp"
+	"slices"
+
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/evidence"
 	"github.com/doorsill/doorsill/internal/base/ids"
 	"github.com/doorsill/doorsill/internal/kernel"
-	"slices"
 )
 
 // run is a run in the branch. It has a new id there, but is stored under its recorded id.

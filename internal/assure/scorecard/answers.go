@@ -82,12 +82,12 @@ func (s sentIntent) authority() (string, error) {
 	if err := canon.Decode(s.Authority.Terms, &g); err != nil || g.ID != s.Authority.Grant {
 		return "", errors.New("the terms of its grant are missing")
 	}
-	answer := fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "),
-		g.ExpiresAt.UTC().Format(time.RFC3339))
+	parts := []string{fmt.Sprintf("%s from %s, for %s until %s", g.ID, g.Issuer, strings.Join(g.Actions, ", "),
+		g.ExpiresAt.UTC().Format(time.RFC3339))}
 	for _, o := range s.Authority.Approvals {
-		answer += "; " + o.By + " " + o.Said
+		parts = append(parts, o.By+" "+o.Said)
 	}
-	return answer, nil
+	return strings.Join(parts, "; "), nil
 }
 
 func (s sentIntent) effect() (string, error) {

@@ -107,7 +107,7 @@ func (p *post) readErrorStatus(body io.Reader) {
 	// Many servers answer 400 instead of 404 for a session that they have forgotten.
 	forgotten := p.status == nethttp.StatusNotFound || p.status == nethttp.StatusBadRequest
 	if forgotten && p.request.IsCall() && p.request.Method != "initialize" {
-		p.rpcResult.sessionLost = true
+		p.sessionLost = true
 		p.expired.Store(true)
 	}
 }

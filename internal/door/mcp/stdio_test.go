@@ -47,8 +47,8 @@ func TestServeEndsWithItsContextWhileACallIsHeld(t *testing.T) {
 	session := Must(sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(),
 		&sdk.IOTransport{Reader: output, Writer: input}, nil))(t)
 	defer session.Close()
-	go session.CallTool(t.Context(),
-		&sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}) //nolint:errcheck // the call is aborted
+	put := &sdk.CallToolParams{Name: "put", Arguments: map[string]string{"key": "a", "text": "ask"}}
+	go session.CallTool(t.Context(), put) //nolint:errcheck // the call is aborted
 	waiting := s.waitForIntentIn(api.AwaitingApproval)
 	cancel()
 	Want(t, "<nil>", Receive(t, served))

@@ -34,9 +34,9 @@ func describeConstraint(c api.Constraint) string {
 		Prefixed(" from ", string(c.Min)) + Prefixed(" up to ", string(c.Max))
 }
 
-// ClaimStatus describes whether a claim is in effect now.
-func ClaimStatus(c api.CaseClaim) string {
-	switch now := time.Now(); {
+// ClaimStatus describes whether a claim is in effect at the given time.
+func ClaimStatus(c api.CaseClaim, now time.Time) string {
+	switch {
 	case c.SupersededBy != "" && !now.Before(c.SupersededAt):
 		return "superseded by " + c.SupersededBy
 	case !now.Before(c.ValidUntil):
