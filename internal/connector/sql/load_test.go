@@ -62,7 +62,7 @@ func TestInvalidCallsAreReported(t *testing.T) {
 		`exec: TRUNCATE t | max_rows: 5`:                         "max_rows: cannot be enforced",
 		`exec: DELETE FROM t | commit_if: result.rows == 1`:      `there is no field "rows"`,
 		`exec: DELETE FROM t | commit_if: args.di == 1`:          `there is no field "di"`,
-		`exec: DELETE FROM t | commit_if: result.sqlstate`:       "must give bool",
+		`exec: DELETE FROM t | commit_if: result.sqlstate`:       "must have type bool",
 		`exec: WITH d AS (DELETE FROM t) SELECT 1 | max_rows: 5`: "does not count the rows of the DELETE inside WITH",
 
 		`read query: (SELECT ';', "a;", E'\';', $$;$1$$, $x$ $$; $x$, a$1) /* ; $2 */ ; -- $3`: "",
