@@ -59,7 +59,7 @@ const (
 // limits holds the rate limiters, semaphores and caches of one door. Doors do not share them, so agents cannot use up
 // the capacity that workers and operators need.
 type limits struct {
-	rate                        int
+	rate                        int // [Config.Rate], which serve's --rate flag sets
 	requests, anonymousRequests ratelimit.Slots
 	// Addresses have their own limiters, so that a flood from many addresses cannot evict those of authenticated
 	// callers.
@@ -87,7 +87,7 @@ func newLimits(perSecond int) *limits {
 	}
 }
 
-// allow charges a number of requests to a credential's rate limit, or returns a 429.
+// allow charges a number of requests to a credential's rate limit, or returns a 429, which is sent with Retry-After.
 func (l *limits) allow(c credential, requests int) error {
 	perSecond, burst := l.rate, 2*l.rate
 	if c.inactive {

@@ -62,7 +62,7 @@ func (e *Engine) Resume(ctx context.Context, by api.Person, r api.HaltRequest) (
 		}
 		tx.DeleteHalt(name)
 		if name == api.Everything {
-			tx.CloseLoss()
+			tx.CloseLoss() // the halt may be the one that follows lost history
 		}
 		tx.RequeueAll()
 		tx.Record(haltEvent(evidence.SendingResumed, name, by.ID, r.Note))

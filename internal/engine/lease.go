@@ -42,8 +42,9 @@ type pendingClaim struct {
 }
 
 // Claim leases one work order to a worker, or returns nil if none became available within the wait.
-// For a change, taking the lease is passing the gate: if the worker never reports, the intent is in
-// doubt.
+// For a change, taking the lease is passing the gate: if the lease expires without a report,
+// [kernel.Tick] puts the intent in doubt, as after any timeout. An expired lease is not simply given
+// to another worker.
 func (e *Engine) Claim(ctx context.Context, request Claim) (_ *api.Lease, err error) {
 	if len(request.Connectors) == 0 {
 		request.Connectors = request.Worker.Connectors

@@ -12,6 +12,9 @@ import (
 	"github.com/doorsill/doorsill/internal/store"
 )
 
+// This file retries the engine's own work after an error, such as a failed write to the database.
+// Only the kernel decides whether a request is sent to a target again.
+
 const (
 	// backgroundRetryLimit is how long a job retries the write of an outcome. It should outlast a
 	// database failover.

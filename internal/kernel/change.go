@@ -117,21 +117,3 @@ func (c *Change) finish() *Change {
 	i.HoldsFence = fencing
 	return c
 }
-
-// fenceUntil returns when the intent releases the lock on its resources. It is zero if the intent needs no lock.
-func (i *Intent) fenceUntil() time.Time {
-	r := i.Terms.Recovery
-	accepted := i.State == api.Verifying && r.UntilAccepted
-	switch {
-	case len(i.Attempts) == 0 || i.Forced:
-		return time.Time{}
-	case i.State.Open() && !accepted:
-		return never
-	case r.DedupesFor > 0 || r.Conditional:
-		return time.Time{} // an attempt that arrives late can do no harm
-	}
-	if settles := i.settlesAt(Attempt.inDoubt); !settles.Equal(never) {
-		return settles
-	}
-	return i.Since.Add(i.Clock.Shift + r.EscalateAfter)
-}

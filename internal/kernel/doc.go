@@ -19,7 +19,7 @@
 //   - gate.go: [Gate] repeats every check just before each send, and is the only function that starts an attempt. The
 //     checks that it shares with Decide (grant limits, preconditions, policy and budgets) are in checks.go.
 //   - judge_report.go and judge.go: [ApplyReport] records what the target answered, and [Judge] uses a readback to
-//     decide whether the effect happened. The retry and backoff rules are in judge_retry.go.
+//     decide whether the effect happened. The limits on retries, and their backoff, are in judge_retry.go.
 //
 // Files with the same prefix belong together. The other groups can be read in any order:
 //

@@ -77,8 +77,8 @@ type Facts struct {
 	Original api.State
 	// Compensation is an open or done intent that already undoes it.
 	Compensation *Intent
-	// Rivals lists, for each fence, the intents that hold it and the first one that is queued for it. The intent's
-	// predecessors in its [Sequence] follow.
+	// Rivals lists, for each fence, the first few intents that hold it and the first few that are queued for it. The
+	// intent's predecessors in its [Sequence] follow.
 	Rivals []Rival
 	// OvertakenBy is the id of an intent in the same [Sequence] that was proposed later but has already been sent. It is
 	// set only if the order matters.

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -172,28 +171,6 @@ func contractChangedReason(i *Intent) api.Reason {
 func (i *Intent) canResend(deadline time.Time) bool {
 	r := i.Terms.Recovery
 	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
-}
-
-// blockingRival returns an intent that this one must wait for, or nil. An intent waits for any holder of its fence and,
-// unless it holds the fence itself, for any intent that queued earlier.
-//
-// Two intents hold the same fence only after lost history, a late report or a rekey. If both are queued, the one that
-// was proposed first goes first. Otherwise they would deadlock.
-func (i *Intent) blockingRival(facts Facts) *Rival {
-	rivals := facts.Rivals
-	if e := facts.Earlier; e != nil && e.State.Open() && e.HoldsFence {
-		// An open intent with the same consequence blocks this one even if its resources differ.
-		rivals = append(slices.Clip(rivals), Rival{
-			ID: e.ID, State: e.State, HoldsFence: true, Since: e.Since, ProposedFirst: e.ProposedFirst,
-		})
-	}
-	for _, r := range rivals {
-		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
-		if r.HoldsFence && (!i.HoldsFence || r.State != api.Queued || r.ProposedFirst) || !r.HoldsFence && !i.HoldsFence && earlier {
-			return &r
-		}
-	}
-	return nil
 }
 
 // compareBinding compares a new reading with the state that the intent is bound to. It also updates the binding: a

@@ -1,10 +1,56 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 )
+
+// A fence is a lock on one of an intent's resources, so that two intents do not change it at once. An intent takes its
+// fences when [Gate] starts its first attempt, and [Change.finish] releases them once [Intent.fenceUntil] has passed.
+
+// blockingRival returns an intent that this one must wait for, or nil. An intent waits for any holder of its fence and,
+// unless it holds the fence itself, for any intent that queued earlier.
+//
+// Two intents hold the same fence only after lost history, a late report or a rekey. If both are queued, the one that
+// was proposed first goes first. Otherwise they would deadlock.
+func (i *Intent) blockingRival(facts Facts) *Rival {
+	rivals := facts.Rivals
+	if e := facts.Earlier; e != nil && e.State.Open() && e.HoldsFence {
+		// An open intent with the same consequence blocks this one even if its resources differ.
+		rivals = append(slices.Clip(rivals), Rival{
+			ID: e.ID, State: e.State, HoldsFence: true, Since: e.Since, ProposedFirst: e.ProposedFirst,
+		})
+	}
+	for _, r := range rivals {
+		earlier := cmp.Or(r.Since.Compare(i.Since), strings.Compare(r.ID, i.ID)) < 0
+		if r.HoldsFence && (!i.HoldsFence || r.State != api.Queued || r.ProposedFirst) || !r.HoldsFence && !i.HoldsFence && earlier {
+			return &r
+		}
+	}
+	return nil
+}
+
+// fenceUntil returns when the intent releases the lock on its resources. It is zero if the intent needs no lock.
+func (i *Intent) fenceUntil() time.Time {
+	r := i.Terms.Recovery
+	accepted := i.State == api.Verifying && r.UntilAccepted
+	switch {
+	case len(i.Attempts) == 0 || i.Forced:
+		return time.Time{}
+	case i.State.Open() && !accepted:
+		return never
+	case r.DedupesFor > 0 || r.Conditional:
+		return time.Time{} // an attempt that arrives late can do no harm
+	}
+	if settles := i.settlesAt(Attempt.inDoubt); !settles.Equal(never) {
+		return settles
+	}
+	return i.Since.Add(i.Clock.Shift + r.EscalateAfter)
+}
 
 // FenceState says whether an intent holds its fences or waits for them. The values are stored.
 type FenceState int

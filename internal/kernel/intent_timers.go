@@ -109,7 +109,7 @@ func tick(before *Intent, now time.Time) *Change {
 	case !isDue(now, i.timeoutAt()):
 		return c
 	case i.State == api.Sending:
-		// The server crashed or the worker was lost, so it is not known whether the request was sent.
+		// The server crashed, or a worker's lease expired without a report, so the request may or may not have been sent.
 		last := i.lastAttempt()
 		last.Class = contract.InDoubt
 		last.Delivery, last.Detail = connector.Unanswered.String(), "no report came by the deadline"

@@ -131,8 +131,8 @@ func (i *Intent) exhaustedReason() api.Reason {
 	return reason(api.AttemptsExhausted, "all attempts have been used; the contract allows %d", i.Terms.Recovery.Attempts)
 }
 
-// enterDoubt handles an attempt whose outcome is not known: it schedules a readback or else a replay, and escalates the
-// intent if neither is possible.
+// enterDoubt handles an attempt whose outcome is not known: it schedules a readback or else, if the contract sets
+// [contract.Recovery.Replay], a resend under the same idempotency key. It escalates the intent if neither is possible.
 func (c *Change) enterDoubt(exhausted bool) {
 	i := c.Intent
 	why := reason(api.OutcomeUnknown, "it may have happened, or may yet; attempt %d: %s",

@@ -7,6 +7,13 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
+// This file has the limits on retries and the delays between them. Whether a retry is safe is decided elsewhere:
+//
+//   - [Change.leaveSending] queues an intent again if its request was not sent, or the target was busy.
+//   - After a timeout the attempt is in doubt, and [Change.enterDoubt] schedules a readback if the action has one.
+//   - If that finds nothing, [Change.judgeAbsent] retries once the attempt can no longer arrive. It retries sooner only
+//     if the target would prevent a second effect ([Intent.canResend]).
+
 const (
 	// retryWindow is how long after the first attempt there is no limit on retries of attempts that had no effect.
 	retryWindow = time.Minute

@@ -82,7 +82,7 @@ func (r *Run) setStatus(status, by, why string) Event {
 }
 
 // Close returns the run closed by the agent of g. This does not affect its intents, and a stopped run stays stopped.
-// Owner is the grant that began the run. TakesPart is true if g has opened a turn or made a proposal in it.
+// owner is the grant that began the run, and takesPart is true if g has opened a turn or made a proposal in it.
 func (r Run) Close(g, owner *Grant, takesPart bool) (*Run, []Event, error) {
 	if r.Status != api.RunOpen {
 		return &r, nil, nil

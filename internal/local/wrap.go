@@ -141,6 +141,8 @@ func ReviewCaller(ctx context.Context, c *release.Connector) toolset.Caller {
 	return func(request canon.Object) connector.Outcome { return outbound.Do(ctx, &extended, request) }
 }
 
+// warnIfToolsChanged tells the user which of the upstream's tools differ from their pins. It runs once,
+// at startup, and only warns: the server refuses calls to those tools regardless.
 func (l *link) warnIfToolsChanged(ctx context.Context) {
 	file, err := l.openFile()
 	if err != nil {

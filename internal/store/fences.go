@@ -7,7 +7,8 @@ import (
 )
 
 // The fences table has a row for each fence, whose effects column is its version. The places table has a row for each
-// intent at each of its fences, whose standing column is a [kernel.FenceState].
+// intent at each of its fences, whose standing column is a [kernel.FenceState]: 0 for none, 1 for waiting, and more for
+// held.
 
 // fenceKey returns a fence's name as it is stored. The name may be personal data and outlasts erasure, so it is hashed.
 func (tx *ReadTx) fenceKey(name string) string { return tx.dataKey().Digest(hashName("fence", name)) }

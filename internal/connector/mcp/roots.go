@@ -82,7 +82,7 @@ func (s *session) applyRoots(ctx context.Context, source RootsSource) error {
 	}
 	r.applied = nil
 	for _, list := range lists {
-		err := s.tellRoots(ctx, list)
+		err := s.announceRoots(ctx, list)
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (s *session) applyRoots(ctx context.Context, source RootsSource) error {
 	return nil
 }
 
-func (s *session) tellRoots(ctx context.Context, list json.RawMessage) error {
+func (s *session) announceRoots(ctx context.Context, list json.RawMessage) error {
 	r := &s.roots
 	notify := r.told || !bytes.Equal(list, *r.offered.Load()) // a server asks for the first list by itself
 	r.offered.Store(&list)

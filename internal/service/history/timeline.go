@@ -17,7 +17,7 @@ const (
 
 // inspectTimeline decides whether the history is complete after a failover, a point-in-time recovery or a restore from
 // a dump. A replica can confirm only its own commits, so at least one must confirm, and so must every other that the
-// database lists, unless [isExcused] says otherwise.
+// database lists, unless [isExempt] says otherwise.
 func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) {
 	if f.verified { // a timeline changes only with the server
 		f.heartbeat, err = tx.Heartbeat()
@@ -60,7 +60,7 @@ func (m *Monitor) inspectTimeline(tx *store.ReadTx, f *checkResult) (err error) 
 		}
 	}
 	for _, r := range silent {
-		required = required || !isExcused(r, current, runningUntil)
+		required = required || !isExempt(r, current, runningUntil)
 	}
 	since := m.waitingSince.Load()
 	switch {
@@ -91,9 +91,9 @@ func (m *Monitor) fillConfirmation(f *checkResult) {
 	}
 }
 
-// isExcused reports whether a silent replica need not confirm. Its stored heartbeat may itself be out of date, so that
+// isExempt reports whether a silent replica need not confirm. Its stored heartbeat may itself be out of date, so that
 // counts only if another replica was running at the time, and has found all of its own later heartbeats.
-func isExcused(r store.Replica, current store.Timeline, runningUntil time.Time) bool {
+func isExempt(r store.Replica, current store.Timeline, runningUntil time.Time) bool {
 	if runningUntil.Add(heartbeatSlack).Before(r.At) {
 		return false
 	}

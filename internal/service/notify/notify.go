@@ -2,7 +2,8 @@
 // the store's outbox to its destination at least once, and retries with backoff. It changes no intent, and keeps all
 // its state in the store.
 //
-// The polling loop is in notify.go, and one delivery attempt is in deliver.go.
+// The polling loop is in notify.go, and one delivery attempt is in deliver.go. The store fills the outbox, in the
+// transaction that changes the intent. Package connector/hook formats and posts the messages for Slack and webhooks.
 package notify
 
 import (

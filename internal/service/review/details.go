@@ -16,10 +16,10 @@ import (
 // MaxEvents limits the timeline in [Details].
 const MaxEvents = 5000
 
-// Details is everything on the page of one proposal. If it created no intent, only Story, Steps and Truncated are
+// Details is everything on the page of one proposal. If it created no intent, only Entry, Steps and Truncated are
 // set.
 type Details struct {
-	Story api.Story
+	Entry api.Story
 	Steps []text.Step
 	// Truncated is true if the timeline has more than MaxEvents events.
 	Truncated bool
@@ -97,7 +97,7 @@ func (s *Service) Details(ctx context.Context, p api.Person, id string, stalenes
 		if err != nil {
 			return err
 		}
-		x.Story = *entry
+		x.Entry = *entry
 		x.Steps = text.Timeline(text.Map(events, func(e *api.Event) api.Event { return *e }))
 		x.Truncated = next != 0
 		i, err = tx.Intent(id)
