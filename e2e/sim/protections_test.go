@@ -19,7 +19,7 @@ var protections = []struct{ name, file, with, without string }{
 	{"the deadline of a send", "engine/send.go", `a.startedAt.Add(`, `time.Now().Add(`},
 	{"a send waits for its commit", "engine/gate.go", `if err != nil { // the attempt may not be on disk`, `if err != nil && passed == nil {`},
 	{"a send waits for its decision's commit", "engine/propose.go", `if err != nil { // an attempt may not be on disk`, `if err != nil && s.result == nil { //`},
-	{"the target's deduplication window", "kernel/gate.go", `i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))`, `!deadline.IsZero()`},
+	{"the target's deduplication window", "kernel/judge_retry.go", `i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))`, `!deadline.IsZero()`},
 	{"the grant at the gate", "kernel/gate.go", `slices.Concat(checkGrantsActive(facts.Grants, facts.Now), `, `slices.Concat(nil, `},
 	{"approvals at the gate", "kernel/gate.go", `case len(unmet) == 0:`, `case true:`},
 	{"the active release", "engine/active/sync.go", `if version != s.version {`, `if version != s.version && false {`},

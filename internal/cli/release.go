@@ -29,7 +29,7 @@ func noteFlag(c *cobra.Command) *api.ReleaseNote {
 
 func (a *app) releaseListCommand() *cobra.Command {
 	return a.serverFlags(listCommand(a, "List releases, newest first", client.Operator.Releases, func(got api.ReleasePage) {
-		a.showList("releases", "ID STANDING AT BY SCENARIOS NOTE", each(got.Releases, func(r api.Release) []string {
+		a.showList("releases", "ID STATUS AT BY SCENARIOS NOTE", each(got.Releases, func(r api.Release) []string {
 			return []string{
 				r.Manifest.ID, r.Standing, formatTime(r.Manifest.At), text.ReleaseActor(r.Manifest.By),
 				describeScenarioResults(r.Manifest.Scenarios), r.Note,
@@ -68,7 +68,7 @@ func (a *app) releaseShowCommand() *cobra.Command {
 func (out printer) showReleaseDetails(r api.Release, detailed bool) {
 	out.showManifest(r.Manifest, detailed)
 	out.Field("Note", r.Note)
-	out.Field("Standing", r.Standing)
+	out.Field("Status", r.Standing)
 	out.Field("Approved by", commaList(r.Approvers))
 	out.Field("To activate", r.Unmet...)
 }

@@ -166,13 +166,6 @@ func contractChangedReason(i *Intent) api.Reason {
 		"the contract of %s, or a system that it calls, has changed since this was proposed", i.Terms.Action)
 }
 
-// canResend reports whether the target itself would prevent a second effect from a resend with this deadline, either
-// because the write is conditional or because it still remembers the idempotency key.
-func (i *Intent) canResend(deadline time.Time) bool {
-	r := i.Terms.Recovery
-	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
-}
-
 // compareBinding compares a new reading with the state that the intent is bound to. It also updates the binding: a
 // deferred intent is bound now, and an unsent one takes the new facts.
 func (i *Intent) compareBinding(action *release.Action, reading *Reading, now time.Time) []api.Reason {

@@ -7,7 +7,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 )
 
-// This file has the limits on retries and the delays between them. Whether a retry is safe is decided elsewhere:
+// This file has the limits on retries and the delays between them. A send is retried in these cases:
 //
 //   - [Change.leaveSending] queues an intent again if its request was not sent, or the target was busy.
 //   - After a timeout the attempt is in doubt, and [Change.enterDoubt] schedules a readback if the action has one.
@@ -23,6 +23,13 @@ const (
 	// maxEscalationDelay is the longest that rate limits on its readback can delay an intent's escalation.
 	maxEscalationDelay = 2 * connector.MaxRetryAfter
 )
+
+// canResend reports whether the target itself would prevent a second effect from a resend with this deadline, either
+// because the write is conditional or because it still remembers the idempotency key.
+func (i *Intent) canResend(deadline time.Time) bool {
+	r := i.Terms.Recovery
+	return r.Conditional || r.DedupesFor > 0 && i.Attempts[0].beganAt().Add(r.DedupesFor).After(deadline.Add(r.SettlesWithin))
+}
 
 // backoff returns the exponential delay before the retry that follows this many attempts.
 func backoff(attempts int) time.Duration {

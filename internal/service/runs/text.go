@@ -66,7 +66,7 @@ func summarize(a api.Account, hidden int) string {
 	}
 	switch {
 	case hidden > 0:
-		return "This leaves out " + text.Count(hidden, "candidate") + " beyond the reader's authority, so it is not the whole story."
+		return "This leaves out " + text.Count(hidden, "candidate") + " beyond the reader's authority, so it is incomplete."
 	case anyIntent(api.State.Open):
 		return "It is not settled: some of what it proposed is still open."
 	case anyIntent(api.State.Done):
