@@ -51,6 +51,21 @@ func (s *Scope) Expr(n *yamlfile.Node, want *Type) *Expr {
 }
 
 func (s *Scope) compile(n *yamlfile.Node, text string, want *Type) *Expr {
+	if len(s.options) > 0 { // A function that was added to the scope cannot be part of a key.
+		return s.compileUncached(n, text, want)
+	}
+	key := cacheKey{s.varsDigest(), text, want}
+	if e, found := compiled.Get(key); found {
+		return e
+	}
+	e := s.compileUncached(n, text, want)
+	if e != nil {
+		compiled.Add(key, e)
+	}
+	return e
+}
+
+func (s *Scope) compileUncached(n *yamlfile.Node, text string, want *Type) *Expr {
 	if err := s.build(); err != nil {
 		n.Errorf("%v", err)
 		return nil

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -21,6 +22,7 @@ type Scope struct {
 	options  []cel.EnvOption
 	env      *cel.Env
 	provider *provider
+	digest   *[sha256.Size]byte // see varsDigest
 }
 
 // NewScope returns a scope with these variables.
