@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 
 	"github.com/doorsill/doorsill/e2e/sim"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 )
 
 var (

@@ -27,6 +27,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/history"
 	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 )
 
 // world is the engine and services that a transcript drives, with a real database and a simulated target.

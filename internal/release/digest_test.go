@@ -113,6 +113,7 @@ func TestFormattingDoesNotChangeDigest(t *testing.T) {
 
 // Removing any one value must either make the release invalid or change its digest.
 func TestEveryValueAffectsDigest(t *testing.T) {
+	t.Parallel()
 	root := document(t, read(t, "testdata/everything.yaml")).(canon.Object)
 	want := load(t, canon.Text(root)).Digest
 	var visit func(path string, v any)
@@ -129,7 +130,7 @@ func TestEveryValueAffectsDigest(t *testing.T) {
 				continue
 			}
 			delete(object, key)
-			if r, err := release.Load(write(t, "doorsill.yaml", canon.Text(root)), lenient); err == nil && r.Digest == want {
+			if r, err := release.Load(write(t, "doorsill.yaml", multiline(t, root)), lenient); err == nil && r.Digest == want {
 				t.Errorf("%s.%s is not in the digest", path, key)
 			}
 			object[key] = value

@@ -70,7 +70,7 @@ func TestMisspelledKeyGivesOneError(t *testing.T) {
 		object[misspelt] = object[key]
 		delete(object, key)
 		defer delete(object, misspelt)
-		if faults := faultsOf(t, canon.Text(root)); len(faults) != 1 || !strings.HasSuffix(faults[0].Message, `did you mean "`+key+`"?`) {
+		if faults := faultsOf(t, multiline(t, root)); len(faults) != 1 || !strings.HasSuffix(faults[0].Message, `did you mean "`+key+`"?`) {
 			t.Errorf("%s gives:\n%v", misspelt, faults)
 		}
 	})
@@ -83,7 +83,7 @@ func TestValueOfWrongTypeIsNeverIgnored(t *testing.T) {
 	unchecked["key"] = true // It is only parsed together with its certificate, whose file is missing here.
 	eachField(t, func(root any, object canon.Object, key string) {
 		object[key] = []any{[]any{canon.Object{"typo": true}}}
-		if !unchecked[key] && faultsOf(t, canon.Text(root)) == nil {
+		if !unchecked[key] && faultsOf(t, multiline(t, root)) == nil {
 			t.Errorf("%s accepts a list of lists", key)
 		}
 	})

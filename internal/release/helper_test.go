@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/doorsill/doorsill/internal/base/canon"
 	"github.com/doorsill/doorsill/internal/base/yamlfile"
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/connector/a2a"
@@ -17,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 )
 
 var (
@@ -88,4 +92,14 @@ func document(t testing.TB, text string) any {
 		t.Fatal(faults)
 	}
 	return root.Value()
+}
+
+// multiline returns a document as JSON with one value on each line. YAML's scanner is much slower on one long line.
+func multiline(t testing.TB, root any) string {
+	t.Helper()
+	text := jsontext.Value(canon.Bytes(root))
+	if err := text.Indent(jsontext.WithIndent("")); err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }

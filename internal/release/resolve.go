@@ -93,7 +93,7 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		value, _ := env[match[1]].(string)
 		named = append(named, value)
 	}
-	scope := envScope().WithFunction("file", func(name string) (string, error) {
+	readFile := func(name string) (string, error) {
 		if r.Offline {
 			return "", fs.ErrPermission
 		}
@@ -101,7 +101,11 @@ func (r *resolver) render(n *yamlfile.Node, text string) {
 		content := strings.TrimRight(string(data), "\r\n")
 		files = append(files, content)
 		return content, err
-	})
+	}
+	scope := envScope()
+	if strings.Contains(text, "file") { // Expressions are cached only in a scope that adds no function.
+		scope = scope.WithFunction("file", readFile)
+	}
 	reported := len(*r.diagnostics)
 	template := scope.Template(n, func(before string, value any) (string, error) {
 		text := canon.Text(value)

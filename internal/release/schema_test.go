@@ -74,6 +74,7 @@ func TestReleaseWithEveryFieldLoadsAndValidates(t *testing.T) {
 
 // The loader's error for an unknown key lists the keys that it accepts there. This test compares them with the schema.
 func TestSchemaFieldsMatchLoader(t *testing.T) {
+	t.Parallel()
 	const unknown = "zzzzzzzz"
 	schema, root := editorSchema(t), document(t, read(t, "testdata/everything.yaml"))
 	known := map[*jsonschema.Schema][]string{}
@@ -87,7 +88,7 @@ func TestSchemaFieldsMatchLoader(t *testing.T) {
 		if schema.Validate(root) == nil {
 			t.Errorf("%s accepts an unknown key", s.Location)
 		}
-		for _, fault := range faultsOf(t, string(canon.Bytes(root))) {
+		for _, fault := range faultsOf(t, multiline(t, root)) {
 			if _, choices, is := strings.Cut(fault.Message, "choose from "); is && strings.HasSuffix(fault.Field, unknown) {
 				known[s] = append(known[s], strings.Split(choices, ", ")...)
 				return

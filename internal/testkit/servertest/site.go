@@ -20,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 )
 
 // Release is the text of the release that every site starts with.
