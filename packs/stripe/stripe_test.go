@@ -73,6 +73,14 @@ func (s *site) until(d api.Decision, holds func(api.Intent) bool) string {
 	}
 }
 
+// backdateAttempts makes the first two attempts of every intent a minute older. Otherwise the third would wait for the
+// 30 seconds that the server leaves between resends.
+func (s *site) backdateAttempts() {
+	s.t.Helper()
+	Must(s.SQL().ExecContext(s.t.Context(), `UPDATE intents SET body = CAST(json_set(CAST(body AS TEXT),
+		'$.attempts[0].back', $1, '$.attempts[1].back', $1) AS BLOB)`, int64(time.Minute)))(s.t)
+}
+
 func hasReason(code api.Code) func(api.Intent) bool {
 	return func(i api.Intent) bool {
 		return slices.ContainsFunc(i.Reasons, func(r api.Reason) bool { return r.Code == code })
@@ -270,6 +278,8 @@ func TestAReplayed500NeverGetsANewKey(t *testing.T) {
 	later := make(chan func(http.ResponseWriter), 1)
 	s.faults <- func(w http.ResponseWriter, create func(http.ResponseWriter)) { later <- create; serverError(w) }
 	d := s.Propose(refundOf("20 USD", "return-1"), 0)
+	s.until(d, func(i api.Intent) bool { return len(i.Attempts) > 1 && i.Attempts[1].Outcome != "" })
+	s.backdateAttempts()
 	s.until(d, func(i api.Intent) bool { return len(i.Attempts) > 2 && i.Attempts[2].Outcome != "" })
 	Want(t, "[500 500-replayed 500-replayed] [] paused", s.answered()[:3], s.ledger(), s.refund("20 USD", "return-1").Decision)
 
