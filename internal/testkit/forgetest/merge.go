@@ -7,10 +7,14 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
+
+// RetryDelay is the pause between tries of a merge that the forge is not ready for.
+const RetryDelay = 100 * time.Millisecond
 
 func (r Repo) merged(args Object) any {
 	r.t.Helper()
@@ -71,6 +75,7 @@ func mergeRaces(t *testing.T, s *Site) {
 	// The forge answers 405 while it is still processing a push, so retry.
 	forwardWithRetry := func(forward func() int) (status int) {
 		for status = forward(); status == http.StatusMethodNotAllowed && t.Context().Err() == nil; {
+			time.Sleep(RetryDelay)
 			status = forward()
 		}
 		return status

@@ -115,6 +115,8 @@ BUILTIN_SSH_SERVER_USER = git
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
+MAX_IDLE_CONNS = 16
+CONN_MAX_LIFETIME = 0
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
@@ -124,6 +126,11 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+[git.config]
+core.hooksPath = %s
+core.fsync = none
+receive.autogc = false
+maintenance.auto = false
 [actions]
 ENABLED = false
 [cron.update_checker]
@@ -151,7 +158,11 @@ func (s *Server) make(program string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.write("app.ini", fmt.Sprintf(settings, port, s.URL, sshPort, filepath.Join(s.folder, "host.key"))); err != nil {
+	if err := s.writeHooks(); err != nil {
+		return err
+	}
+	ini := fmt.Sprintf(settings, port, s.URL, sshPort, filepath.Join(s.folder, "host.key"), s.folder)
+	if err := s.write("app.ini", ini); err != nil {
 		return err
 	}
 	if err := s.serve(); err != nil {
@@ -190,7 +201,9 @@ func (s *Server) prepareSSH(taken int) (port int, err error) {
 func (s *Server) command(args ...string) *exec.Cmd {
 	args = append([]string{"--work-path", s.folder, "--config", filepath.Join(s.folder, "app.ini")}, args...)
 	command := scratch.Command(s.folder, filepath.Join(s.folder, "gitea"), args...)
-	command.Env = []string{"HOME=" + s.folder, "TMPDIR=" + s.folder, "USER=gitea", "PATH=" + os.Getenv("PATH")}
+	command.Env = []string{
+		"HOME=" + s.folder, "TMPDIR=" + s.folder, "USER=gitea", "GOGC=400", "PATH=" + os.Getenv("PATH"),
+	}
 	return command
 }
 
