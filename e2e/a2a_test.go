@@ -72,6 +72,7 @@ func (b *toolBank) paid() []payment {
 }
 
 func TestTheOfficialA2AClientPaysThroughAnMCPTool(t *testing.T) {
+	t.Parallel()
 	u, s, systems := newUser(t), Start(t, server.Config{}), treasury.New()
 	bank, tools := &toolBank{erp: systems.ERP}, sdk.NewServer(&sdk.Implementation{Name: "bank"}, nil)
 	sdk.AddTool(tools, &sdk.Tool{Name: "pay"}, bank.pay)

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +16,9 @@ import (
 	"time"
 
 	_ "github.com/doorsill/doorsill/internal/cli" // so that a change to the program invalidates the test cache
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
+	"github.com/doorsill/doorsill/internal/testkit/program"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
@@ -30,15 +31,11 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(folder)
 	binary = filepath.Join(folder, "doorsill")
+	parallel.AtLeast(6)
 	m.Run()
 }
 
-var build = sync.OnceValue(func() error {
-	if out, err := exec.Command("go", "build", "-o", binary, "../cmd/doorsill").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
-})
+var build = sync.OnceValue(func() error { return program.Build(binary) })
 
 var hasNode = sync.OnceValue(func() bool {
 	return exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() == nil
@@ -71,9 +68,9 @@ func official(t *testing.T, name string) string {
 
 // command returns a command that outlives the test's context, so that a cleanup can stop it gracefully. Its stderr is
 // logged if the test fails.
-func (u *user) command(program string, args ...string) *exec.Cmd {
+func (u *user) command(name string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), 5*Patience)
-	c, stderr := exec.CommandContext(ctx, program, args...), new(bytes.Buffer)
+	c, stderr := exec.CommandContext(ctx, name, args...), new(bytes.Buffer)
 	c.Env, c.Stderr, c.WaitDelay = slices.Clone(u.environ), stderr, 10*time.Second
 	u.t.Cleanup(func() {
 		cancel()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestDPoPWithAnIndependentProviderAndClient(t *testing.T) {
+	t.Parallel()
 	u, s := newUser(t), Start(t, server.Config{})
 	node := u.command("node", "testdata/dpop.js", s.URLs.Agent)
 	stdin, stdout := Must(node.StdinPipe())(t), bufio.NewReader(Must(node.StdoutPipe())(t))

@@ -10,13 +10,20 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"doorsill": main}) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(6)
+	testscript.Main(m, map[string]func(){"doorsill": main})
+}
 
 // TestScripts runs the transcripts in testdata. Each has its own bank at $BANK.
-func TestScripts(t *testing.T) { runScripts(t, "testdata", nil) }
+func TestScripts(t *testing.T) {
+	t.Parallel()
+	runScripts(t, "testdata", nil)
+}
 
 // TestScriptsOnPostgreSQL runs the transcripts that need PostgreSQL. In them, "database NAME" sets a variable to the
 // URL of an empty database.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,8 +14,15 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
+	"github.com/doorsill/doorsill/internal/testkit/program"
 )
+
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	m.Run()
+}
 
 var (
 	kills  = flag.Int("kills", 12, "how often to kill a server, on each database")
@@ -35,9 +41,7 @@ const (
 
 func TestKills(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "doorsill")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/doorsill").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	must(t, program.Build(binary))
 	t.Run("sqlite", func(t *testing.T) {
 		t.Parallel()
 		torture(t, binary, nil, false, (*run).killAll)

@@ -6,16 +6,21 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/testkit/forgetest"
 	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 type object = forgetest.Object
 
-func TestMain(m *testing.M) { giteatest.Main(m) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	giteatest.Main(m)
+}
 
 // forge returns a real Gitea. The connector's account is not an admin, and its token has the documented scopes.
 func forge(t *testing.T) forgetest.Forge {
@@ -29,6 +34,7 @@ func forge(t *testing.T) forgetest.Forge {
 			status := http.StatusMethodNotAllowed // while Gitea checks for conflicts
 			for status == http.StatusMethodNotAllowed && t.Context().Err() == nil {
 				status, _ = owner.Try(t, "POST", fmt.Sprintf("/repos/%s/pulls/%v/merge", name, number), object{"Do": "merge"})
+				time.Sleep(forgetest.RetryDelay)
 			}
 			Want(t, "200", status)
 		},
@@ -40,7 +46,10 @@ func forge(t *testing.T) forgetest.Forge {
 	}
 }
 
-func TestPack(t *testing.T) { forgetest.Run(t, forge(t)) }
+func TestPack(t *testing.T) {
+	t.Parallel()
+	forgetest.Run(t, forge(t))
+}
 
 func TestPackMatchesAPISpec(t *testing.T) {
 	answer, err := http.Get(giteatest.Shared(t).URL + "/swagger.v1.json")
