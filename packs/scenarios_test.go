@@ -19,6 +19,7 @@ import (
 
 // A pack for an MCP server is not a release until it is imported, so its scenarios run on the importer's output.
 func TestImportsPassTheirScenarios(t *testing.T) {
+	t.Parallel()
 	for _, file := range Must(fs.Glob(packs.MCP, "mcp/*.yaml"))(t) {
 		pack := strings.TrimSuffix(path.Base(file), ".yaml")
 		t.Run(pack, func(t *testing.T) {

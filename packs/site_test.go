@@ -19,8 +19,14 @@ import (
 	"github.com/doorsill/doorsill/internal/engine/outbound"
 	"github.com/doorsill/doorsill/internal/local/toolset"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
+
+func TestMain(m *testing.M) {
+	parallel.AtLeast(6)
+	m.Run()
+}
 
 // site is a real Doorsill that serves what the importer wrote for one MCP server.
 type site struct {

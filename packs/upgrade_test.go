@@ -15,6 +15,7 @@ import (
 
 // A pushed release is stored with its pack's actions written out, and so keeps those of the version that stored it.
 func TestAStoredReleaseKnowsThatItsPackWasFixed(t *testing.T) {
+	t.Parallel()
 	eachReleased(t, func(t *testing.T, id string, was, is *release.Release) {
 		name, _, _ := strings.Cut(id, "@")
 		used := parse(t, fmt.Appendf(nil, "version: 1\nuse: %s\nconnectors: {%s: {http: {url: 'https://example.com'}}}", id, name))
@@ -37,6 +38,7 @@ func TestAStoredReleaseKnowsThatItsPackWasFixed(t *testing.T) {
 }
 
 func TestACopyFromBeforeAFixIsToldWhatToDo(t *testing.T) {
+	t.Parallel()
 	eachReleased(t, func(t *testing.T, id string, was, is *release.Release) {
 		advice := "doorsill packs copy " + id
 		Want(t, fmt.Sprint(was.Digest != is.Digest, false), strings.Contains(was.Warnings.Error(), advice), strings.Contains(is.Warnings.Error(), advice))
@@ -45,6 +47,7 @@ func TestACopyFromBeforeAFixIsToldWhatToDo(t *testing.T) {
 
 // An undo is checked by the contract that its intent was made under.
 func TestAnIntentFromBeforeAFixIsNotUndone(t *testing.T) {
+	t.Parallel()
 	eachReleased(t, func(t *testing.T, _ string, was, is *release.Release) {
 		for name, old := range was.Actions {
 			if old.Compensation == nil {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/doorsill/doorsill/internal/cli"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 )
 
 // TestMain lets the test binary also act as doorsill and as the upstream MCP server.
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 	case word[0] != '-':
 		os.Exit(cli.Main())
 	default:
+		parallel.AtLeast(8)
 		m.Run()
 	}
 }

@@ -9,13 +9,23 @@ import (
 
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/testkit/forgetest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestPack(t *testing.T) { forgetest.Run(t, startFakeGitHub(t).forge("account-token")) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(6)
+	m.Run()
+}
+
+func TestPack(t *testing.T) {
+	t.Parallel()
+	forgetest.Run(t, startFakeGitHub(t).forge("account-token"))
+}
 
 // GitHub's OpenAPI document is too large to keep here. It is api.github.com.json in github/rest-api-description.
 func TestPackMatchesAPISpec(t *testing.T) {
+	t.Parallel()
 	file := os.Getenv("GITHUB_OPENAPI")
 	if file == "" {
 		t.Skip("set GITHUB_OPENAPI to the file of GitHub's description")

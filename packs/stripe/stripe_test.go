@@ -13,8 +13,14 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
+
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	m.Run()
+}
 
 // site serves the documented release in front of a fake Stripe, whose first charge is ch_1 for 500 USD.
 type site struct {
@@ -100,6 +106,7 @@ func summarize(i *api.Intent) string {
 func serverError(w http.ResponseWriter) { fail(w, http.StatusInternalServerError, "api_error", "") }
 
 func TestEqualRefundsAreKeptApartAndARepeatIsJoined(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	first, second := s.refund("20 USD", "return-1"), s.refund("20 USD", "return-2")
 	Want(t, "200 verified 200 verified", Outcome(first), Outcome(second))
@@ -114,6 +121,7 @@ func TestEqualRefundsAreKeptApartAndARepeatIsJoined(t *testing.T) {
 }
 
 func TestProposalsThatCrossAtStripeAreEachRefundedOnce(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	arrived, release := make(chan bool), make(chan bool, 1)
 	defer close(release)
@@ -127,6 +135,7 @@ func TestProposalsThatCrossAtStripeAreEachRefundedOnce(t *testing.T) {
 }
 
 func TestARefundIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.dashboard(2000)
 	// Ours is on the second page, and before and after it are others of the same amount.
@@ -143,6 +152,7 @@ func TestARefundIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 }
 
 func TestARefundIsStoppedIfItsChargeMovesAfterReview(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	d := s.refund("200 USD", "return-1")
 	Want(t, "202 awaiting_approval Refund 200.00 USD of ch_1 for return-1; 0.00 USD of 500.00 USD is already refunded", Outcome(d), d.Intent.Summary)
@@ -162,12 +172,14 @@ func TestARefundIsStoppedIfItsChargeMovesAfterReview(t *testing.T) {
 }
 
 func TestStripeRefusesWhatIsNoLongerLeft(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.faults <- func(w http.ResponseWriter, create func(http.ResponseWriter)) { s.dashboard(49000); create(w) }
 	Want(t, "failed refused [:49000:succeeded]", summarize(s.refund("20 USD", "return-1").Intent), s.ledger())
 }
 
 func TestAmountsAreInStripesUnits(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s = serve(t, s.fake, s.wire, "then: approve", "then: allow")
 	// Each charge is 700000 to Stripe.
@@ -196,6 +208,7 @@ func TestAmountsAreInStripesUnits(t *testing.T) {
 }
 
 func TestWhatCannotBeRefundedIsNotSent(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	said := func(amount string) string { return s.refund(amount, "return-1").Reasons[0].Message }
 	Want(t, "the amount is zero", said("0 USD"))
@@ -212,6 +225,7 @@ func TestWhatCannotBeRefundedIsNotSent(t *testing.T) {
 }
 
 func TestARefundThatIsPendingHoldsNoOtherBack(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	var all []api.Decision
 	for n, status := range []string{"pending", "requires_action", "pending"} {
@@ -229,6 +243,7 @@ func TestARefundThatIsPendingHoldsNoOtherBack(t *testing.T) {
 }
 
 func TestARefundThatTheBankSendsBackIsEscalated(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	d := s.refund("20 USD", "return-1")
 	Want(t, "200 verified", Outcome(d))
@@ -238,6 +253,7 @@ func TestARefundThatTheBankSendsBackIsEscalated(t *testing.T) {
 }
 
 func TestAnEarlierRefundThatBouncesIsEscalatedUntilItSucceeds(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	first := s.refund("20 USD", "return-1")
 	Want(t, "200 verified 200 verified", Outcome(first), Outcome(s.refund("20 USD", "return-2")))
@@ -248,6 +264,7 @@ func TestAnEarlierRefundThatBouncesIsEscalatedUntilItSucceeds(t *testing.T) {
 }
 
 func TestARefundOfAnotherAmountIsNotVerified(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.faults <- func(w http.ResponseWriter, create func(http.ResponseWriter)) {
 		create(w)
@@ -257,6 +274,7 @@ func TestARefundOfAnotherAmountIsNotVerified(t *testing.T) {
 }
 
 func TestAnErrorMayHideARefund(t *testing.T) {
+	t.Parallel()
 	for name, answer := range map[string]func(http.ResponseWriter){
 		"500":     serverError,
 		"424":     func(w http.ResponseWriter) { invalid(w, http.StatusFailedDependency, "") },
@@ -274,6 +292,7 @@ func TestAnErrorMayHideARefund(t *testing.T) {
 }
 
 func TestAReplayed500NeverGetsANewKey(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	later := make(chan func(http.ResponseWriter), 1)
 	s.faults <- func(w http.ResponseWriter, create func(http.ResponseWriter)) { later <- create; serverError(w) }
@@ -288,6 +307,7 @@ func TestAReplayed500NeverGetsANewKey(t *testing.T) {
 }
 
 func TestAKeyInFlightIsNoRefusal(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	release := make(chan bool, 1)
 	defer close(release)
@@ -299,12 +319,14 @@ func TestAKeyInFlightIsNoRefusal(t *testing.T) {
 }
 
 func TestARateLimitIsWaitedOut(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.with(func() { s.limited = 1 })
 	Want(t, "verified busy ok [429 200] [return-1:2000:succeeded]", summarize(s.refund("20 USD", "return-1").Intent), s.answered(), s.ledger())
 }
 
 func TestOptionsReachStripe(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	d := s.do("refund.create", `{"charge":"ch_1","amount":"1 USD","reference":"é&amount=9","reason":"duplicate","reverse_transfer":true,"refund_application_fee":false}`)
 	Want(t, "200 verified", Outcome(d))
@@ -316,6 +338,7 @@ func TestOptionsReachStripe(t *testing.T) {
 }
 
 func TestReads(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.with(func() {
 		s.charges[0].Customer = new("cus_1")

@@ -19,6 +19,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/server"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 	"github.com/doorsill/doorsill/internal/testkit/temporaldev"
@@ -36,6 +37,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
 	m.Run()
 	if running != nil {
 		running.Stop()

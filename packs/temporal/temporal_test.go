@@ -29,6 +29,7 @@ func field(t *testing.T, result json.RawMessage, name string) any {
 }
 
 func TestEachEffectIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.wire.CutAfter("POST ")
 	started := s.do("start", order, `"input":[{"items":2}]`)
@@ -45,6 +46,7 @@ func TestEachEffectIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 }
 
 func TestARequestThatArrivesJustBeforeItsResendCountsOnce(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	for _, args := range [][]string{{"start", order}, {"signal", paid}} {
 		first := make(chan func(http.ResponseWriter), 1)
@@ -63,6 +65,7 @@ func TestARequestThatArrivesJustBeforeItsResendCountsOnce(t *testing.T) {
 }
 
 func TestAStartIsStoppedIfItsIdIsTakenAfterReview(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	d := s.do("start", payout)
 	Want(t, "202 awaiting_approval", Outcome(d))
@@ -73,6 +76,7 @@ func TestAStartIsStoppedIfItsIdIsTakenAfterReview(t *testing.T) {
 }
 
 func TestASignalIsStoppedIfItsRunIsReplacedAfterReview(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	reviewed := s.startAsOther("payouts")
 	d := s.do("signal", paid)
@@ -90,6 +94,7 @@ func TestASignalIsStoppedIfItsRunIsReplacedAfterReview(t *testing.T) {
 }
 
 func TestTemporalRefusesWhatMovesAfterTheGate(t *testing.T) {
+	t.Parallel()
 	for name, move := range map[string]func(*site){
 		"running": func(s *site) { s.startAsOther("orders") },
 		"closed":  func(s *site) { s.startAsOther("orders"); s.terminate() },
@@ -109,12 +114,14 @@ func TestTemporalRefusesWhatMovesAfterTheGate(t *testing.T) {
 }
 
 func TestTheWorkflowOfSomeoneElseIsNotTakenForOurs(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.faults <- dropped(func() { s.startAsOther("orders") })
 	Want(t, "escalated in_doubt [them:start()]", s.outcome(s.do("start", order)), s.history(""))
 }
 
 func TestAStartIsFoundBehindLaterRuns(t *testing.T) {
+	t.Parallel()
 	t.Run("a reset, with no answer", func(t *testing.T) {
 		s := start(t)
 		s.faults <- unanswered(func() {
@@ -140,6 +147,7 @@ func TestAStartIsFoundBehindLaterRuns(t *testing.T) {
 }
 
 func TestALostSignalFailsOnceItsRunHasClosed(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	reviewed := s.startAsOther("orders")
 	s.faults <- dropped(func() { s.terminate(); s.startAsOther("orders") })
@@ -147,6 +155,7 @@ func TestALostSignalFailsOnceItsRunHasClosed(t *testing.T) {
 }
 
 func TestASignalIsFoundInALongHistory(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.startAsOther("orders")
 	// This claims to be JSON and is not, so Temporal's shorthand cannot show it.
@@ -164,6 +173,7 @@ func TestASignalIsFoundInALongHistory(t *testing.T) {
 }
 
 func TestASignalIsRepeatedOnlyOnPurpose(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.startAsOther("orders")
 	first := s.do("signal", paid)
@@ -174,6 +184,7 @@ func TestASignalIsRepeatedOnlyOnPurpose(t *testing.T) {
 }
 
 func TestArgumentsArriveAsTheyWereReviewed(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.id += " é?#%2F:"
 	// Temporal's shorthand would change each of these.
@@ -192,6 +203,7 @@ func TestArgumentsArriveAsTheyWereReviewed(t *testing.T) {
 }
 
 func TestOnlyTheNamespacesLimitProvesThatNothingHappened(t *testing.T) {
+	t.Parallel()
 	exhausted := func(w http.ResponseWriter, cause string) {
 		w.WriteHeader(http.StatusTooManyRequests)
 		_, _ = io.WriteString(w, `{"code":8,"details":[{"@type":"type.googleapis.com/temporal.api.errordetails.v1.ResourceExhaustedFailure",
@@ -210,6 +222,7 @@ func TestOnlyTheNamespacesLimitProvesThatNothingHappened(t *testing.T) {
 }
 
 func TestDescribe(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	Want(t, `{"history_length":0,"run_id":"","status":"not_found","task_queue":"","workflow_type":""}`, string(s.do("describe").Result))
 	Want(t, "[{precondition_failed the workflow's status is not_found}]", s.do("signal", paid).Reasons)
@@ -222,6 +235,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func TestAWrongURLIsNotTakenForAMissingWorkflow(t *testing.T) {
+	t.Parallel()
 	for _, path := range []string{"/api/v1/namespaces/other", ""} {
 		s := start(t, "/api/v1/namespaces/default", path)
 		Want(t, "422 invalid_arguments 422 invalid_arguments 0", Outcome(s.do("describe")), Outcome(s.do("start", order)), s.posts.Load())
@@ -229,6 +243,7 @@ func TestAWrongURLIsNotTakenForAMissingWorkflow(t *testing.T) {
 }
 
 func TestAForgottenSignalIsFoundBehindLaterEvents(t *testing.T) {
+	t.Parallel()
 	s := start(t)
 	s.LoseHistory(func() {
 		Want(t, "verified ok", s.outcome(s.do("start", order)))

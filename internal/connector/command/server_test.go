@@ -82,6 +82,7 @@ func TestOutputThatIsCutOffCountsOnlyIfTheContractSaysSo(t *testing.T) {
 }
 
 func TestTheDocumentedContract(t *testing.T) {
+	t.Parallel()
 	need(t, "git", "make")
 	mounts, contract := node(t), st.Documented(t, "../../../docs/command.md")
 	var connections atomic.Int64

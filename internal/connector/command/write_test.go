@@ -18,6 +18,7 @@ import (
 )
 
 func TestReportedDiffMatchesGitApplyAndWrite(t *testing.T) {
+	t.Parallel()
 	need(t, "git")
 	files := []string{"text", "1\n2\n3\n", "crlf", "a\r\nb\r\n", "bare", "x", "empty", "", "binary", "\x00\x01", "dir/deep/file", "f\n", "with space", "s\n"}
 	for name, script := range map[string]string{
@@ -113,6 +114,7 @@ func TestCommandOutputFilesAreNotTrusted(t *testing.T) {
 }
 
 func TestTooManyFilesAreRefused(t *testing.T) {
+	t.Parallel()
 	need(t, "perl")
 	a := open(t, "timeout: 5m").sh(`perl -e 'open F, ">$_" for 0..200000'`)
 	st.Want(t, "answered false: the files that the command wrote cannot be read: it has more than 200000 files and folders", a)

@@ -20,6 +20,7 @@ const (
 )
 
 func TestPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t, project)
 	c := r.open()
 	tree := body(t, c, "apply", object{"base": r.base, "patch": edit})["tree"]
@@ -63,6 +64,7 @@ func TestPatchIsDescribedByTheTreeThatItMakes(t *testing.T) {
 }
 
 func TestBadPatchIsRefusedWithItsCause(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t, project)
 	c := r.open()
 	const leaves = "invalid: the patch leaves the repository's files: "

@@ -64,6 +64,7 @@ func (g governed) log() (ids []string) {
 }
 
 func TestPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
+	t.Parallel()
 	g := govern(t)
 	waiting := g.waiting(g.base, adding("new.txt"))
 	wantContains(t, string(canon.Encode(st.Must(g.Admin.Intent(t.Context(), waiting.ID))(t))), `"diff":"diff --git a/new.txt b/new.txt\nnew file mode 100644\n`)
@@ -82,6 +83,7 @@ func TestPushIsVerifiedOnceWithItsReplyCutOff(t *testing.T) {
 }
 
 func TestPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing.T) {
+	t.Parallel()
 	g := govern(t)
 	base := g.base
 	for _, name := range []string{"made", "moved"} {
@@ -98,6 +100,7 @@ func TestPushIsStoppedWhenItsBranchHasMovedAndFailsWhenItIsProtected(t *testing.
 }
 
 func TestInvalidPushIsRejectedWithItsCause(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t, map[string]string{"README.md": "A project.\n"})
 	g := governed{Site: st.Start(t, server.Config{}), base: r.base}
 	g.Serve(st.Documented(t, page), "https://git.example.com/acme/shop.git", fmt.Sprintf("%q", r.dir), "user: doorsill", "", "password: ${{ env.GIT_TOKEN }}", "")
@@ -124,6 +127,7 @@ func TestInvalidPushIsRejectedWithItsCause(t *testing.T) {
 }
 
 func TestSSH(t *testing.T) {
+	t.Parallel()
 	gitea, path := giteatest.Shared(t), filepath.Join(t.TempDir(), "key")
 	if _, err := exec.LookPath("ssh-keygen"); err != nil {
 		prerequisite.Missing(t, "this test needs OpenSSH's client")

@@ -16,11 +16,15 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/git"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
 	"github.com/doorsill/doorsill/internal/testkit/giteatest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/prerequisite"
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { giteatest.Main(m) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	giteatest.Main(m)
+}
 
 type object = canon.Object
 

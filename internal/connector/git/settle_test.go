@@ -30,6 +30,7 @@ policy:
 
 // The socket belongs to git, so the operating system may deliver a push after git has been killed.
 func TestPushThatMayStillArriveIsNotCalledFailed(t *testing.T) {
+	t.Parallel()
 	r := newRepository(t, map[string]string{"a": "a"})
 	backend, delayed := r.backend(), make(chan *http.Request, 1)
 	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

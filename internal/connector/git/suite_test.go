@@ -16,6 +16,7 @@ import (
 
 // The ledger counts pushes as they arrive, since a repository would hide a second one.
 func TestConnectorContract(t *testing.T) {
+	t.Parallel()
 	connectortest.Run(t, func(t *testing.T) connectortest.Subject {
 		r := newRepository(t, map[string]string{"flood": strings.Repeat("x", 2<<20), "echo": connectortest.Secret})
 		var ledger atomic.Int64

@@ -20,6 +20,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector"
 	"github.com/doorsill/doorsill/internal/release/schema"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 )
 
 type (
@@ -49,6 +50,7 @@ func TestMain(m *testing.M) {
 		syscall.Exit(0) // os.Exit waits a second for the race detector
 	}
 	hangTimeout = time.Second
+	parallel.AtLeast(6)
 	os.Exit(m.Run())
 }
 

@@ -14,13 +14,17 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/sql"
 	"github.com/doorsill/doorsill/internal/release/expr"
 	"github.com/doorsill/doorsill/internal/testkit/connectortest"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
 var kind = sql.New(expr.Resume)
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	pgtest.Main(m)
+}
 
 // target is a new database, with a connector and a separate connection for the test's own use.
 type target struct {

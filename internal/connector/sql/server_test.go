@@ -62,6 +62,7 @@ func settled(t *testing.T, s *Site, p api.Proposal) api.Intent {
 }
 
 func TestEffectIsVerifiedOnceThoughItsReplyIsCutOff(t *testing.T) {
+	t.Parallel()
 	for mark, want := range map[string]string{"COMMIT": "verified in_doubt", "UPDATE orders": "verified not_sent ok"} {
 		d := onPostgres(t, tables(t))
 		wire := d.relayed()
@@ -78,6 +79,7 @@ func TestEffectIsVerifiedOnceThoughItsReplyIsCutOff(t *testing.T) {
 }
 
 func TestEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
+	t.Parallel()
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		s := d.serve()
 		waiting := s.Propose(discount(1, "50 GBP"), Patience)
@@ -96,6 +98,7 @@ func TestEffectIsStoppedIfTheRowMovedAfterApproval(t *testing.T) {
 
 // The other writer commits after the gate has passed, so only the database can prevent this race.
 func TestEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
+	t.Parallel()
 	d := onPostgres(t, tables(t))
 	s := d.serve()
 	other := Must(d.db.BeginTx(t.Context(), nil))(t)
@@ -111,6 +114,7 @@ func TestEffectFailsIfTheRowMovesAfterTheGate(t *testing.T) {
 }
 
 func TestCancelRollsAStatementBack(t *testing.T) {
+	t.Parallel()
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		// Each changes the row, and then holds its lock until it is stopped.
 		slow, running := "pg_sleep(600)::text", func() bool { return d.sleepers() == 1 }
@@ -129,6 +133,7 @@ func TestCancelRollsAStatementBack(t *testing.T) {
 }
 
 func TestDeleteOverMaxRowsIsRolledBack(t *testing.T) {
+	t.Parallel()
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		d.exec(`WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 505)
 			INSERT INTO orders (id, customer, status, pence) SELECT n + 1, CASE WHEN n > 500 THEN 'few' ELSE 'many' END, 'draft', 0 FROM c`)
@@ -144,6 +149,7 @@ func TestDeleteOverMaxRowsIsRolledBack(t *testing.T) {
 }
 
 func TestQueryVerifiesAnHTTPEffect(t *testing.T) {
+	t.Parallel()
 	onEach(t, tables(t), func(t *testing.T, d *target) {
 		warehouse := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var shipment struct {
@@ -166,6 +172,7 @@ func TestQueryVerifiesAnHTTPEffect(t *testing.T) {
 }
 
 func TestFactsAreAssumedOnDatabaseErrorButNotOnBadArguments(t *testing.T) {
+	t.Parallel()
 	d := onPostgres(t, tables(t))
 	s := d.serve("        keep:  ", "        on_unavailable: {status: open, pence: 10000, version: 1}\n        keep:  ")
 	huge := api.Proposal{Action: "order.discount", Args: []byte(`{"order":9223372036854775808,"amount":"50 GBP"}`)}

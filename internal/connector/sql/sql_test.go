@@ -19,6 +19,7 @@ const (
 )
 
 func TestConnectorContract(t *testing.T) {
+	t.Parallel()
 	subject := func(d *target, settings string) connectortest.Subject {
 		return connectortest.Subject{
 			Kind: kind, Settings: settings, Addr: d.addr, Ledger: d.ledger, Commit: "COMMIT",

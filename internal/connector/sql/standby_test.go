@@ -61,6 +61,7 @@ func reconcile(t *testing.T, s *Site, id string) string {
 }
 
 func TestCommitThatWaitsForAStandbyInsertsOnce(t *testing.T) {
+	t.Parallel()
 	cluster := pgtest.Start(t)
 	waitFor := func(t *testing.T, standby string) {
 		cluster.SQL(t, fmt.Sprintf(`ALTER SYSTEM SET synchronous_standby_names = '%s'`, standby))
@@ -103,6 +104,7 @@ func TestCommitThatWaitsForAStandbyInsertsOnce(t *testing.T) {
 }
 
 func TestStandbyThatLagsCannotShowAbsence(t *testing.T) {
+	t.Parallel()
 	cluster := pgtest.Start(t)
 	url := cluster.Database(t)
 	d := newTarget(t, url, credits)
@@ -118,6 +120,7 @@ func TestStandbyThatLagsCannotShowAbsence(t *testing.T) {
 }
 
 func TestCommitThatNeverArrivedIsSentAgain(t *testing.T) {
+	t.Parallel()
 	d := onPostgres(t, credits)
 	proxy := pgtest.NewProxy(t, d.addr)
 	url := pgtest.At(d.url, proxy.Addr())

@@ -18,6 +18,7 @@ import (
 )
 
 func TestBrowserApproveRejectAndResolve(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	b.signIn(s.link(s.person("controller", "controller", "operator"), ""))
 	b.waitForText("Nothing waits for your approval.")
@@ -79,6 +80,7 @@ func TestBrowserApproveRejectAndResolve(t *testing.T) {
 }
 
 func TestBrowserResolvesUnknownOutcome(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	s.release = strings.NewReplacer("timeout: 10s", "timeout: 200ms", "escalate_after: 100ms", "escalate_after: 1h",
 		"settles_within: 20s", "settles_within: 1h").Replace(s.release)
@@ -99,6 +101,7 @@ func TestBrowserResolvesUnknownOutcome(t *testing.T) {
 }
 
 func TestBrowserRefreshKeepsFirstRevision(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	first := s.lostPayment("INV-1")
 	b.signIn(s.link(s.person("on-call", "operator"), first.ID))
@@ -113,6 +116,7 @@ func TestBrowserRefreshKeepsFirstRevision(t *testing.T) {
 }
 
 func TestBrowserApprovesWithPasskey(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	controller, large := s.person("controller", "controller"), s.waitingPayment("INV-1", 18000)
 	b.signIn(s.link(controller, large.ID))
@@ -140,6 +144,7 @@ func TestBrowserApprovesWithPasskey(t *testing.T) {
 }
 
 func TestBrowserSignsInAtProvider(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	provider := oidctest.Start(t, s.ConsoleURL()+verify.CallbackPath)
 	s.reloadWith(provider.Section(s.ConsoleURL()))

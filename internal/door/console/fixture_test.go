@@ -15,11 +15,15 @@ import (
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/cli/demo/treasury"
 	"github.com/doorsill/doorsill/internal/server"
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	parallel.AtLeast(4)
+	pgtest.Main(m)
+}
 
 // fixture is a real server in front of the example ERP and bank.
 type fixture struct {

@@ -103,6 +103,7 @@ func (b tab) inspect(name, url string) {
 }
 
 func TestPagesFitScreenAndEscapeUntrustedText(t *testing.T) {
+	t.Parallel()
 	b, s := newTab(t), newFixture(t, "")
 	b.inspect("signin", s.ConsoleURL())
 	b.signIn(s.link(s.person("controller", "controller", "admin"), ""))

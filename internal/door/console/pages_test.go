@@ -70,6 +70,7 @@ func (p page) wantText(t testing.TB, status int, texts ...string) {
 }
 
 func TestApprovalNeedsSameOriginPostWithDigest(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	controller, i := s.person("controller", "controller"), s.waitingPayment("INV-1", 5000)
 	r, path := s.httpClient(controller), "/intents/"+i.ID
@@ -94,6 +95,7 @@ func TestApprovalNeedsSameOriginPostWithDigest(t *testing.T) {
 }
 
 func TestSignInDoesNotRedirectToOtherSites(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	for next, want := range map[string]string{"/activity?q=a": "/activity", "//example.com": "/", `/\example.com`: "/",
 		"https://example.com": "/", "/\t/example.com": "/"} {
@@ -105,12 +107,14 @@ func TestSignInDoesNotRedirectToOtherSites(t *testing.T) {
 }
 
 func TestFactShownInReviewIsNotRepeated(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	i := s.proposeUntil(proposal("note.quote", map[string]any{"text": "1\n2\n3\n4\n5\n"}), api.AwaitingApproval)
 	s.httpClient(s.Admin).get("/intents/"+i.ID).wantText(t, 200, "5 lines, the same as review.quote")
 }
 
 func TestPagesShowRecordedData(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := newFixture(t, database)
 		pages, r := s.populate(), s.httpClient(s.person("controller", "controller", "operator"))
@@ -152,6 +156,7 @@ func TestPagesShowRecordedData(t *testing.T) {
 }
 
 func TestInvalidPasskeyIsReportedOnce(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	shown := s.httpClient(s.Admin).post("/passkeys", "party", "localhost", "credential", "AAAA", "key", "AAAA")
 	shown.wantText(t, 400, "its public key is not for ES256")
@@ -159,6 +164,7 @@ func TestInvalidPasskeyIsReportedOnce(t *testing.T) {
 }
 
 func TestUndoHaltResumeAndRevoke(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	r, auditor := s.httpClient(s.person("on-call", "operator")), s.httpClient(s.person("auditor", "auditor"))
 	due := func() string { return s.ERP.Invoices()[3].Due }

@@ -14,6 +14,7 @@ import (
 )
 
 func TestApproverRoleReadsOnlyIntentsThatNeedIt(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := newFixture(t, database), t.Context()
 		controller, stranger := s.person("controller", "controller"), s.person("stranger")
@@ -45,6 +46,7 @@ func TestApproverRoleReadsOnlyIntentsThatNeedIt(t *testing.T) {
 }
 
 func TestRefusalsRevealNothingWithoutPermission(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	done, stranger := s.proposeUntil(s.payment("INV-1", 500, "acme"), api.Verified), s.person("stranger")
 	edit := s.proposeUntil(proposal("terms.edit", map[string]any{"invoice": "INV-1", "text": "New terms\n"}), api.AwaitingApproval)
@@ -71,6 +73,7 @@ func TestRefusalsRevealNothingWithoutPermission(t *testing.T) {
 }
 
 func TestReadPermissionsByRole(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := newFixture(t, database), t.Context()
 		payment := s.waitingPayment("INV-1", 5000)

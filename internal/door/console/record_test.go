@@ -29,6 +29,7 @@ func (s *fixture) erasedPages() map[string]string {
 }
 
 func TestErasedContentIsLabelled(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	pages, r := s.erasedPages(), s.httpClient(s.Admin)
 	for _, path := range pages {
@@ -41,6 +42,7 @@ func TestErasedContentIsLabelled(t *testing.T) {
 }
 
 func TestRestoredIntentIsNotShownAsSent(t *testing.T) {
+	t.Parallel()
 	s := newFixture(t, "")
 	waiting, doubted := s.waitingPayment("INV-1", 5000), s.escalatedPayment("INV-2")
 	s.Restore()

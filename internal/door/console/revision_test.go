@@ -49,6 +49,7 @@ func (s *fixture) resendUnseen(i api.Intent) api.Intent {
 }
 
 func TestAnswerFromBeforeSecondAttemptIsRefused(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	first, r := s.lostPayment("INV-1"), s.httpClient(s.Admin)
 	path := "/intents/" + first.ID
@@ -70,6 +71,7 @@ func TestAnswerFromBeforeSecondAttemptIsRefused(t *testing.T) {
 }
 
 func TestRevisionSurvivesApprovalsButNotSend(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	one, two := s.person("one", "controller"), s.person("two", "controller")
 	edit := s.proposeUntil(proposal("terms.edit", map[string]any{"invoice": "INV-1", "text": "New terms\n"}), api.AwaitingApproval)
@@ -90,6 +92,7 @@ func TestRevisionSurvivesApprovalsButNotSend(t *testing.T) {
 }
 
 func TestUndoChecksRevision(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	id := s.proposeUntil(proposal("invoice.reschedule", map[string]any{"invoice": "INV-1004", "due": "2030-03-01"}), api.Verified).ID
 	Want(t, "409 2030-03-01", Status(s.Admin.CompensateAt(ctx, id, "another")), s.ERP.Invoices()[3].Due)
@@ -97,6 +100,7 @@ func TestUndoChecksRevision(t *testing.T) {
 }
 
 func TestApprovalOfChangedStateIsNotRecorded(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	controller := s.person("controller", "controller")
 	r, pressed, opened, asked := s.httpClient(controller), s.waitingPayment("INV-1", 5000), s.waitingPayment("INV-2",
@@ -114,6 +118,7 @@ func TestApprovalOfChangedStateIsNotRecorded(t *testing.T) {
 }
 
 func TestResumeLiftsOnlyTheHaltThatWasShown(t *testing.T) {
+	t.Parallel()
 	s, ctx := newFixture(t, ""), t.Context()
 	r := s.httpClient(s.Admin)
 	Must(s.Admin.Halt(ctx, api.HaltRequest{Connector: "bank", Note: "Maintenance."}))(t)
