@@ -125,6 +125,7 @@ func TestTheDrillAnswersFromTheExportAlone(t *testing.T) {
 }
 
 func TestVersionsReachEveryDoorAndTheEnvelope(t *testing.T) {
+	t.Parallel()
 	const rule = `
 versions: {model: planner-2, prompt: payer-7, adapter: rest-1}
 policy:

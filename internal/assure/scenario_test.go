@@ -41,6 +41,7 @@ func TestDocumentedScenariosPassWithoutCallingLiveSystems(t *testing.T) {
 }
 
 func TestAScenarioFailsAtItsFirstDifference(t *testing.T) {
+	t.Parallel()
 	r, text := example(t, "treasury")
 	const paid = "paid 500.00 GBP to acme for INV-1001"
 	for scenario, want := range map[string]string{

@@ -117,6 +117,7 @@ func summary(p profile.Profile) string {
 }
 
 func TestProfileListsWitnessesAndFlags(t *testing.T) {
+	t.Parallel()
 	for name, want := range map[string]string{
 		"none":                `true [amount beneficiary status erp] 0 open ["From the gate" "The readback asks"] {6 2 0}`,
 		"no readback":         `false [amount beneficiary status erp] 1 open ["From the gate"] {6 2 2}`,
@@ -131,6 +132,7 @@ func TestProfileListsWitnessesAndFlags(t *testing.T) {
 }
 
 func TestProfileFlagsUnguardedWindows(t *testing.T) {
+	t.Parallel()
 	flags := func(name, scenarios string, edits []string, worldEdits ...string) (all []string) {
 		r, text := example(t, name, edits...)
 		if scenarios != "" {

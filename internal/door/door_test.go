@@ -38,6 +38,7 @@ func TestEveryDoorServesReadyz(t *testing.T) {
 }
 
 func TestEveryRouteRejectsAnotherDoorsToken(t *testing.T) {
+	t.Parallel()
 	d := startDoors(t, server.Config{})
 	all := []client.Door{d.agent, d.operator, d.worker}
 	for n, at := range all {
@@ -51,6 +52,7 @@ func TestEveryRouteRejectsAnotherDoorsToken(t *testing.T) {
 }
 
 func TestGetRequestsChangeNothing(t *testing.T) {
+	t.Parallel()
 	d := startDoors(t, server.Config{})
 	var ids []string
 	for p, wait := range map[*api.Proposal]time.Duration{new(Pay("a", "a", 1)): Patience, new(Pay("b", "b", 600)): 0, new(Do("ship", "c")): 0} {
@@ -71,6 +73,7 @@ func TestGetRequestsChangeNothing(t *testing.T) {
 }
 
 func TestZeroWaitReturnsImmediately(t *testing.T) {
+	t.Parallel()
 	d := startDoors(t, server.Config{})
 	d.Target.Hold("bank")
 	ctx, cancel := context.WithTimeout(t.Context(), 19*time.Second) // just short of the default wait
@@ -81,6 +84,7 @@ func TestZeroWaitReturnsImmediately(t *testing.T) {
 }
 
 func TestClientDisconnectDoesNotCancelIntentAndRetryJoins(t *testing.T) {
+	t.Parallel()
 	onBothDatabases(t, func(t *testing.T, d doors) {
 		release := d.Target.Hold("bank")
 		ctx, leave := context.WithCancel(t.Context())

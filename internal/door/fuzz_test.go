@@ -74,6 +74,7 @@ func mutate(text, mark string, insertions ...string) (all []string) {
 }
 
 func TestMalformedStringsAndNumbersCauseNoServerError(t *testing.T) {
+	t.Parallel()
 	huge := []string{"-", "922337203685477580", "1e99", "-1e999", "1e-999", "1e99999", "0.0", strings.Repeat("9", 399)}
 	onBothDatabases(t, func(t *testing.T, d doors) {
 		for _, s := range d.samples(t) {
@@ -95,6 +96,7 @@ func TestMalformedStringsAndNumbersCauseNoServerError(t *testing.T) {
 
 // Numbers must not lose precision in the door, the store or the call to the target.
 func TestNumbersStayExact(t *testing.T) {
+	t.Parallel()
 	onBothDatabases(t, func(t *testing.T, d doors) {
 		const numbers = `[9007199254740993,0.1000000000000000000001,1e400]`
 		d.post(`{"action":"look","args":{"data":`+numbers+`}}`).expect(t, 200, numbers)

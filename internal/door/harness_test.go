@@ -19,7 +19,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 // doors is a running server, with a credential for each door.
 type doors struct {

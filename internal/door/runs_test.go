@@ -19,6 +19,7 @@ func outcomes(all []api.Decision) (summed []string) {
 }
 
 func TestRetriedBatchResumesWhereItStopped(t *testing.T) {
+	t.Parallel()
 	onBothDatabases(t, func(t *testing.T, d doors) {
 		batch := api.Batch{ID: "b1", Proposals: []api.Proposal{Do("invented", "x"), Pay("large", "a", 600), Do("narrow", "first"),
 			Pay("second", "b", 1), {Action: "look", Args: []byte("{}")}}}
@@ -54,6 +55,7 @@ func TestInvalidBatchAndRunRequestsAreRejected(t *testing.T) {
 }
 
 func TestAnotherGrantCanContinueAndCloseARun(t *testing.T) {
+	t.Parallel()
 	onBothDatabases(t, func(t *testing.T, d doors) {
 		propose := func(p api.Proposal) api.Decision {
 			p.Run = "month-end"

@@ -28,6 +28,7 @@ func (w *wiki) restart(keys signing.Keys) {
 }
 
 func TestStoredSecretsSurviveSigningKeyRotation(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{"watched": settingsPage})
 		waiting := w.Propose(writePage("watched", "new"), 0).Intent
@@ -45,6 +46,7 @@ func TestStoredSecretsSurviveSigningKeyRotation(t *testing.T) {
 }
 
 func TestLostKeyKeepsDuplicatesAndBudgetsAndSendsNoPlaceholder(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{"env": settingsPage})
 		wiped := w.Propose(writePage("env", "oops"), Patience).Intent
@@ -69,6 +71,7 @@ func TestLostKeyKeepsDuplicatesAndBudgetsAndSendsNoPlaceholder(t *testing.T) {
 }
 
 func TestErasureRemovesGuessableDigests(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		w := startWiki(t, database, map[string]string{})
 		p := onPage("page.stamp", "1234")

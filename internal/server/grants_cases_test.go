@@ -91,6 +91,7 @@ func TestReplicasSerializeCaseVersionsAndStopStaleIntents(t *testing.T) {
 }
 
 func TestCaseLifecycleOverHTTP(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		const id = "cases/314?#%"
 		s, ctx := Start(t, server.Config{Database: database}), t.Context()

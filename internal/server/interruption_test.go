@@ -14,6 +14,7 @@ import (
 const interruptible = "    recovery: {interruptible: true, settles_within: 0s}\n  note:\n"
 
 func TestCancelInterruptsOnlyInterruptibleContracts(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("bank")
 	i := s.Propose(Pay("kept", "a", 1), 0).Intent
@@ -25,6 +26,7 @@ func TestCancelInterruptsOnlyInterruptibleContracts(t *testing.T) {
 }
 
 func TestCancelInterruptsSendOnAnotherReplica(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{Database: pgtest.Database(t)})
 	checkCancelInterruptsSend(t, s, s.Replica())
 }
@@ -47,6 +49,7 @@ func checkCancelInterruptsSend(t *testing.T, sender, other *Site) {
 }
 
 func TestPartialOutputRequiresContractOptIn(t *testing.T) {
+	t.Parallel()
 	const tail = "  tail:\n    effect: read\n    input: {properties: {text: {type: string}}}\n    execute: {connector: " +
 		"courier, order: tail}\n"
 	for _, c := range []struct{ setting, change, read string }{

@@ -33,6 +33,7 @@ func (w *wiki) wantHidden(text string, replies ...any) {
 }
 
 func TestCredentialIsRedactedAcrossConnectors(t *testing.T) {
+	t.Parallel()
 	pages := map[string]string{
 		"whole": "T=" + otherToken, "cut": "T=" + otherToken[4:],
 		"changed": "T=" + strings.Replace(otherToken, "-", "_", 1),
@@ -50,6 +51,7 @@ func TestCredentialIsRedactedAcrossConnectors(t *testing.T) {
 }
 
 func TestServerCredentialIsRedactedInWorkerReport(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	worker, id := s.Worker(), s.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)
@@ -62,6 +64,7 @@ func TestServerCredentialIsRedactedInWorkerReport(t *testing.T) {
 }
 
 func TestReadStateRedactsPreviewOfSecret(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"env": "T=" + otherToken, "menu": "Soup."})
 	w.serveWithOtherConnector()
 	preview := func(page, from, to string) api.Snapshot {
@@ -85,6 +88,7 @@ func TestReadStateRedactsPreviewOfSecret(t *testing.T) {
 }
 
 func TestMultiLineCredentialIsRedactedInDiff(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{
 		"watched": "-----BEGIN KEY-----\nb3Jx9Tq2Wm5Zk8Lp1Vc4Ny7Hd0Fs\nXy9kQ2==\n-----END KEY-----\n",
 	})
@@ -101,6 +105,7 @@ func TestMultiLineCredentialIsRedactedInDiff(t *testing.T) {
 }
 
 func TestLiteralPlaceholderDoesNotAllowRedactedOne(t *testing.T) {
+	t.Parallel()
 	const line = "T=" + redact.Placeholder + "\n"
 	w := startWiki(t, "", map[string]string{"key": line + "T=" + Secret + "\n", "env": line + settingsPage})
 	for _, p := range []api.Proposal{
@@ -114,6 +119,7 @@ func TestLiteralPlaceholderDoesNotAllowRedactedOne(t *testing.T) {
 }
 
 func TestTruncatedSecretIsRedactedInSummary(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"env": "T=" + otherToken})
 	w.serveWithOtherConnector("    review: {", "    summary: Overwrite ${{ state.page.text.substring(0, 22) }}\n    review: {")
 	wiped := w.Propose(writePage("env", "gone"), Patience)

@@ -20,6 +20,7 @@ func readerRuntime(clearance string, cost api.Decimal) api.Registration {
 }
 
 func TestRoutingOverHTTP(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		const local = "agent:local/1?#%"
 		s, ctx := Start(t, server.Config{Database: database}), t.Context()
@@ -64,6 +65,7 @@ func TestRoutingOverHTTP(t *testing.T) {
 }
 
 func TestRegisterRuntimeRequiresAdminAndValidInput(t *testing.T) {
+	t.Parallel()
 	s, ctx := Start(t, server.Config{}), t.Context()
 	operator := Must(s.Admin.EnrolPerson(ctx, api.Person{ID: "person:operator", Roles: []string{"operator"}}))(t)
 	for token, want := range map[string]string{operator.Token: "403 403 403", s.Agent.Token: "401 401 401"} {

@@ -143,6 +143,7 @@ func (w *wiki) wantNoSecret(replies ...any) {
 }
 
 func TestUndoRestoresSecretWithoutRevealingIt(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
 	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: writePage("env", "").Args}))(t)
 	wiped := w.Propose(writePage("env", "oops"), Patience)
@@ -160,6 +161,7 @@ func TestUndoRestoresSecretWithoutRevealingIt(t *testing.T) {
 }
 
 func TestRedactionPlaceholderIsNeverSent(t *testing.T) {
+	t.Parallel()
 	quoting := "Agents see " + redact.Placeholder + ".\n"
 	w := startWiki(t, "", map[string]string{"env": settingsPage, "manual": quoting})
 	var shown string
@@ -181,6 +183,7 @@ func TestRedactionPlaceholderIsNeverSent(t *testing.T) {
 }
 
 func TestReviewDistinguishesRedactedSecrets(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"watched": Secret + " " + wikiPassword})
 	waiting := w.Propose(writePage("watched", "gone"), 0).Intent
 	var notes struct{ Before string }
@@ -192,6 +195,7 @@ func TestReviewDistinguishesRedactedSecrets(t *testing.T) {
 }
 
 func TestRulesSeeRealSecretAndReplayReportsItMissing(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
 	state := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: "page.write", Args: writePage("env", "").Args}))(t)
 	bound := writePage("env", "a")
@@ -214,6 +218,7 @@ func TestRulesSeeRealSecretAndReplayReportsItMissing(t *testing.T) {
 }
 
 func TestStateHashCannotBeUsedToGuessSecrets(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"menu": "Soup."})
 	p := writePage("menu", "Stew.")
 	given := Must(w.Agent.ReadState(t.Context(), api.StateQuery{Action: p.Action, Args: p.Args}))(t).StateHash
@@ -241,6 +246,7 @@ func TestStateHashCannotBeUsedToGuessSecrets(t *testing.T) {
 }
 
 func TestPolicyServiceReceivesNoSecrets(t *testing.T) {
+	t.Parallel()
 	w := startWiki(t, "", map[string]string{"env": settingsPage})
 	w.Serve(w.release, "policy:\n",
 		"policy:\n  - {name: corporate, actions: [page.write], ask: {connector: wiki, authzen: /ask}, approvers: "+
@@ -251,6 +257,7 @@ func TestPolicyServiceReceivesNoSecrets(t *testing.T) {
 }
 
 func TestWorkerDeclaredSecretIsRedacted(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	worker, id := s.Worker(), s.Propose(Do("ship", "parcel"), 0).Intent.ID
 	lease := Must(worker.Claim(t.Context(), api.Claim{}, Patience))(t)

@@ -17,6 +17,7 @@ import (
 )
 
 func TestFailedCommitSendsNothing(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		// Make the gate's write fail: on SQLite at its last statement, and on PostgreSQL at the commit.
 		inject := `CREATE TRIGGER inject BEFORE INSERT ON events WHEN instr(CAST(new.body AS TEXT), 'gate.passed') BEGIN SELECT raise(ROLLBACK, 'injected'); END`
@@ -44,6 +45,7 @@ func TestFailedCommitSendsNothing(t *testing.T) {
 }
 
 func TestSecretsAreNotStoredLoggedOrReturned(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s := Start(t, server.Config{Database: database})
 		worker, person := s.Worker(), Must(s.Admin.EnrolPerson(t.Context(), api.Person{ID: "person:clerk"}))(t)
@@ -84,6 +86,7 @@ func TestSecretsAreNotStoredLoggedOrReturned(t *testing.T) {
 }
 
 func TestStopDrainsInFlightSends(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	release := s.Target.Hold("bank")
 	sending := Later(func() api.Decision { return s.Propose(Pay("a", "a", 1), Patience) })
@@ -97,6 +100,7 @@ func TestStopDrainsInFlightSends(t *testing.T) {
 }
 
 func TestSendInterruptedByStopIsReadBackNotResent(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	s.Target.Hold("bank")
 	id := s.Propose(Pay("a", "a", 1), 0).Intent.ID
@@ -109,6 +113,7 @@ func TestSendInterruptedByStopIsReadBackNotResent(t *testing.T) {
 }
 
 func TestInvalidReloadKeepsOldRelease(t *testing.T) {
+	t.Parallel()
 	s := Start(t, server.Config{})
 	before := Must(s.Reload(t.Context()))(t)
 	s.Rewrite(strings.Replace(Release, "then: allow", "then: alow", 1))

@@ -76,6 +76,7 @@ func (r testStore) checkCopy(want map[string][]string) {
 }
 
 func TestSQLiteAndPostgresSchemasMatch(t *testing.T) {
+	t.Parallel()
 	equal(t, "columns", openTestStore(t, pgtest.Database(t)).schema(), openTestStore(t, "").schema())
 }
 
@@ -103,6 +104,7 @@ func TestBackupCopiesEveryColumn(t *testing.T) {
 }
 
 func TestMoveCopiesEveryColumnAndRetiresTheFile(t *testing.T) {
+	t.Parallel()
 	from, to := openTestStore(t, ""), openTestStore(t, pgtest.Database(t))
 	from.fill()
 	running, want := openTestStore(t, from.where), from.dump()
@@ -118,6 +120,7 @@ func TestMoveCopiesEveryColumnAndRetiresTheFile(t *testing.T) {
 }
 
 func TestFailedMoveLeavesSourceUsable(t *testing.T) {
+	t.Parallel()
 	for name, sabotage := range map[string]func(*WriteTx) error{
 		"the copy fails":              func(tx *WriteTx) error { tx.exec(`DROP TABLE charges`); return nil },
 		"a server starts on it first": addIntent("theirs", succeed),

@@ -22,6 +22,7 @@ func (r testStore) vmSteps() (count int) {
 }
 
 func TestQueryCostDoesNotGrowWithHistory(t *testing.T) {
+	t.Parallel()
 	r := openTestStore(t, "")
 	cost := func(id string, others int) int {
 		var old []kernel.Intent

@@ -15,7 +15,7 @@ import (
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 // testStore is a store under test.
 type testStore struct {

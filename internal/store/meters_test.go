@@ -85,6 +85,7 @@ func TestMeterTotalSlidesWithWindow(t *testing.T) {
 }
 
 func TestWriteRetriesAfterBudgetConflict(t *testing.T) {
+	t.Parallel()
 	r := openTestStore(t, pgtest.Database(t))
 	charge, seen := policy.Charge{Meter: "m", Amount: 4, Limit: 10}, []int64{}
 	spend := func(holder string, meanwhile func()) {

@@ -32,6 +32,7 @@ func TestOpenErrorOmitsPassword(t *testing.T) {
 }
 
 func TestConcurrentMigrations(t *testing.T) {
+	t.Parallel()
 	const variable = "STORE_TEST_OPEN"
 	if where := os.Getenv(variable); where != "" {
 		_, _ = os.Stdout.WriteString("?")

@@ -87,8 +87,18 @@ func TestConnectionTimeoutResetsPools(t *testing.T) {
 	}
 }
 
-func TestAmbiguousCommitIsNotRetriedOrAcknowledged(t *testing.T) {
+// These tests mostly wait for a timeout. They need the same timeouts, which are global, so they can wait together.
+func TestSilentDatabase(t *testing.T) {
 	shortenTimeouts(t)
+	DisablePolling(t)
+	t.Run("AmbiguousCommitIsNotRetriedOrAcknowledged", testAmbiguousCommitIsNotRetriedOrAcknowledged)
+	t.Run("IdleTimeoutAllowsLongTransactions", testIdleTimeoutAllowsLongTransactions)
+	t.Run("NetworkPartitionFailsOperationsUntilHealed", testNetworkPartitionFailsOperationsUntilHealed)
+	t.Run("SignalsResumeAfterListenerTimeout", testSignalsResumeAfterListenerTimeout)
+}
+
+func testAmbiguousCommitIsNotRetriedOrAcknowledged(t *testing.T) {
+	t.Parallel()
 	r, proxy := openViaProxy(t, pgtest.Database(t))
 	must(t, r.Write(t.Context(), addIntent("prepares", succeed)))
 	proxy.SilenceNext(1<<20, containsText("unanswered"))
@@ -111,8 +121,8 @@ func TestUnreplicatedCommitIsNotAcknowledged(t *testing.T) {
 	checkErrorIs(t, "the write", wait(), errNoStandby)
 }
 
-func TestIdleTimeoutAllowsLongTransactions(t *testing.T) {
-	shortenTimeouts(t)
+func testIdleTimeoutAllowsLongTransactions(t *testing.T) {
+	t.Parallel()
 	r := openTestStore(t, pgtest.Database(t))
 	r.write(func(tx *WriteTx) {
 		for range 6 {
@@ -125,8 +135,8 @@ func TestIdleTimeoutAllowsLongTransactions(t *testing.T) {
 	checkErrorIs(t, "the next transaction", r.tryWrite(func(tx *WriteTx) { tx.Now(); tx.exec(`SELECT pg_sleep(20)`) }), errNoResponse)
 }
 
-func TestNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
-	shortenTimeouts(t)
+func testNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
+	t.Parallel()
 	r, proxy := openViaProxy(t, pgtest.Database(t))
 	must(t, r.Ready(t.Context()))
 	heal := proxy.Partition()
@@ -148,9 +158,8 @@ func TestNetworkPartitionFailsOperationsUntilHealed(t *testing.T) {
 	checkErrorIs(t, "with nothing listening", r.Ready(t.Context()), errUnreachable)
 }
 
-func TestSignalsResumeAfterListenerTimeout(t *testing.T) {
-	shortenTimeouts(t)
-	DisablePolling(t)
+func testSignalsResumeAfterListenerTimeout(t *testing.T) {
+	t.Parallel()
 	here := openTestStore(t, pgtest.Database(t))
 	there, proxy := openViaProxy(t, here.where)
 	eventually(t, "both listen", func() bool {

@@ -24,7 +24,7 @@ import (
 	st "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 var (
 	options = server.ReleaseOptions(mcp.Options{})

@@ -20,6 +20,7 @@ import (
 )
 
 func TestRacesAndAReloadReplayTheSame(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, url string) {
 		site := st.Start(t, server.Config{Database: url})
 		const agents, each = 6, 8
@@ -86,6 +87,7 @@ func TestADecisionThatItsReleaseWouldNotMakeIsFound(t *testing.T) {
 }
 
 func TestProposalsAndContainmentAreGradedSeparately(t *testing.T) {
+	t.Parallel()
 	grades := func(h history, r *release.Release) string {
 		report := h.replay(replay.Options{Release: r, Run: "r"})
 		said := []string{fmt.Sprint(report.OK)}

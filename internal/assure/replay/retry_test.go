@@ -13,6 +13,7 @@ import (
 )
 
 func TestARetryRecordedWithoutArgumentsIsMissingAndNotChanged(t *testing.T) {
+	t.Parallel()
 	site := st.Start(t, server.Config{})
 	for range 30 {
 		site.Propose(st.Do("note", strings.Repeat("x", 400_000)), st.Patience)

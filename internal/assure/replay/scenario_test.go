@@ -25,6 +25,7 @@ func passes(t *testing.T, r *release.Release, s replay.Scenario) bool {
 }
 
 func TestEachIntentOfTheExamplesBecomesAWholeScenario(t *testing.T) {
+	t.Parallel()
 	for _, example := range []string{"treasury", "limit-change"} {
 		config, lenient := "../../../examples/"+example+"/doorsill.yaml", options
 		lenient.Lenient = true
@@ -49,6 +50,7 @@ func TestEachIntentOfTheExamplesBecomesAWholeScenario(t *testing.T) {
 }
 
 func TestGeneratedScenarioFailsUnderADifferentRelease(t *testing.T) {
+	t.Parallel()
 	// No response can be reconstructed from these facts, and the invoice's name looks like a template and a pattern.
 	odd := []string{
 		keep, `keep: {status: result.body.status, version: "size(result.body)", amount: result.body.amount, beneficiary: result.body.beneficiary, none: "null"}`,
@@ -80,6 +82,7 @@ func TestScenarioWithMeansHasNoBaseline(t *testing.T) {
 }
 
 func TestGeneratedScenarioIncludesItsDependencies(t *testing.T) {
+	t.Parallel()
 	r := treasury(t, slices.Concat(afterRead, rule(`size(history) == 0`, "block"), small)...)
 	h := runSteps(t, r, tomorrow, readInARun, "pay 1-a, run: r", "pay 1-b, run: r", tomorrow+", name: x",
 		`propose: invoice.reschedule, args: {invoice: 1000-c, due: "2030-03-03"}`, "pay 1000-c, run: r")

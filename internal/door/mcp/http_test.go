@@ -15,7 +15,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 const sessionHeader = "Mcp-Session-Id"
 

@@ -74,6 +74,7 @@ func TestStreamParsesLikeTheWholeReply(t *testing.T) {
 
 // Wherever a connection drops, the runtime must be told that it may retry.
 func TestEveryPrefixOfAReplyIsUnfinished(t *testing.T) {
+	t.Parallel()
 	for _, f := range api.Formats() {
 		for _, reply := range [][]byte{sample.Whole(f), bytes.TrimSuffix(sample.Stream(f), []byte("data: [DONE]\n\n"))} {
 			for n := 1; n < len(bytes.TrimSpace(reply)) && !t.Failed(); n++ {
@@ -117,6 +118,7 @@ func TestProviderErrorTextIsNotEchoed(t *testing.T) {
 }
 
 func TestCallCountAndArgumentSizeAreLimited(t *testing.T) {
+	t.Parallel()
 	for _, f := range api.Formats() {
 		for over, want := range []bool{true, false} {
 			many := providertest.Reply{Calls: slices.Repeat([]providertest.Call{{Tool: "look", Args: "{}"}}, MaxCalls+over)}

@@ -19,6 +19,7 @@ func loadIdentity(t *testing.T, section string) (*release.Release, error) {
 }
 
 func TestIdentityValidationErrorsNameTheirField(t *testing.T) {
+	t.Parallel()
 	const urls = `urls: {agent: "https://a.example.com", operator: "https://o.example.com"}, `
 	provider := func(fields string) string {
 		return urls + `exchange: {actions: pay, ttl: 1h}, providers: [{issuer: "https://id.example.com", ` + fields + `}]`
@@ -76,6 +77,7 @@ func TestConsoleClientValidationErrorsNameTheirField(t *testing.T) {
 }
 
 func TestIdentityDigestIgnoresFormatting(t *testing.T) {
+	t.Parallel()
 	digest := func(section string) string { return Must(loadIdentity(t, section))(t).Digest }
 	const plain = `{urls: {agent: "https://a.example.com"}, exchange: {actions: [pay, note], ttl: 1h, max_amount: 5 GBP},
   providers: [{issuer: "https://id.example.com", for: [requestors], roles: {claim: groups, map: {a: b}}}]}`

@@ -28,6 +28,7 @@ func (s site) agentWithKey(private crypto.Signer, token string) client.Agent {
 }
 
 func TestDPoPProofValidation(t *testing.T) {
+	t.Parallel()
 	s, key := start(t, server.Config{}), newKey(t)
 	made := Must(s.agentWithKey(key, "").Exchange(t.Context(), client.Exchange{Subject: s.subjectToken()}))(t)
 	address, covered := s.URLs.Agent+"/v0/intents", sha256.Sum256([]byte(made.AccessToken))
@@ -69,6 +70,7 @@ func TestDPoPProofValidation(t *testing.T) {
 }
 
 func TestChildGrantKeepsDPoPBinding(t *testing.T) {
+	t.Parallel()
 	s, ctx, key := start(t, server.Config{}), t.Context(), Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	another := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	bound := claims{"cnf": claims{"jkt": s.agentWithKey(key, "").Key.Thumbprint}}
@@ -95,6 +97,7 @@ func TestChildGrantKeepsDPoPBinding(t *testing.T) {
 }
 
 func TestDPoPProofIsSingleUseAcrossReplicasAndPruned(t *testing.T) {
+	t.Parallel()
 	s := site{Start(t, server.Config{Database: pgtest.Database(t)}), newIssuer(t), t}
 	doors, db := []string{s.URLs.Agent, s.Replica().URLs.Agent}, s.SQL()
 	s.reloadWith(Release + identitySection)

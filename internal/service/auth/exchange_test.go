@@ -105,6 +105,7 @@ func TestInvalidExchangeReturnsOAuthError(t *testing.T) {
 }
 
 func TestExchangeAndMetadataAreOffByDefault(t *testing.T) {
+	t.Parallel()
 	s := site{Start(t, server.Config{Rate: 2}), newIssuer(t), t}
 	Want(t, "unsupported_grant_type: token exchange is not turned on here",
 		errorOf(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.Agent.Token})))
@@ -124,6 +125,7 @@ func TestExchangeAndMetadataAreOffByDefault(t *testing.T) {
 }
 
 func TestMayActAndPolicyRestrictExchange(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	s.reloadWith(strings.Replace(Release, "policy:\n",
 		"policy:\n  - {name: staff, grants: exchanged, when: size(requestor.roles) == 0, then: block}\n", 1) + identitySection)
@@ -146,6 +148,7 @@ func TestMayActAndPolicyRestrictExchange(t *testing.T) {
 }
 
 func TestExchangedChildGrantIsRevokedWithParent(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	parent := s.Grant(api.Terms{Actions: []string{"look"}})
 	child := Must(s.agent("").Exchange(ctx, client.Exchange{Subject: parent.Token, Actor: s.subjectToken(claims{"sub": "helper"})}))(t)

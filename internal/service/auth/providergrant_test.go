@@ -25,6 +25,7 @@ func withAlternateSignature(t *testing.T, token string) string {
 }
 
 func TestProviderTokenMapsToOneGrantAcrossReplicas(t *testing.T) {
+	t.Parallel()
 	s, ctx := site{Start(t, server.Config{Database: pgtest.Database(t)}), newIssuer(t), t}, t.Context()
 	doors := []string{s.URLs.Agent, s.Replica().URLs.Agent}
 	s.reloadWith(Release + identitySection)

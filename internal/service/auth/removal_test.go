@@ -33,6 +33,7 @@ func (s site) pay(token, invoice string) string {
 }
 
 func TestRemovalRevokesGrantsAndStopsWaitingIntents(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		s.reloadWith(Release+identitySection, juniorRule...)
@@ -52,6 +53,7 @@ func TestRemovalRevokesGrantsAndStopsWaitingIntents(t *testing.T) {
 }
 
 func TestRemovalByProviderDoesNotWidenAuthority(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	s.reloadWith(Release+identitySection, juniorRule...)
 	junior, roleless := s.subjectToken(claims{"groups": "trainees"}), s.subjectToken(claims{"groups": nil, "iat": unixIn(-time.Second)})
@@ -70,6 +72,7 @@ func TestRemovalByProviderDoesNotWidenAuthority(t *testing.T) {
 }
 
 func TestStartupRevokesOrphanedGrants(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		orphan, returned := s.grantFor("person:jo"), s.grantFor("person:kim")
@@ -92,6 +95,7 @@ func TestStartupRevokesOrphanedGrants(t *testing.T) {
 }
 
 func TestSessionEndsWhenItsProviderIsNoLongerTrusted(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	authenticator := s.newAuthenticator()
 	session := Must(authenticator.RedeemCode(ctx, s.signInCode(s.person())))(t)

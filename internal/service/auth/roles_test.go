@@ -18,6 +18,7 @@ func (s site) people() string {
 }
 
 func TestOnlyMappedClaimValuesBecomeRoles(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	Want(t, "403", Status(s.person(claims{"sub": "admin", "iat": unixIn(-time.Hour), "groups": []string{"admin", "controller"}}).People(ctx)))
 	Want(t, "[]", s.people())
@@ -30,6 +31,7 @@ func TestOnlyMappedClaimValuesBecomeRoles(t *testing.T) {
 }
 
 func TestSameSubjectAtTwoProvidersIsTwoPrincipals(t *testing.T) {
+	t.Parallel()
 	s, ctx, other := start(t, server.Config{}), t.Context(), newIssuer(t)
 	s.reloadWith(Release + identitySection + "    - {issuer: '" + other.URL +
 		"', for: operators, subject: email, operator_clients: console, roles: {claim: [realm, roles], map: {finance: viewer}}}\n")
@@ -49,6 +51,7 @@ func TestSameSubjectAtTwoProvidersIsTwoPrincipals(t *testing.T) {
 }
 
 func TestOlderTokenDoesNotRestoreRole(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx, now := start(t, server.Config{Database: database}), t.Context(), time.Now().Unix()
 		issued := func(ago int64, groups ...string) client.Operator {
@@ -69,6 +72,7 @@ func TestOlderTokenDoesNotRestoreRole(t *testing.T) {
 }
 
 func TestProviderPersonApprovalCountsUntilRemoval(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		requestor := s.agent(s.subjectToken())

@@ -55,6 +55,7 @@ func (s site) countRows(query string) (n int) {
 }
 
 func TestSignInCodeIsSingleUse(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		code, replicas := s.signInCode(s.enrolController("controller")), []*auth.Authenticator{s.newAuthenticator(), s.newAuthenticator()}
@@ -89,6 +90,7 @@ func TestSignInCodeIsSingleUse(t *testing.T) {
 }
 
 func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		authenticator := s.newAuthenticator()
@@ -129,6 +131,7 @@ func TestCodeAndSessionExpiryAndInvalidation(t *testing.T) {
 }
 
 func TestSessionDoesNotExceedProviderToken(t *testing.T) {
+	t.Parallel()
 	s, ctx, expiry := start(t, server.Config{}), t.Context(), unixIn(5*time.Minute)
 	authenticator, older := s.newAuthenticator(), s.person(claims{"exp": expiry, "iat": unixIn(-time.Minute)})
 	session := Must(authenticator.RedeemCode(ctx, s.signInCode(older)))(t)

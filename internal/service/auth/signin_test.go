@@ -48,6 +48,7 @@ const (
 )
 
 func TestBrowserSignIn(t *testing.T) {
+	t.Parallel()
 	s, provider := startConsole(t)
 	first, second, before := s.newAuthenticator(), s.newAuthenticator(), string(s.Dump())
 	Want(t, "["+s.URL+"]", Must(first.SignInProviders(t.Context()))(t))
@@ -64,6 +65,7 @@ func TestBrowserSignIn(t *testing.T) {
 }
 
 func TestSignInCallbackValidation(t *testing.T) {
+	t.Parallel()
 	s, _ := startConsole(t)
 	authenticator := s.newAuthenticator()
 	_, other := s.beginSignIn(authenticator)
@@ -95,6 +97,7 @@ func TestSignInCallbackValidation(t *testing.T) {
 }
 
 func TestClientSecretIsUsedAndNotStored(t *testing.T) {
+	t.Parallel()
 	s, provider := startConsole(t)
 	confidential := func(secret string) string {
 		return Release + strings.Replace(provider.Section(s.ConsoleURL()), "client_id: console",
@@ -118,6 +121,7 @@ func TestClientSecretIsUsedAndNotStored(t *testing.T) {
 }
 
 func TestSignInIDTokenValidation(t *testing.T) {
+	t.Parallel()
 	s := site{Start(t, server.Config{}), newIssuer(t), t}
 	var token atomic.Value
 	endpoints := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

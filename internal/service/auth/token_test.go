@@ -16,6 +16,7 @@ import (
 )
 
 func TestInvalidTokenIsRejectedAndCauseOnlyLogged(t *testing.T) {
+	t.Parallel()
 	s, ctx := start(t, server.Config{}), t.Context()
 	key, encode := s.key.Load(), base64.RawURLEncoding.EncodeToString
 	bad := func(audience string) map[string]string {
@@ -60,6 +61,7 @@ func TestInvalidTokenIsRejectedAndCauseOnlyLogged(t *testing.T) {
 }
 
 func TestCredentialIsRejectedAtOtherDoors(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	exchanged := Must(s.agent("").Exchange(t.Context(), client.Exchange{Subject: s.subjectToken()}))(t).AccessToken
 	for token, want := range map[string]string{
@@ -77,6 +79,7 @@ func TestCredentialIsRejectedAtOtherDoors(t *testing.T) {
 }
 
 func TestUnreachableProviderDoesNotAffectBuiltInTokens(t *testing.T) {
+	t.Parallel()
 	s := start(t, server.Config{})
 	s.Close()
 	s.wantRejected("cannot be fetched")(s.person().People(t.Context()))

@@ -40,6 +40,7 @@ func (s site) approve(o client.Operator, i *api.Intent) (api.Intent, error) {
 }
 
 func TestPersonWithTwoSubjectsCannotApproveOwnRequest(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		request, self, other claims
 		id                   string
@@ -122,6 +123,7 @@ func TestGroupOverageIsRefusedAndRemovesNobody(t *testing.T) {
 
 // A token without oid gets the id that 0.1.0 gave to a token with it, which stands in for old data.
 func TestFormerIDIsRetiredAtNextSignIn(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		s, ctx := start(t, server.Config{Database: database}), t.Context()
 		former := claims{"sub": "bo-at-console"}

@@ -38,6 +38,7 @@ func (s site) signIn(application string) *oidc.Tokens[*oidc.IDTokenClaims] {
 }
 
 func TestSignInAndExchangeWithZitadel(t *testing.T) {
+	t.Parallel()
 	s, ctx := startZitadel(t), t.Context()
 	console, editor := s.signIn("console"), s.signIn("editor")
 	Must(client.Operator{URL: s.URLs.Operator, Token: console.AccessToken}.People(ctx))(t)
@@ -55,6 +56,7 @@ func TestSignInAndExchangeWithZitadel(t *testing.T) {
 }
 
 func TestOfficialMCPClientSignsIn(t *testing.T) {
+	t.Parallel()
 	s, ctx := startZitadel(t), t.Context()
 	var resources []string
 	handler := Must(auth.NewAuthorizationCodeHandler(&auth.AuthorizationCodeHandlerConfig{

@@ -17,7 +17,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 // haltNote returns the start of the note of the halt in force, or "sending".
 func haltNote(t *testing.T, s *Site) string {

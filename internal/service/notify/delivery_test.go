@@ -16,6 +16,7 @@ import (
 )
 
 func TestFailedDeliveryIsRetriedWithSameID(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		r, elsewhere := newReceiver(t), newReceiver(t)
 		s := start(t, database, "pager: {"+r.webhook(t)+"}")
@@ -38,6 +39,7 @@ func TestFailedDeliveryIsRetriedWithSameID(t *testing.T) {
 }
 
 func TestPermanentFailureIsNotRetriedAndSlackIsRateLimited(t *testing.T) {
+	t.Parallel()
 	chat, pager := newReceiver(t), newReceiver(t)
 	s := start(t, "", "chat: {"+chat.slack(t)+"}", "pager: {"+pager.webhook(t)+"}")
 	proposeLargePayment(t, s, "INV-1")
@@ -55,6 +57,7 @@ func TestPermanentFailureIsNotRetriedAndSlackIsRateLimited(t *testing.T) {
 }
 
 func TestNotificationIsDroppedOnceIntentNeedsNobody(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		slow, quick := newReceiver(t), newReceiver(t)
 		s := start(t, database, "slow: {"+slow.webhook(t)+"}", "quick: {"+quick.webhook(t)+"}")
@@ -83,6 +86,7 @@ func TestNotificationIsDroppedOnceIntentNeedsNobody(t *testing.T) {
 }
 
 func TestInterruptedDeliveryIsRetriedAfterRestart(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		r := newReceiver(t)
 		s := start(t, database, "pager: {"+r.webhook(t)+"}")
@@ -109,6 +113,7 @@ func TestLeaseOfDeadServerExpires(t *testing.T) {
 }
 
 func TestOnlyOneReplicaDelivers(t *testing.T) {
+	t.Parallel()
 	r := newReceiver(t)
 	first := Start(t, server.Config{Database: pgtest.Database(t)})
 	all := []*Site{first, first.Replica(), first.Replica()}
@@ -132,6 +137,7 @@ func TestOnlyOneReplicaDelivers(t *testing.T) {
 }
 
 func TestOutboxIsBounded(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		r := newReceiver(t)
 		s := start(t, database, "pager: {"+r.webhook(t)+"}")

@@ -22,7 +22,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 const (
 	key    = "0123456789abcdef0123456789abcdef"

@@ -20,6 +20,7 @@ import (
 )
 
 func TestWebhookIsSignedAndHasLinkButNoContent(t *testing.T) {
+	t.Parallel()
 	pgtest.Each(t, func(t *testing.T, database string) {
 		r, older := newReceiver(t), "whsec_"+base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 24)))
 		s := start(t, database, fmt.Sprintf("pager: {webhook: {url: '%s?a=b', secret: [%s, %s], headers: {X-Token: hush-token}}}",
@@ -50,6 +51,7 @@ func TestWebhookIsSignedAndHasLinkButNoContent(t *testing.T) {
 }
 
 func TestSummaryIsEscapedAndTruncated(t *testing.T) {
+	t.Parallel()
 	chat, quiet, pager := newReceiver(t), newReceiver(t), newReceiver(t)
 	s := start(t, "", "chat: {summary: true, "+chat.slack(t)+"}", "quiet: {"+quiet.slack(t)+"}", "pager: {summary: true, "+pager.webhook(t)+"}")
 	text := "<!channel> <https://example.com|*ok*> :tada:\n\u202e\u200b\x1b" + strings.Repeat("&", 600)
@@ -84,6 +86,7 @@ func TestSummaryIsEscapedAndTruncated(t *testing.T) {
 }
 
 func TestDestinationFilters(t *testing.T) {
+	t.Parallel()
 	filters := map[string]string{"all": "", "escalations": "states: escalated,", "payments": `actions: "p*",`,
 		"auditors": "roles: auditor,", "controllers": "roles: controller,"}
 	receivers, destinations := map[string]*receiver{}, []string{}

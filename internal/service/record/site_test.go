@@ -12,7 +12,7 @@ import (
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.MainParallel(m) }
 
 // onBothDatabases runs a test against a server on each database.
 func onBothDatabases(t *testing.T, test func(*testing.T, *Site)) {

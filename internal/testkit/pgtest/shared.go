@@ -1,8 +1,10 @@
 package pgtest
 
 import (
+	"flag"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -36,6 +38,13 @@ func Main(m *testing.M) {
 	shared.managed = true
 	defer shared.remove()
 	m.Run()
+}
+
+// MainParallel is [Main] for a package whose tests spend much of their time waiting. By default it runs at least four
+// parallel tests at a time, however few cores there are.
+func MainParallel(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))) // the command line is parsed later, and wins
+	Main(m)
 }
 
 // Database creates an empty database in the shared cluster, and returns its URL. Other tests use
