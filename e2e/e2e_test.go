@@ -58,8 +58,6 @@ func newUser(t *testing.T) *user {
 	home := Must(filepath.EvalSymlinks(t.TempDir()))(t)
 	u := &user{t: t, home: home, data: filepath.Join(home, "data")}
 	u.environ = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "DOORSILL_DATA=" + u.data}
-	// Node compiles each module once for all the tests.
-	u.environ = append(u.environ, "NODE_COMPILE_CACHE="+filepath.Join(filepath.Dir(binary), "node"))
 	return u
 }
 
