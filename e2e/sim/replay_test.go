@@ -13,6 +13,7 @@ import (
 )
 
 func TestEveryHistoryReplaysTheSame(t *testing.T) {
+	t.Parallel()
 	decisions := 0
 	simulate(t, func(run func(uint64) sim.Result) {
 		for n := range *histories / 3 {

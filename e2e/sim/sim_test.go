@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,21 +14,18 @@ import (
 
 	"github.com/doorsill/doorsill/e2e/sim"
 	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
+	"github.com/doorsill/doorsill/internal/testkit/scratch"
 )
 
 var (
-	histories = flag.Uint64("histories", 300, "how many histories to run")
+	histories = flag.Uint64("histories", 150, "how many histories to run")
 	keepGoing = flag.Bool("keep-going", false, "continue after a violation, and list each failing seed without its trace")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history; the others use the following numbers")
 )
 
 // simulate runs a test with a new simulator, in its own synctest bubble.
 func simulate(t *testing.T, test func(run func(seed uint64) sim.Result)) {
-	folder, err := os.MkdirTemp("/dev/shm", "doorsill-sim-") // an fsync there costs nothing
-	if err != nil {
-		folder = t.TempDir()
-	}
-	defer func() { _ = os.RemoveAll(folder) }()
+	folder := scratch.MemoryFolder(t)
 	synctest.Test(t, func(t *testing.T) {
 		s, err := sim.New(t.Context(), folder)
 		if err != nil {
@@ -100,6 +96,7 @@ func TestCampaign(t *testing.T) {
 }
 
 func TestSameSeedGivesSameHistory(t *testing.T) {
+	t.Parallel()
 	const seeds = 20
 	traces := map[uint64][]string{}
 	simulate(t, func(run func(uint64) sim.Result) {

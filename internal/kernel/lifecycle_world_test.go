@@ -28,6 +28,7 @@ import (
 	"github.com/doorsill/doorsill/internal/service/record"
 	"github.com/doorsill/doorsill/internal/store"
 	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
+	"github.com/doorsill/doorsill/internal/testkit/scratch"
 )
 
 // world is the engine and services that a transcript drives, with a real database and a simulated target.
@@ -74,7 +75,7 @@ func parseYAML(text string) any {
 
 func newWorld(t *testing.T) *world {
 	w := &world{
-		t: t, folder: t.TempDir(), database: "live", tokens: map[string]string{},
+		t: t, folder: scratch.MemoryFolder(t), database: "live", tokens: map[string]string{},
 		authenticators: map[string]softkey.Authenticator{},
 		document:       parseYAML(string(must(os.ReadFile("testdata/release.yaml")))).(canon.Object),
 		target:         &target{records: map[string]canon.Object{}, down: map[string]bool{}},

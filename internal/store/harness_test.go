@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release/contract"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 	"github.com/doorsill/doorsill/internal/testkit/pgtest"
 )
 

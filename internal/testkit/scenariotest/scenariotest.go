@@ -12,6 +12,7 @@ import (
 	"github.com/doorsill/doorsill/internal/connector/mcp"
 	"github.com/doorsill/doorsill/internal/release"
 	"github.com/doorsill/doorsill/internal/server"
+	_ "github.com/doorsill/doorsill/internal/testkit/lessgc" // for speed
 	"github.com/doorsill/doorsill/internal/testkit/servertest"
 )
 

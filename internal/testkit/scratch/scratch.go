@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"testing"
 )
 
 // Folder creates a temporary folder that a [Command] can write to, unlike t.TempDir. The caller must remove it.
@@ -17,6 +18,17 @@ func Folder(name string) (string, error) {
 		err = os.Chown(folder, nobody, nobody)
 	}
 	return folder, err
+}
+
+// MemoryFolder is like t.TempDir, but uses a file system in memory if there is one, where an fsync costs nothing. That
+// file system may be small.
+func MemoryFolder(t testing.TB) string {
+	folder, err := os.MkdirTemp("/dev/shm", "doorsill-")
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	return folder
 }
 
 // nobody is the id of the user, and of the group, that owns nothing.
