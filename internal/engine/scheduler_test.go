@@ -49,6 +49,7 @@ func TestSlowTargetDoesNotStarveOtherConnectors(t *testing.T) {
 
 // A slow machine only delays the calls, so it cannot make this test fail.
 func TestConnectorRateLimitIsEnforced(t *testing.T) {
+	t.Parallel()
 	const perSecond, count = 10, 25
 	s, began := Start(t, server.Config{}), time.Now()
 	ids := Later(func() []string { return proposeMany(s, "paced", count) })

@@ -2,8 +2,10 @@ package caller_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +17,12 @@ import (
 	"github.com/doorsill/doorsill/internal/server"
 	. "github.com/doorsill/doorsill/internal/testkit/servertest"
 )
+
+// Each door's test mostly waits for a call to time out, so by default they all run at once.
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(len(caller.Doors()))) // the command line is parsed later, and wins
+	m.Run()
+}
 
 // fixture is a server whose target is the example treasury. Each test case uses its own invoice.
 type fixture struct {
