@@ -127,7 +127,6 @@ ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
 [git.config]
-core.hooksPath = %s
 core.fsync = none
 receive.autogc = false
 maintenance.auto = false
@@ -158,10 +157,7 @@ func (s *Server) make(program string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := s.writeHooks(); err != nil {
-		return err
-	}
-	ini := fmt.Sprintf(settings, port, s.URL, sshPort, filepath.Join(s.folder, "host.key"), s.folder)
+	ini := fmt.Sprintf(settings, port, s.URL, sshPort, filepath.Join(s.folder, "host.key"))
 	if err := s.write("app.ini", ini); err != nil {
 		return err
 	}
