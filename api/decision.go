@@ -114,7 +114,7 @@ const (
 	OutcomeUnknown    Code = "outcome_unknown"    // An attempt may have taken effect, or may still do so.
 	NeverArrived      Code = "never_arrived"      // The change was not found at the target after the settle window (`settles_within`).
 	AttemptsExhausted Code = "attempts_exhausted" // The intent has used all its attempts.
-	EffectPending     Code = "effect_pending"     // The target has the request, and has not finished it.
+	EffectPending     Code = "effect_pending"     // A readback has found the request unfinished at the target.
 	EvidenceRanOut    Code = "evidence_ran_out"   // No readback established the outcome in time, or the contract has no readback. A person must investigate.
 	EvidenceDisagrees Code = "evidence_disagrees" // A readback or a late report contradicts the contract or the record. A person must investigate.
 	Resolved          Code = "resolved"           // A person has stated the outcome.

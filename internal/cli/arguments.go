@@ -20,6 +20,12 @@ as one JSON object with --args.`
 func (a *app) argumentsFlag(c *cobra.Command) func(pairs []string) (json.RawMessage, error) {
 	var whole string
 	nonEmptyFlag(c, &whole, "args", "the arguments as `JSON`, @FILE, or - for stdin")
+	c.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.HasPrefix(err.Error(), "unknown flag") {
+			return usageErrorf("%v; pass an action's arguments as name=value", err)
+		}
+		return err
+	})
 	return func(pairs []string) (json.RawMessage, error) {
 		switch {
 		case whole == "":

@@ -38,7 +38,12 @@ var flagsInUse = regexp.MustCompile(`--\w+ \w+ |-- `)
 // setRun sets the function that a command runs, and derives the allowed number of arguments from the command's Use.
 func (a *app) setRun(c *cobra.Command, work func(ctx context.Context, args []string) error) *cobra.Command {
 	names := strings.Fields(flagsInUse.ReplaceAllString(c.Use, ""))[1:]
-	c.Args = func(_ *cobra.Command, args []string) error { return checkArgCount(args, names) }
+	c.Args = func(_ *cobra.Command, args []string) error {
+		if len(names) == 0 && len(args) > 0 && c.Flags().Lookup("config") != nil {
+			return usageErrorf("unexpected argument %q; to choose the release's file, use --config FILE", args[0])
+		}
+		return checkArgCount(args, names)
+	}
 	c.RunE = func(_ *cobra.Command, args []string) error {
 		a.started = true
 		return work(c.Context(), args)

@@ -30,6 +30,9 @@ func (a *app) intentsListCommand() *cobra.Command {
 	completeFlag(c, "state", append(each(api.States(), func(s api.State) string {
 		return string(s) + "\t" + text.StateDescriptions[s]
 	}), "open")...)
+	c.PreRunE = func(*cobra.Command, []string) error {
+		return checkStates(*states, each(api.States(), func(s api.State) string { return string(s) }))
+	}
 	return a.runAsOperator(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		got, err := o.Intents(ctx, strings.Join(*states, ","), *page)
 		return a.reply(got, err, func() {
@@ -37,6 +40,16 @@ func (a *app) intentsListCommand() *cobra.Command {
 				each(got.Intents, intentRow), got.Next)
 		})
 	})
+}
+
+// checkStates returns a usage error if a value of --state is neither open nor one of known.
+func checkStates(states, known []string) error {
+	for _, state := range states {
+		if state != "" && state != "open" && !slices.Contains(known, state) {
+			return usageErrorf("there is no state %q; choose open or one of %s", state, strings.Join(known, ", "))
+		}
+	}
+	return nil
 }
 
 func intentRow(i api.Intent) []string {

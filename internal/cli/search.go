@@ -31,6 +31,7 @@ func (a *app) searchCommand() *cobra.Command {
 	timeFlag(c, &s.Since, ago, "since", "only proposals made at or after this time, or this long ago")
 	timeFlag(c, &s.Until, ago, "until", "only proposals made before this time")
 	completeFlag(c, "state", append(api.Standings(), "open")...)
+	c.PreRunE = func(*cobra.Command, []string) error { return checkStates(s.States, api.Standings()) }
 	return a.runWithRecord(c, func(ctx context.Context, o client.Operator, _ []string) error {
 		s.Principal = identity.Principal("person", s.Principal)
 		got, err := o.Search(ctx, s, *page)

@@ -10,6 +10,7 @@ import (
 	"github.com/doorsill/doorsill/api"
 	"github.com/doorsill/doorsill/client"
 	"github.com/doorsill/doorsill/internal/base/canon"
+	"github.com/doorsill/doorsill/internal/kernel"
 	"github.com/doorsill/doorsill/internal/release/identity"
 )
 
@@ -102,6 +103,9 @@ func (a *app) runTry(ctx context.Context, who proposer, proposal api.Proposal) e
 	if err != nil {
 		return err
 	}
+	for _, fact := range t.missing {
+		a.errOut.Unwrapped("warning: state.%s is listed under keep, but the response has no such field; check its spelling", fact)
+	}
 	a.show(t, func() { a.out.showDryRun(t) })
 	switch t.Decision {
 	case api.Admitted:
@@ -124,7 +128,7 @@ func (out printer) showDryRun(t dryRunResult) {
 	out.showRequest(t.Connector, t.Request, t.Notes)
 	out.BlankLine()
 	out.Line("Nothing was sent; try only reads state%s.%s", when(t.Advice != nil, " and asks policy services"),
-		when(t.Summary != "", " The zeros are a placeholder for intent.key."))
+		when(bytes.Contains(t.Request, []byte(kernel.DryRunKey)), " The zeros are a placeholder for intent.key."))
 	out.Line("This assumes a grant that permits it, no earlier intents and unspent budgets.%s",
 		when(t.inRun, " It also assumes a run in which the prerequisites are done."))
 }

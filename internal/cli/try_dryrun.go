@@ -30,7 +30,8 @@ type dryRunResult struct {
 	Request   json.RawMessage   `json:"request,omitempty"`
 	Notes     json.RawMessage   `json:"notes,omitempty"`
 
-	inRun bool
+	inRun   bool
+	missing []string // see contract.State.Missing
 }
 
 // proposer is the identity that a dry run uses, and its case if it has one.
@@ -82,6 +83,7 @@ func dryRun(ctx context.Context, r *release.Release, who proposer, proposal api.
 
 func (t *dryRunResult) addReading(c *kernel.Candidate, reading *kernel.Reading) {
 	t.Args, t.Resources, t.Assumed, t.Advice = canon.Bytes(c.Normal.Args), c.Normal.Resources, reading.Assumed, reading.Advice
+	t.missing = reading.Missing
 	if len(reading.Facts) > 0 {
 		t.State = canon.Bytes(c.Redactor(reading).Value(reading.Facts))
 	}

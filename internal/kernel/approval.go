@@ -66,7 +66,12 @@ func (i *Intent) unmetQuorums(rel *release.Release, roles map[string][]string, n
 	return unmet
 }
 
-func approvalReasons(quorums []api.Quorum) (why []api.Reason) {
+func approvalReasons(quorums []api.Quorum) []api.Reason {
+	return quorumReasons("rule %s still needs the approval of %s", quorums)
+}
+
+// quorumReasons returns a reason for each quorum. The format takes the rule's name, and who must approve.
+func quorumReasons(format string, quorums []api.Quorum) (why []api.Reason) {
 	for _, q := range quorums {
 		who := "1 person"
 		if q.Count > 1 {
@@ -78,7 +83,7 @@ func approvalReasons(quorums []api.Quorum) (why []api.Reason) {
 		if q.Passkey {
 			who += ", signed by a passkey"
 		}
-		why = append(why, reason(api.ApprovalRequired, "rule %s still needs the approval of %s", q.Rule, who))
+		why = append(why, reason(api.ApprovalRequired, format, q.Rule, who))
 	}
 	return why
 }

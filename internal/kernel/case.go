@@ -3,6 +3,7 @@ package kernel
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/doorsill/doorsill/api"
@@ -44,7 +45,7 @@ func UpdateCase(
 	case u.Version != nil && *u.Version != was.Version:
 		err = Conflictf("the case is at version %d, not %d; read it again", was.Version, *u.Version)
 	case rules.Next != nil && rules.Next[u.Status] == nil:
-		err = Invalidf("there is no status %q; choose from %v", u.Status, canon.Keys(rules.Next))
+		err = Invalidf("there is no status %q; choose from %s", u.Status, strings.Join(canon.Keys(rules.Next), ", "))
 	case known && u.Status != was.Status && !slices.Contains(next, u.Status):
 		err = Conflictf("the case is %s, which may be followed by %v, and not by %s", was.Status, next, u.Status)
 	case u.Data != nil:

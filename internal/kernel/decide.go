@@ -172,7 +172,8 @@ func (d *decision) assess() {
 	d.assessed, d.citations = a, citations(a.origin, facts)
 	d.reasons = a.reasons
 	if len(d.reasons) > 0 {
-		d.reasons = append(d.reasons, approvalReasons(a.quorums)...)
+		const format = "rule %s would also require the approval of %s, but no approval can lift this refusal"
+		d.reasons = append(d.reasons, quorumReasons(format, a.quorums)...)
 	}
 }
 

@@ -124,6 +124,9 @@ func (i *Intent) checkMustWait(facts Facts) []api.Reason {
 	switch rival := i.blockingRival(facts); {
 	case rival == nil:
 		return nil
+	case rival.HoldsFence && !rival.State.Open():
+		return oneReason(api.Fenced, "it waits behind %s, which has finished, but has an attempt in doubt that may still "+
+			"reach the same resource; the wait ends by itself when that attempt has settled", rival.ID)
 	case rival.Predecessor:
 		return oneReason(api.Fenced, "it waits behind %s, which was proposed before it", rival.ID)
 	default:

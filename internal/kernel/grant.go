@@ -154,7 +154,7 @@ func clearanceCovers(clearance, class string) bool {
 // validateClass returns an error unless the field is empty or names a confidentiality class.
 func validateClass(field, class string) error {
 	if class != "" && !slices.Contains(api.Classes(), class) {
-		return Invalidf("%s is %.60q; write one of %v", field, class, api.Classes())
+		return Invalidf("%s is %.60q; write one of %s", field, class, strings.Join(api.Classes(), ", "))
 	}
 	return nil
 }

@@ -167,7 +167,7 @@ func RegisterRuntime(r api.Runtime, registered []*api.Runtime, by string) (api.R
 	switch {
 	case err != nil:
 	case !slices.Contains(api.Classes(), r.Clearance):
-		err = Invalidf("clearance is %.60q; write one of %v", r.Clearance, api.Classes())
+		err = Invalidf("clearance is %.60q; write one of %s", r.Clearance, strings.Join(api.Classes(), ", "))
 	case !costPattern.MatchString(string(r.Cost)):
 		err = Invalidf(
 			"cost is %.60q; write a plain number from 0, such as 2.5, with up to 20 digits on each side of the point", r.Cost)

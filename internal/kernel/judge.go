@@ -86,6 +86,9 @@ func (c *Change) judgeNotApplied(o Observation) {
 	if o.Finding != contract.Unavailable {
 		i.ReadyAt, i.Resume = time.Time{}, nil // any planned resend was based on an older finding
 	}
+	if len(i.Reasons) > 0 && i.Reasons[0].Code == api.EffectPending {
+		i.Reasons = append([]api.Reason{pendingReason(o.Finding)}, i.Reasons[1:]...)
+	}
 	switch {
 	case o.Finding == contract.Pending:
 		c.judgePending(o)
@@ -119,7 +122,7 @@ func (c *Change) judgePending(o Observation) {
 	i := c.Intent
 	i.Poll.WaitingSince, i.Poll.PendingSince = c.now, earliest(i.Poll.PendingSince, c.now)
 	if i.State != api.Verifying || len(i.Reasons) == 0 {
-		c.transition(api.Verifying, reason(api.EffectPending, "the target has accepted the request and is still processing it"))
+		c.transition(api.Verifying, pendingReason(o.Finding))
 	}
 	// Like any send, a resume is not repeated after it has been answered, or while it may still arrive.
 	answered := slices.ContainsFunc(i.Attempts, func(a Attempt) bool {
@@ -129,6 +132,14 @@ func (c *Change) judgePending(o Observation) {
 	if o.Resume != nil && !answered && !o.Began.Before(settles) && !i.attemptsExhausted(true, c.now) && !i.CancelRequested {
 		i.Resume, i.ReadyAt = o.Resume, latest(c.now, i.NotBefore)
 	}
+}
+
+// pendingReason describes an effect that has been found pending, given the finding of the latest readback.
+func pendingReason(finding contract.Finding) api.Reason {
+	if finding == contract.Pending {
+		return reason(api.EffectPending, "the target has accepted the request and is still processing it")
+	}
+	return reason(api.EffectPending, "an earlier readback found it pending, but the latest finds it %s", finding)
 }
 
 // judgeAbsent handles a readback that found nothing. That proves nothing until every attempt in doubt has settled,

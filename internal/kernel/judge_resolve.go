@@ -21,6 +21,7 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 	if err := i.checkResolutionCurrent(r, now); err != nil {
 		return nil, err
 	}
+	const forceAdvice = "force the resolution (--force on the command line) if you know that it cannot"
 	settles, unsettled := i.settlesAt(Attempt.inDoubt), i.isUnsettled(now) && !r.Force
 	switch {
 	case r.Outcome == api.Applied:
@@ -29,10 +30,9 @@ func Resolve(before *Intent, p api.Person, r api.Resolution, now time.Time) (*Ch
 		return nil, Invalidf("the outcome must be applied or not_applied")
 	case unsettled && settles.Equal(never):
 		return nil, Conflictf(
-			"an attempt may still arrive, and the contract has no settles_within; use force if you know that it cannot")
+			"an attempt may still arrive, and the contract has no settles_within; " + forceAdvice)
 	case unsettled:
-		return nil, Conflictf("an attempt may still arrive until %s; wait, or use force if you know that it cannot",
-			formatTime(settles))
+		return nil, Conflictf("an attempt may still arrive until %s; wait, or %s", formatTime(settles), forceAdvice)
 	default:
 		i.Result, i.Answer = nil, nil
 		c.transition(api.Failed, reason(api.Resolved, "%s says that it did not happen: %s", p.ID, r.Note))

@@ -35,7 +35,7 @@ func (r *resolver) resolve(n *yamlfile.Node) {
 		n.Mask(redact.Mark)
 		r.reportMissing(n, "this credential was not stored with its release")
 	default:
-		envScope().Template(n, nil) // This warns if the text has ${NAME}.
+		envScope().Template(n, nil) // This warns if the text has $NAME or ${NAME}.
 		r.literals = append(r.literals, n)
 	}
 	for _, child := range children(n) {

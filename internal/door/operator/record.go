@@ -73,7 +73,8 @@ func parseStates(text string, known []string) ([]string, error) {
 	names := strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
 	for _, name := range names {
 		if name != "open" && !slices.Contains(known, name) {
-			return nil, door.Problem(http.StatusBadRequest, "there is no state %.40q; choose open or one of %v", name, known)
+			return nil, door.Problem(http.StatusBadRequest, "there is no state %.40q; choose open or one of %s",
+				name, strings.Join(known, ", "))
 		}
 	}
 	return slices.DeleteFunc(known, func(name string) bool {

@@ -58,6 +58,9 @@ func (f Formatter) explainNoResult(s *Set, decision api.Decision) string {
 		if step == "read_case" && !s.Cases { // the client set the case, and the model has no tool to read it
 			step = "ask_a_person"
 		}
+		if step == "read_state" && decision.Decision == api.Blocked { // a precondition failed, and no read will change that
+			step = "meet_precondition"
+		}
 		next = append(next, nextStepText[step])
 	}
 	outlook := "This refusal may be temporary."
@@ -89,6 +92,7 @@ var nextStepText = map[string]string{
 	"read_state": "Read the current state first, with the tool that you used before or with " + ReadState + ".",
 	"read_case": "Read the current case with " + ReadCase + ". Then name its version, and only claims that it lists, in " +
 		ContextArgument + ". If it lacks what is needed, tell the user.",
+	"meet_precondition": "Call again only if other arguments, or a change at the target, remove the cause. Otherwise tell the user.",
 	"propose_again":     "Call again if the action is still wanted.",
 	"follow_intent":     Follow + " shows the outcome of the earlier intent.",
 	"repeat_intent":     "If it is wanted a second time, call " + Repeat + " with that intent, this tool and these arguments.",

@@ -38,6 +38,12 @@ func (c compiler) checkCallFields(n *yamlfile.Node, more ...string) {
 			fields = append(fields, kind.Fields...)
 		}
 	}
+	for _, wrong := range []string{"method", "path", "url"} {
+		if kind := c.kinds[name]; kind != nil && kind.Name == "http" && n.Get(wrong).Exists() {
+			n.Get(wrong).Errorf("is not a field here; write the method and the path together, as in get: /path or patch: /path")
+			fields = append(fields, wrong) // It is not reported again as a misspelling.
+		}
+	}
 	if fields != nil {
 		n.AllowKeys(slices.Concat([]string{"connector", "ok"}, canon.Distinct(fields), more)...)
 	}

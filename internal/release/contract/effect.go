@@ -23,7 +23,23 @@ func (c compiler) compileEffect(n *yamlfile.Node, scope *expr.Scope) *Effect {
 	answered := scope.With(expr.Fields{"result": e.resultType})
 	e.busy = answered.Expr(n.Get("busy"), expr.Bool)
 	e.refused = answered.Expr(n.Get("refused"), expr.Bool)
+	if e.kind != nil && e.kind.Name == "http" {
+		warnOfGatewayErrors(n.Get("busy"), e.busy)
+		warnOfGatewayErrors(n.Get("refused"), e.refused)
+	}
 	return e
+}
+
+// warnOfGatewayErrors warns if a condition that means "the target did nothing" is true of a bare 502 or 504.
+func warnOfGatewayErrors(n *yamlfile.Node, test *expr.Expr) {
+	for _, status := range []int64{504, 502} {
+		result := canon.Object{"ok": false, "status": canon.Int(status), "body": "", "headers": canon.Object{}, "links": canon.Object{}}
+		if holds, _ := test.Test(expr.Vars{"result": result}); holds {
+			n.Warnf("is true of a gateway's HTTP %d, after which the change may still take effect; "+
+				"list only the statuses that prove that nothing happened", status)
+			return
+		}
+	}
 }
 
 // Class is the contract's interpretation of the outcome of a send.

@@ -119,7 +119,10 @@ type renderError struct{ error }
 type outageError struct{ error }
 
 // rejectedError means that the target rejected the request itself, so a retry will not help.
-type rejectedError struct{ error }
+type rejectedError struct {
+	error
+	notFound bool // the target says that the requested thing does not exist
+}
 
 func (rejectedError) Is(target error) bool { return target == ErrArguments }
 
@@ -225,13 +228,19 @@ func (r *fetchReader) usableResult() (fetched, error) {
 	got, err := r.got, r.err
 	switch {
 	case got.definite:
-		err = rejectedError{errors.New(got.detail)}
+		err = rejectedError{errors.New(got.detail), r.fetch.isNotFound(got)}
 	case err == nil && !got.ok:
 		err = outageError{errors.New(got.detail)}
 	case err == nil && got.matches > 1:
 		err = fmt.Errorf("%d items match, where at most one may", got.matches)
 	}
 	return got, err
+}
+
+// isNotFound reports whether an answer that is not ok says that the requested thing does not exist.
+func (f *fetch) isNotFound(got fetched) bool {
+	result, _ := got.vars["result"].(canon.Object)
+	return f.kind.NotFound != nil && f.kind.NotFound(result)
 }
 
 // interpret evaluates the outcome of one call. It also returns the raw result, if there is one.

@@ -171,9 +171,10 @@ func (r *ReadbackReader) Next() *Call {
 func (r *ReadbackReader) addNamedRead(f *fetch, got fetched) {
 	all := &r.got
 	r.reads[f.name], r.data[f.name] = got.asNamedRead(), got.data
-	if all.ok {
-		all.detail = f.name + ": " + got.detail
+	if all.detail != "" {
+		all.detail += "; "
 	}
+	all.detail += f.name + ": " + got.detail // Any of the reads may decide the finding, so each is named.
 	all.failures = append(all.failures, r.contract.errorAnswers(f, got)...)
 	all.ok = all.ok && got.ok
 	all.matches = max(all.matches, got.matches)
@@ -182,9 +183,10 @@ func (r *ReadbackReader) addNamedRead(f *fetch, got fetched) {
 func (r *ReadbackReader) addOwnRead(f *fetch, got fetched) {
 	named := r.got
 	got.failures = slices.Concat(named.failures, r.contract.errorAnswers(f, got))
-	if got.ok && !named.ok {
-		got.ok, got.detail = false, named.detail
+	if named.detail != "" && got.detail != "" {
+		got.detail = named.detail + "; main call: " + got.detail
 	}
+	got.ok = got.ok && named.ok
 	if named.matches > 1 {
 		got.matches = named.matches
 	}

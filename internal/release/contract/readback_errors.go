@@ -23,7 +23,7 @@ func (c *Contract) errorAnswers(f *fetch, got fetched) []errorAnswer {
 	if got.ok && !inSuccess {
 		return nil
 	}
-	return []errorAnswer{{f.name, result, f.kind.NotFound != nil && f.kind.NotFound(result), inSuccess}}
+	return []errorAnswer{{f.name, result, f.isNotFound(got), inSuccess}}
 }
 
 // isFalseFinding reports whether the conditions reach a finding only because an error lacks the data that they look

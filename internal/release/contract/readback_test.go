@@ -149,15 +149,27 @@ readback:
 returns: ${{ reads.thing.body }}
 `)
 	for replies, want := range map[[2]string]string{
-		{`200 ["K"]`, `200 it`}:      "applied (thing: HTTP 200) it",
-		{`200 []`, `404 x`}:          "absent (thing: HTTP 404)",
-		{`200 []`, `200 it`}:         "diverged (thing: HTTP 200)",
+		{`200 ["K"]`, `200 it`}:      "applied (entry: HTTP 200; thing: HTTP 200) it",
+		{`200 []`, `404 x`}:          "absent (entry: HTTP 200; thing: HTTP 404)",
+		{`200 []`, `200 it`}:         "diverged (entry: HTTP 200; thing: HTTP 200)",
 		{`200 ["K", "K"]`, `200 it`}: "diverged (2 items match, where at most one may)",
 		{`200 ["K"]`, `500 x`}:       "unavailable (thing: HTTP 500)",
 		{`500 x`, `404 x`}:           "unavailable (entry: HTTP 500)",
 	} {
 		same(t, replies[0]+" "+replies[1], readBack(c, nil, target{"/ledger": replies[0], "/thing": replies[1]}), nil, want)
 	}
+}
+
+func TestReadbackDetailNamesEveryCall(t *testing.T) {
+	c := compile(t, reversible+execute+`
+readback:
+  reads: {old: {connector: api, get: /old}}
+  connector: api
+  get: /new
+  applied: result.status == 200
+`)
+	got := outbound.Run(c.ReadBack(vars(c, "x"), nil), target{"/old": `301 x`, "/new": `200 x`}.call).Result()
+	same(t, "the detail", got.Detail, nil, "old: HTTP 301; main call: HTTP 200")
 }
 
 func TestRequestFailsIfReadbackCannotBeRendered(t *testing.T) {

@@ -17,6 +17,8 @@ type State struct {
 	Facts canon.Object `json:"facts"`
 	// Assumed lists the reads that failed, and whose facts came from on_unavailable instead.
 	Assumed []string `json:"assumed,omitempty"`
+	// Missing lists, as "read.field", the fields in a keep list that the answer lacked.
+	Missing []string `json:"-"`
 	// Secrets lists the credentials that the answers and the facts contain.
 	Secrets []string `json:"-"`
 }
@@ -54,7 +56,11 @@ func (r *StateReader) Next() *Call {
 		if call := r.current.Next(); call != nil {
 			return call
 		}
-		facts, err := read.facts(r.current.usableResult())
+		got, err := r.current.usableResult()
+		facts, err := read.facts(got, err)
+		if body, isObject := got.data.(canon.Object); isObject && err == nil {
+			r.state.Missing = append(r.state.Missing, read.missingFields(body)...)
+		}
 		r.err = r.state.add(read, r.known, facts, err)
 		r.todo = r.todo[1:]
 		r.current = nil
@@ -76,8 +82,12 @@ func (c *Contract) withState(vars expr.Vars, state State) expr.Vars {
 // add stores the result of one read, which is either facts or err. It returns an error if no
 // further read should be made.
 func (s *State) add(read *stateRead, vars expr.Vars, facts canon.Object, err error) error {
-	_, rejected := errors.AsType[rejectedError](err)
+	rejection, rejected := errors.AsType[rejectedError](err)
 	_, unsent := errors.AsType[renderError](err)
+	if rejected && rejection.notFound {
+		return fmt.Errorf("the read of %s was not found (%w); either the object does not exist, "+
+			"or the connector or contract has the wrong address", read.name, err)
+	}
 	if rejected || unsent && !read.uses("state") {
 		return fmt.Errorf("%w the read of %s: %w", ErrArguments, read.name, err)
 	}
@@ -123,6 +133,16 @@ func (r *stateRead) facts(got fetched, err error) (canon.Object, error) {
 		}
 	}
 	return facts, nil
+}
+
+// missingFields returns, as "read.field", the fields in the read's keep list that body lacks.
+func (r *stateRead) missingFields(body canon.Object) (missing []string) {
+	for _, name := range canon.Keys(r.keep) {
+		if _, present := body[name]; !present && r.keep[name] == nil {
+			missing = append(missing, r.name+"."+name)
+		}
+	}
+	return missing
 }
 
 // boundFacts returns the facts that a state hash covers, each under the key "read.fact".

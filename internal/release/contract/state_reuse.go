@@ -48,7 +48,7 @@ func (c *Contract) reuseRead(read *stateRead, known expr.Vars, e RecordedState) 
 		switch failure := errors.New("the read failed when it was recorded"); {
 		case !made && n > len(e.Facts): // An earlier read failed, so this one was never made.
 		case !made && e.InvalidArguments:
-			return nil, rejectedError{failure}
+			return nil, rejectedError{error: failure}
 		case !made && recorded.assumed != nil:
 			return nil, failure
 		case !made || slices.Contains(e.Assumed, recorded.name):

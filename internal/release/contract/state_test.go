@@ -47,12 +47,14 @@ state:
     on_unavailable: {score: "${{ 50 + 50 }}"}
 `)
 	const assumed, failed = `{"assumed":["risk"],"facts":{"first":{"next":"n"},"risk":{"score":100}}}`, "error: risk could not be read: "
+	const notFound = "error: the read of risk was not found (HTTP 404); either the object does not exist, " +
+		"or the connector or contract has the wrong address"
 	for reply, want := range map[string]string{
 		`200 [{"id": "x", "score": 7}]`:  `{"facts":{"first":{"next":"n"},"risk":{"score":7}}}`,
 		``:                               assumed,
 		`401 {}`:                         assumed,
 		`429 {}`:                         assumed,
-		`404 {}`:                         "error: the arguments do not fit the read of risk: HTTP 404",
+		`404 {}`:                         notFound,
 		`403 {}`:                         "error: the arguments do not fit the read of risk: HTTP 403",
 		`422 {}`:                         "error: the arguments do not fit the read of risk: HTTP 422",
 		`503 down`:                       assumed,

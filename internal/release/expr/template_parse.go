@@ -64,8 +64,8 @@ func closingIndex(code string) int {
 	return -1
 }
 
-// forgottenTemplate matches a variable that is written bare, or in the ${ } or {{ }} syntax of other tools.
-var forgottenTemplate = regexp.MustCompile(`^(\w+)\.[\w.?]+$|(?:\$\{|\{\{) *(\w+)\.|\$\{([A-Z_][A-Z\d_]*)\}`)
+// forgottenTemplate matches a variable that is written bare, or in the $NAME, ${ } or {{ }} syntax of other tools.
+var forgottenTemplate = regexp.MustCompile(`^(\w+)\.[\w.?]+$|(?:\$\{|\{\{) *(\w+)\.|(\$\{[A-Z_][A-Z\d_]*\}|\B\$[A-Z_][A-Z\d_]+\b)`)
 
 // checkLiteralText warns of text that was probably meant to be evaluated.
 func (s *Scope) checkLiteralText(n *yamlfile.Node, text string) {
