@@ -3,6 +3,7 @@ package kernel
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/doorsill/doorsill/internal/base/canon"
@@ -26,7 +27,7 @@ func (d *decision) idempotencyKey() string {
 	if f.Key == nil || !derivesKey(d.Action.Contract) {
 		return d.params.Key
 	}
-	if d.keepsFailedKey() {
+	if d.keepsFailedKey() || d.failedKeyIsUnchecked() {
 		return f.Failed.Key
 	}
 	from := canon.Object{"consequence": d.Normal.Consequence, "keying": d.Action.KeyDigest}
@@ -61,6 +62,19 @@ func (d *decision) keepsFailedKey() bool {
 	timeout := d.Action.Release.Connectors[d.Action.Execute.Connector()].Timeout
 	keyExpires := f.Losses[failed.Loss.Count-1].At.Add(timeout + r.SettlesWithin + r.DedupesFor)
 	return failed.CreatedAt.Before(keyExpires)
+}
+
+// failedKeyIsUnchecked reports whether lost history may have used the failed intent's key at a destination where nobody
+// has looked for it. The failed intent was unsent when the history was lost, and was then sought only at its own
+// destination. If the release has moved since, a forgotten intent may have replaced it and sent the same key to the new
+// one. The new intent takes that key, so that the readback before its first send finds such an effect.
+func (d *decision) failedKeyIsUnchecked() bool {
+	failed := d.facts.Failed
+	if failed == nil || failed.IsErased() || d.facts.Earlier != nil || d.lossExposure().At.IsZero() {
+		return false
+	}
+	return failed.countAttempts(false) == 0 && failed.Poll.Finding != contract.Rejected &&
+		!maps.Equal(failed.Terms.Destinations, d.Action.Destinations)
 }
 
 // formatUUID formats a hash as a version 4 UUID, which is the key format that most targets accept.
