@@ -44,6 +44,9 @@ func Judge(before *Intent, o Observation, followUps FollowUps, now time.Time) *C
 		return c.finish()
 	}
 	i.Binding.Secrets = canon.Distinct(i.Binding.Secrets, o.Secrets)
+	if o.Finding != i.Poll.Finding && len(i.Reasons) > 0 && i.Reasons[0].Code == api.EffectPending {
+		i.Reasons = append([]api.Reason{pendingReason(o.Finding)}, i.Reasons[1:]...)
+	}
 	i.Poll.Began, i.Poll.Finding = o.Began, o.Finding
 	switch {
 	case i.isCheckingRefusal():
@@ -85,9 +88,6 @@ func (c *Change) judgeNotApplied(o Observation) {
 	i := c.Intent
 	if o.Finding != contract.Unavailable {
 		i.ReadyAt, i.Resume = time.Time{}, nil // any planned resend was based on an older finding
-	}
-	if len(i.Reasons) > 0 && i.Reasons[0].Code == api.EffectPending {
-		i.Reasons = append([]api.Reason{pendingReason(o.Finding)}, i.Reasons[1:]...)
 	}
 	switch {
 	case o.Finding == contract.Pending:
