@@ -1,13 +1,13 @@
 package pgtest
 
 import (
-	"flag"
 	"os"
 	"os/exec"
-	"runtime"
 	"strconv"
 	"sync"
 	"testing"
+
+	"github.com/doorsill/doorsill/internal/testkit/parallel"
 )
 
 // portVariable is the environment variable in which [Share] passes on its cluster's port.
@@ -43,7 +43,7 @@ func Main(m *testing.M) {
 // MainParallel is [Main] for a package whose tests spend much of their time waiting. By default it runs at least four
 // parallel tests at a time, however few cores there are.
 func MainParallel(m *testing.M) {
-	_ = flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))) // the command line is parsed later, and wins
+	parallel.AtLeast(4)
 	Main(m)
 }
 
